@@ -27,7 +27,7 @@ def add_intercept(
     job, user = _patterns(job, user)
     zone = call.zone
     with call.write(reason) as tx:
-        rules = system.read(tx).intercepts
+        rules = system.intercepts(tx)
         if any((rule.job, rule.user) == (job, user) for rule in rules):
             return
         if len(rules) >= limits.INTERCEPTS:
@@ -46,9 +46,7 @@ def intercepts(call: Call) -> list[Intercept]:
     """
     zone = call.zone
     with call.read() as tx:
-        return [
-            structs.replace(rule, added=rule.added.astimezone(zone)) for rule in system.read(tx).intercepts
-        ]
+        return [structs.replace(rule, added=rule.added.astimezone(zone)) for rule in system.intercepts(tx)]
 
 
 @operation("operator")
@@ -67,7 +65,7 @@ def remove_intercept(
     """
     wanted = _patterns(job, user)
     with call.write(reason) as tx:
-        rules = {(rule.job, rule.user): rule for rule in system.read(tx).intercepts}
+        rules = {(rule.job, rule.user): rule for rule in system.intercepts(tx)}
         if wanted not in rules:
             raise NotFound(
                 f"There is no rule for job {wanted[0]!r}, user {wanted[1]!r}. To list them: nightrun intercept list"

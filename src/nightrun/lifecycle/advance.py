@@ -7,6 +7,7 @@ from nightrun.lifecycle.end import end
 from nightrun.lifecycle.members import start_members
 from nightrun.lifecycle.record import conclude
 from nightrun.lifecycle.trees import tree_runs
+from nightrun.model.intercept import Intercept
 from nightrun.model.job import Definition
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
@@ -25,6 +26,7 @@ _FIELDS = (
 
 def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
     state = system.read(tx)
+    rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
     # The runs that stop being their job's next, each with the times that are passed over with it.
     carried_on: list[tuple[RunState, series.Gap | None]] = []
@@ -41,9 +43,9 @@ def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
             parents.append(run)
         elif run.ended is None:
             _pass_window_edge(tx, run)
-            if state.intercepts and run.status == Status.READY:
-                intercepts.catch(tx, run, state.intercepts, run.fell_due)
-            gap = _move_on(tx, run, definition, state) if run.status == Status.RELEASED else None
+            if rules and run.status == Status.READY:
+                intercepts.catch(tx, run, rules, run.fell_due)
+            gap = _move_on(tx, run, definition, state, rules) if run.status == Status.RELEASED else None
             if not run.stop and (too_late := blockers.too_late(run, definition, tx.now)):
                 run.stop, run.message = too_late
             if run.stop or _has_nothing_left(run, definition):
@@ -69,7 +71,9 @@ def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
     deadlines.hand_down(tx, [run for run in heads if run.due and run.due <= tx.now and run.ended is None])
 
 
-def _move_on(tx: Transaction, run: RunState, definition: Definition, state: System) -> series.Gap | None:
+def _move_on(
+    tx: Transaction, run: RunState, definition: Definition, state: System, rules: Sequence[Intercept]
+) -> series.Gap | None:
     """Take a released run as far as it can go: to ready, or to a `stop`."""
     if run.stop or state.paused:
         return None
@@ -86,7 +90,7 @@ def _move_on(tx: Transaction, run: RunState, definition: Definition, state: Syst
     if not run.stop and not blockers.unmet(run, tx.now):
         due_since = run.fell_due
         _fall_due(tx, run, definition)
-        if not (state.intercepts and intercepts.catch(tx, run, state.intercepts, due_since)):
+        if not (rules and intercepts.catch(tx, run, rules, due_since)):
             _make_ready(tx, run, definition)
     return None
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from msgspec import Struct, json
 
-from nightrun.model.intercept import Intercept
 from nightrun.model.run import Reason, Status
 
 ANYWHERE = "*"  # the target of a run that any instance may take
@@ -156,4 +155,4 @@ class System(Struct):
     paused: bool
     settings: dict[str, Any]  # from `config set`
     timezone: str  # of the instance that joined last, for clients that have no home
-    intercepts: list[Intercept]
+    has_intercepts: bool

@@ -1,19 +1,26 @@
 """The one row that holds the state of the whole system."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from msgspec.json import Decoder, decode, encode
 
 from nightrun.model.intercept import Intercept
 from nightrun.model.state import System
 from nightrun.store.transaction import Transaction
 
-_decode_intercepts = Decoder(list[Intercept]).decode
+_decode_intercepts = lru_cache(maxsize=1)(Decoder(tuple[Intercept, ...]).decode)
 
 
 def read(tx: Transaction) -> System:
-    ((revision, since, paused, settings, timezone, intercepts),) = tx.rows(
-        "SELECT revision, running_since, paused, settings, timezone, intercepts FROM system"
+    ((revision, since, paused, settings, timezone, has_intercepts),) = tx.rows(
+        "SELECT revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2 FROM system"
     )
-    return System(revision, since, bool(paused), decode(settings), timezone, _decode_intercepts(intercepts))
+    return System(revision, since, bool(paused), decode(settings), timezone, bool(has_intercepts))
+
+
+def intercepts(tx: Transaction) -> Sequence[Intercept]:
+    return _decode_intercepts(tx.rows("SELECT intercepts FROM system")[0][0])
 
 
 def save(tx: Transaction, system: System) -> None:
