@@ -160,6 +160,7 @@ class Dispatcher:
         for number in backlog.settle() - self._just_started:
             pool.release(number)
         if owned is not None:
+            pool.withhold(member.secret_variables)
             # What it owns it must start, even if the pool is to shrink.
             pool.resize(max(member.record.work_processes, len(backlog.held) + len(starts)))
         for run, assignment, positions in starts:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import msgpack
 
 from nightrun.ipc.framing import READ_BYTES, Frames, frame
-from nightrun.model.messages import Fork, Forked, Gone, LiveUntil, Measure, Measured, Spare, Stop
+from nightrun.model.messages import Fork, Forked, Gone, LiveUntil, Measure, Measured, Spare, Stop, Withhold
 
 
 class Keeper:
@@ -37,7 +37,7 @@ class Keeper:
             )
 
     def send(
-        self, request: Fork | Stop | Spare | Measure | LiveUntil, descriptors: Sequence[int] = ()
+        self, request: Fork | Stop | Spare | Measure | LiveUntil | Withhold, descriptors: Sequence[int] = ()
     ) -> None:
         with suppress(ConnectionError):  # its death shows in receive()
             if descriptors:

@@ -14,8 +14,8 @@ from nightrun.model.errors import Refused
 from nightrun.model.settings import Settings
 from nightrun.model.state import InstanceRecord
 from nightrun.model.user import UserRecord
-from nightrun.rules import capacity
-from nightrun.store import instances, modes, presence, system, users
+from nightrun.rules import capacity, secret_variables
+from nightrun.store import catalog, instances, modes, presence, system, users
 from nightrun.store.database import Database
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations, wall_clock
@@ -50,6 +50,7 @@ class Membership:
         self.stopping = False
         self.takes_runs = False
         self.restricted: dict[str, UserRecord] = {}  # kept here, so that a claim need not ask for them
+        self.secret_variables: set[str] = set()
         self.switch_at = inf  # by the database's clock: when the timetable of modes has to be looked at
 
     @property
@@ -136,5 +137,6 @@ class Membership:
         if not stored or instances.changing(record) != instances.changing(stored):
             instances.update(tx, record)
         self.restricted = users.restricted(tx)
+        self.secret_variables = catalog.secret_variables(tx) | secret_variables.of_sources(self._settings)
         self.takes_runs = not (state.paused or record.stopping or record.drained)
         return True

@@ -3,7 +3,7 @@
 import os
 import selectors
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from math import inf
@@ -38,6 +38,7 @@ from nightrun.model.messages import (
     Stream,
     Switching,
     Terms,
+    Withhold,
 )
 from nightrun.model.run import Reason
 from nightrun.process_tree import KEEPER_VARIABLE, kill_session, kill_unkept, signal_name
@@ -70,6 +71,8 @@ class Pool:
         self._keeper: Keeper | None = None
         self._lease = LiveUntil(inf)
         self._secrets = Secrets(secrets) if any(secrets) else None
+        self._withheld: list[str] = []
+        self._informed_from = 0  # the number of the first process that withholds them all
         self._selector = selectors.DefaultSelector()
         self._slots = Slots()
         self._slot_of_process: dict[int, Slot] = {}
@@ -120,6 +123,27 @@ class Pool:
         self._lease = LiveUntil(monotonic)
         if self._keeper:
             self._keeper.send(self._lease)
+
+    def withhold(self, names: Iterable[str]) -> None:
+        """Keep these variables from the steps that do not name them, by replacing the processes that have them."""
+        # nightrun's own commands need those that are masked in every run.
+        harmless = {"", *(value.strip() for value in (self._secrets.values if self._secrets else ()))}
+        new = [
+            name
+            for name in names
+            if name not in self._withheld and os.getenv(name, "").strip() not in harmless
+        ]
+        if not new:
+            return
+        self._withheld += new
+        self._informed_from = next(self._numbers)
+        if self._keeper:
+            self._keeper.send(Withhold(new))
+        for slot in list(self._slot_of_process.values()):
+            if slot.step:
+                self._mask(slot, slot.step, map(os.environ.__getitem__, new))
+            else:
+                self._dismiss(slot)
 
     def watch(self, descriptor: int) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ)
@@ -220,12 +244,15 @@ class Pool:
                         self._pulses.follow_progress(step)
         return None
 
+    def _mask(self, slot: Slot, step: ActiveStep, secrets: Iterable[str]) -> None:
+        known = slot.secrets.values if slot.secrets else ()
+        slot.secrets = Secrets([*known, *secrets])
+        if step.output:
+            step.output.mask(slot.secrets)
+
     def _accept(self, slot: Slot, step: ActiveStep, terms: Terms) -> None:
         if terms.secrets:
-            known = slot.secrets.values if slot.secrets else ()
-            slot.secrets = Secrets([*known, *map(os.fsdecode, terms.secrets)])
-            if step.output:
-                step.output.mask(slot.secrets)
+            self._mask(slot, step, map(os.fsdecode, terms.secrets))
         if terms.return_codes:
             assert slot.process
             step.matcher = Matcher(terms.return_codes, terms.ok, slot.process)
@@ -317,6 +344,7 @@ class Pool:
         if not self._keeper:
             self._keeper = self._new_keeper()
             self._keeper.send(self._lease)
+            self._keeper.send(Withhold(self._withheld))
             self._selector.register(self._keeper.channel, selectors.EVENT_READ, self._keeper)
         self._pulses.progress_file.clear(slot.number)
         fork = Fork(next(self._numbers), slot.number)
@@ -376,6 +404,8 @@ class Pool:
             report.result, report.return_code = None, report.return_code or None
         if slot.secrets:
             slot.secrets.mask_report(report)
+            if done.then == "continue" and slot.process and slot.process.number < self._informed_from:
+                self._dismiss(slot)
         if step.journal:
             report.journal = step.journal.last_words(slot.secrets.mask_bytes if slot.secrets else bytes)
         slot.step = None

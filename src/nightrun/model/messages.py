@@ -148,6 +148,12 @@ class LiveUntil(Struct, array_like=True, tag=True):
     monotonic: float
 
 
+class Withhold(Struct, array_like=True, tag=True):
+    """Work processes that are forked from now on keep these variables from their steps."""
+
+    names: list[str]
+
+
 class Measure(Struct, array_like=True, tag=True):
     """Ask what a work process and its descendants use."""
 

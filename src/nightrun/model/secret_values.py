@@ -1,6 +1,7 @@
 """Read the values of `from_env` and `from_file`."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from nightrun.model import limits
@@ -9,13 +10,22 @@ from nightrun.model.sizes import spell_size
 from nightrun.model.step import Secret
 from nightrun.model.text_file import decoded
 
+# The variables that were taken out of this process's environment, so that no step inherits them.
+WITHHELD: dict[str, str] = {}
+
+
+def withhold(names: Iterable[str]) -> None:
+    WITHHELD.update({name: os.environ.pop(name) for name in names if name in os.environ})
+
 
 def read_secret(place: str, secret: Secret, home: Path) -> str:
     if secret.from_env is not None:
         source = f"the instance's variable {secret.from_env}"
-        value = os.environ.get(secret.from_env)
+        value = WITHHELD.get(secret.from_env, os.environ.get(secret.from_env))
         if value is None:
-            raise BadInput(f"{place}: {source} is not set. Set it where `nightrun serve` starts.")
+            # A command in an external step has only the secrets that its job names.
+            also = ", and name it in the job's `env`" if "NIGHTRUN_RUN" in os.environ else ""
+            raise BadInput(f"{place}: {source} is not set. Set it where `nightrun serve` starts{also}.")
     else:
         path = home / os.path.expanduser(secret.from_file or "")
         source = f"the file {path}"

@@ -4,9 +4,14 @@ from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL be
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import json
+
 from nightrun.model.job import JOBS, STANDARD_SOURCE, Key
 from nightrun.store import statements
 from nightrun.store.transaction import Transaction
+
+# No definition, but drawn from them all, so that an instance need not read them.
+_SECRET_VARIABLES = Key("secrets", "from_env")
 
 
 class Entry(NamedTuple):
@@ -41,6 +46,14 @@ def standard_jobs(tx: Transaction) -> set[str]:
 def body(tx: Transaction, kind: str, name: str) -> str | None:
     found = tx.rows("SELECT body FROM catalog WHERE kind = ? AND name = ?", (kind, name))
     return found[0][0] if found else None
+
+
+def secret_variables(tx: Transaction) -> set[str]:
+    return json.decode(body(tx, *_SECRET_VARIABLES) or "[]", type=set[str])
+
+
+def set_secret_variables(tx: Transaction, names: set[str]) -> None:
+    save(tx, [Entry(*_SECRET_VARIABLES, json.encode(sorted(names)).decode())])
 
 
 def save(tx: Transaction, changed: Sequence[Entry]) -> None:

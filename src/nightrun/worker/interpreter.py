@@ -4,11 +4,13 @@ import os
 import sys
 from pathlib import Path
 
+from nightrun.model.secret_values import withhold
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.work_process import WorkProcess
 
 if __name__ == "__main__":
-    home, python, slot, *descriptors = sys.argv[1:]
+    home, python, slot, withheld, *descriptors = sys.argv[1:]
     del sys.argv[1:]
+    withhold(withheld.split("="))
     WorkProcess(Path(home), Descriptors(*map(int, descriptors)), int(slot), python).serve()
     os._exit(0)  # without waiting for threads that a program left

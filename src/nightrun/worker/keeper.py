@@ -13,13 +13,14 @@ from typing import NoReturn
 from msgspec import msgpack
 
 from nightrun.ipc.framing import READ_BYTES, Frames, frame
-from nightrun.model.messages import Fork, Forked, Gone, LiveUntil, Measure, Spare, Stop
+from nightrun.model.messages import Fork, Forked, Gone, LiveUntil, Measure, Spare, Stop, Withhold
+from nightrun.model.secret_values import withhold
 from nightrun.process_tree import adopt_orphans
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.process_trees import PAST_LEASE, ProcessTrees
 from nightrun.worker.work_process import WorkProcess
 
-_Request = Fork | Stop | Spare | Measure | LiveUntil
+_Request = Fork | Stop | Spare | Measure | LiveUntil | Withhold
 _ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _HANDLED = (signal.SIGCHLD, *_ENDING)
 _DESCRIPTORS = len(Descriptors._fields)
@@ -98,6 +99,8 @@ class Keeper:
                         self._trees.spare(process)
                     case LiveUntil(monotonic):
                         self._trees.live_until = monotonic
+                    case Withhold(names):
+                        withhold(names)
 
     def _fork(self, process: int, slot: int) -> Forked | Gone:
         descriptors = Descriptors(*self._received[:_DESCRIPTORS])

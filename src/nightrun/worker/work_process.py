@@ -9,6 +9,7 @@ from nightrun.ipc.progress_file import ProgressPlace
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Assignment, Done, Progressing, Stale, Switching, Terms
 from nightrun.model.run import Reason
+from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
 from nightrun.programs.loading import Programs
 from nightrun.rules.masking import Secrets
@@ -100,10 +101,12 @@ class WorkProcess:
         for descriptor in self._descriptors:
             os.set_inheritable(descriptor, True)
         self._channel.send(Switching(python))
-        arguments = map(str, (home, python, self._slot, *self._descriptors))
+        withheld = "=".join(WITHHELD)  # the one character that no name holds
+        arguments = map(str, (home, python, self._slot, withheld, *self._descriptors))
         executable = os.path.abspath(executable)
         try:
-            os.execv(executable, [executable, "-P", "-m", "nightrun.worker.interpreter", *arguments])
+            command = [executable, "-P", "-m", "nightrun.worker.interpreter", *arguments]
+            os.execve(executable, command, os.environ | WITHHELD)
         except OSError as error:
             os.write(2, os.fsencode(f"{executable}: {error.strerror}\n"))
             os._exit(1)

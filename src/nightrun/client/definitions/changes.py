@@ -20,8 +20,9 @@ from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, JobFil
 from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
+from nightrun.rules import secret_variables
 from nightrun.rules.series import moved_into_past
-from nightrun.store import audit, catalog, definitions, jobs, runs
+from nightrun.store import audit, catalog, definitions, jobs, runs, system
 from nightrun.store import modes as stored_modes
 from nightrun.store.catalog import Entry
 from nightrun.store.transaction import Transaction
@@ -79,6 +80,11 @@ class Changes:
         for key in self._removed:
             self._note(key, "removed", _text(key, saved[key], project), "")
             self._warn_of_lost_edit(key, "--prune")
+        self._secret_variables = None
+        touched = [*(saved.get(key) for key in self._changes), *map(review.given.get, self._changes)]
+        if secret_variables.of_definitions(touched):
+            staying = (value for key, value in (saved | review.given).items() if key not in review.removed)
+            self._secret_variables = secret_variables.of_definitions(staying)
         self.changes = list(self._changes.values())
         self.unchanged = len(review.given.keys() - self._changes.keys())
         self.has_work = bool(self.changes or self._entries)
@@ -178,6 +184,9 @@ class Changes:
             modes.before_change(tx, stored_modes.plan(tx, self._zone), removed)
         catalog.save(tx, self._entries)
         catalog.remove(tx, self._removed)
+        if self._secret_variables is not None:
+            catalog.set_secret_variables(tx, self._secret_variables)
+            system.revise(tx)
         series.remove(tx, [key.name for key in self._removed if key.kind == JOBS])
         anchored = [_anchored(each, anew, tx.now) for each, anew in self._definitions]
         series.install(tx, [definitions.copy_of(each) for each in anchored])

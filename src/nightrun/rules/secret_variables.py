@@ -1,0 +1,41 @@
+"""Which of an instance's variables are secrets, and so reach only the steps that name them."""
+
+from collections.abc import Iterable, Iterator
+
+from nightrun.model.job import Job
+from nightrun.model.settings import Settings, Source
+from nightrun.model.step import Secret, Step
+from nightrun.model.tree import Activity, Tree
+
+# A job may copy one of these with `from_env`, but the others cannot do without it.
+_NEEDED = frozenset(
+    {
+        *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
+        *("PYTHONPATH", "LD_LIBRARY_PATH", "SSH_AUTH_SOCK"),
+        *("NIGHTRUN_HOME", "NIGHTRUN_DATABASE", "NIGHTRUN_KEEPER"),
+        *("PGHOST", "PGPORT", "PGUSER", "PGDATABASE"),
+    }
+)
+
+
+def of_definitions(values: Iterable[object]) -> set[str]:
+    return _names(each for value in values for step in _steps(value) for each in step.env.values())
+
+
+def of_sources(settings: Settings) -> set[str]:
+    return _names(source.password for source in settings.sources.values() if isinstance(source, Source))
+
+
+def _names(values: Iterable[object]) -> set[str]:
+    return {value.from_env for value in values if isinstance(value, Secret) and value.from_env} - _NEEDED
+
+
+def _steps(value: object) -> Iterator[Step]:
+    if isinstance(value, Step):
+        yield value
+    if isinstance(value, Job):
+        for part in (*value.steps, *value.members.values()):
+            yield from _steps(part)
+    elif isinstance(value, Tree | Activity):
+        for activity in value.activities.values():
+            yield from _steps(activity)
