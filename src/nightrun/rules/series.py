@@ -2,6 +2,8 @@
 
 import datetime as dt
 import shlex
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
@@ -50,6 +52,18 @@ def goes_on_after(run: RunState, old: Definition, new: Definition, now: float) -
             break
         after = due  # it has run, or was withdrawn
     return after
+
+
+def goes_on_in_zone(run: RunState, old: Definition, new: Definition, now: float) -> float:
+    """As `goes_on_after`, for a new default zone: a day's only start is neither dropped nor repeated."""
+    if run.due is None or run.date is None:
+        return now
+    day = dt.date.fromisoformat(run.date)
+    with suppress(NotCovered):
+        before, after = (list(islice(recurrence(each).planned_for(day), 2)) for each in (old, new))
+        if len(before) == len(after) == 1:
+            return just_before(after[0])
+    return min(now, just_before(run.due))
 
 
 def moved_into_past(run: RunState, old: Definition, new: Definition, now: float) -> str | None:
@@ -107,8 +121,12 @@ def counts_from(definition: Definition, due: float | None) -> float:
     start = definition.job.start
     if not (start and due and (start.timed or not definition.is_job)) or start.file:
         return 0
-    earliest = due - durations.seconds(start.since or SINCE)
+    earliest = since_before(start, due)
     return earliest if start.follows or takes_history(start) else max(earliest, definition.anchor)
+
+
+def since_before(start: Start, due: float) -> float:
+    return due - durations.seconds(start.since or SINCE)
 
 
 def takes_history(start: Start | None) -> bool:

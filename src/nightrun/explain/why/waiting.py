@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nightrun.explain.awaited import find_event
+from nightrun.explain.awaited import find_event, is_for_another_day
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, by_whom, command, listed, one_line, when
 from nightrun.explain.why import files, follows, locks, modes, ready, trees
@@ -208,6 +208,9 @@ def _job(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> Non
     finding.sentence = f"It waits for job '{blocker.subject}' to {_VERBS[needs]}."
     if not awaited_run(facts, run):
         finding.details.append("No run of that job is coming by itself.")
+    for last in events.matching(facts.tx, run.awaits or "", 0, newest_first=True):
+        if is_for_another_day(facts.tx, last, run, facts.definition(run)):
+            finding.details.append(f"Its run {last.run} for another day does not count: {last.date}.")
     _expiry(facts, run, finding)
 
 
