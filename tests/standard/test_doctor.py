@@ -163,14 +163,11 @@ def test_it_warns_of_jobs_that_keep_an_earlier_time_zone(tmp_path):
     jobs.write_text("jobs: {load: {run: echo}, own: {run: echo, timezone: Asia/Tokyo}}")
     command(tmp_path, "apply", str(jobs))
     settings.write_text('timezone = "Europe/Berlin"')
-    warning = "jobs,warning,\"job 'load' keeps the time zone Asia/Tokyo that it was applied in. "
+    warning = "jobs,warning,\"job 'load' is in the time zone Asia/Tokyo, not Europe/Berlin, as are 11 more. "
     assert warning in command(tmp_path, "doctor", "--csv")
-    command(tmp_path, "apply", str(jobs))
-    (left,) = [line for line in command(tmp_path, "doctor", "--csv").splitlines() if "keeps the time" in line]
-    assert "as do 10 more. To move the standard jobs to Europe/Berlin: nightrun init" in left
     command(tmp_path, "disable", "nightrun-db-check")
     command(tmp_path, "init", str(tmp_path))
-    assert "keeps the time zone" not in command(tmp_path, "doctor")
+    assert "is in the time zone" not in command(tmp_path, "doctor")
     listed = {job["name"]: job for job in json.loads(command(tmp_path, "jobs", "--json"))}
     assert listed["nightrun-db-check"]["disabled"]
     (coming,) = json.loads(command(tmp_path, "forecast", "nightrun-db-backup", "--count", "1", "--json"))

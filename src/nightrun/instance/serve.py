@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from math import inf
 from pathlib import Path
 
-from nightrun.client import workstations
+from nightrun.client import workstations, zone
 from nightrun.home import Home
 from nightrun.instance.dispatcher import Dispatcher
 from nightrun.instance.duties import deadlines, files
@@ -80,8 +80,9 @@ class Instance:
             stack.callback(listener.close)
             self._member = Membership(database, self.name, self._groups, home.settings)
             self._member.join(gives_up=lambda: bool(self._asked_to_stop))
-            _hurry(database.patience, self._member.record.lease or inf)
             stack.callback(self._leave)
+            zone.follow_setting(database, home)
+            _hurry(database.patience, self._member.record.lease or inf)
             pool = Pool(
                 home.path,
                 kill_grace=durations.seconds(home.settings.kill_grace),

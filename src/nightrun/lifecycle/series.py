@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec import structs
 from msgspec.json import encode
 
 from nightrun.lifecycle import control, create, end, outbox, watches
@@ -10,7 +11,7 @@ from nightrun.model.job import Definition
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
 from nightrun.rules import series, times
-from nightrun.store import definitions, events, jobs, runs
+from nightrun.store import audit, definitions, events, jobs, runs
 from nightrun.store.definitions import Copy
 from nightrun.store.transaction import Transaction
 from nightrun.store.watches import give_back_file
@@ -33,12 +34,8 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
         old = definitions.get(tx, job.definition) if job else None
         replan = old is None or series.schedule(old) != series.schedule(new)
         job = job or JobState(new.name, copy.id)
-        job.definition = copy.id
-        definitions.save(tx, copy)
-        jobs.save(tx, job)
         own = waiting[new.name]
-        # A restart counts its steps by the definition that it was checked against.
-        _redefine(tx, [run for run in own if not (run.steps or (run.origin and new.job.members))], copy)
+        _put_in_force(tx, job, copy, own)
         standing = next((run for run in own if run.standing), None)
         if standing and old and replan:
             if series.awaits(old.job.start) != series.awaits(new.job.start):
@@ -48,6 +45,31 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
                 _reschedule(tx, standing, job, old)
         elif replan and (new.job.has_condition or job.last_run is None):
             create.standing(tx, copy, tx.user, after=tx.now, cursor=cursor, disabled=job.disabled)
+
+
+def move_to_zone(tx: Transaction, zone: str) -> None:
+    """Those jobs that name none. No series begins anew, and a time that has passed thereby follows `missed`."""
+    known = jobs.every(tx)
+    every = (definitions.get(tx, job.definition) for job in known.values())
+    behind = [old for old in every if old.zone != zone and not old.job.timezone]
+    waiting = _waiting(tx, [old.name for old in behind])
+    for old in behind:
+        job, copy = known[old.name], definitions.copy_of(structs.replace(old, zone=zone))
+        _put_in_force(tx, job, copy, waiting[old.name])
+        for run in waiting[old.name]:
+            if run.standing and run.fell_due is None:
+                after = tx.now if job.disabled else series.goes_on_in_zone(run, old, copy.definition, tx.now)
+                _replan(tx, run, job, after)
+        audit.add(tx, "apply", f"job {old.name!r} moved from {old.zone} to {zone}", job=old.name)
+
+
+def _put_in_force(tx: Transaction, job: JobState, copy: Copy, waiting: Sequence[RunState]) -> None:
+    job.definition = copy.id
+    definitions.save(tx, copy)
+    jobs.save(tx, job)
+    # A restart counts its steps by the definition that it was checked against.
+    is_chain = copy.definition.job.members
+    _redefine(tx, [run for run in waiting if not (run.steps or (run.origin and is_chain))], copy)
 
 
 def remove(tx: Transaction, names: Sequence[str]) -> None:

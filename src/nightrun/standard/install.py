@@ -4,25 +4,26 @@ from pathlib import Path
 
 from msgspec import structs
 
+from nightrun.client import zone
 from nightrun.client.definitions.apply import apply_sources
 from nightrun.client.operation import Call
 from nightrun.formats.job_file import Source, load_job_file
 from nightrun.model.job import STANDARD_SOURCE, Job, JobFile
-from nightrun.store import catalog, definitions, jobs
+from nightrun.store import jobs
 
 _DATABASE_CALENDAR = "nightrun-db-"
 
 
-def install(call: Call) -> list[str]:
-    """Apply those that the system lacks, and name them. Those that no user has changed take today's time zone."""
+def install(call: Call, reason: str | None = None) -> list[str]:
+    """Apply those that the system lacks, and name them."""
+    if call.home:
+        zone.follow_setting(call.database, call.home)
     with call.read() as tx:
         known = jobs.every(tx)
-        unchanged = [definitions.get(tx, known[name].definition) for name in catalog.standard_jobs(tx)]
-    behind = {each.name: each.job for each in unchanged if each.zone != call.zone.key}
     written = load_job_file(str(Path(__file__).with_name("jobs.yaml"))).content.jobs
     missing = {name: _fitted(call, name, job) for name, job in written.items() if name not in known}
-    if missing or behind:
-        apply_sources(call, [Source(JobFile(jobs=missing | behind), STANDARD_SOURCE)])
+    if missing:
+        apply_sources(call, [Source(JobFile(jobs=missing), STANDARD_SOURCE)], reason=reason)
     return list(missing)
 
 

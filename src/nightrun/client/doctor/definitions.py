@@ -16,7 +16,7 @@ from nightrun.model.views.diagnosis import Symptom
 from nightrun.rules.references.chains import placed
 from nightrun.rules.resolving import with_members
 from nightrun.rules.validation.delivery import unreachable_parts
-from nightrun.store import catalog, definitions, followers, instances, jobs, runs, users
+from nightrun.store import definitions, followers, instances, jobs, runs, users
 
 _DELETE_RUNS = f"{BUILT_IN}standard.housekeeping:delete_runs"
 _SILENT_DAYS = 7
@@ -45,7 +45,7 @@ class _Applied:
             self._jobs = {name: definitions.get(tx, job.definition) for name, job in self._states.items()}
             self._last_runs = runs.load(tx, [job.last_run for job in self._states.values() if job.last_run])
             self._standing, self._users = runs.standing(tx, list(self._jobs)), users.restricted(tx)
-            self._followers, self._standard = followers.every(tx), catalog.standard_jobs(tx)
+            self._followers = followers.every(tx)
             alive = [each for each in instances.every(tx) if call.database.is_alive(each, tx.now)]
         self._targets = {target for instance in alive for target in instance.targets}
         self._enabled = [job for name, job in self._jobs.items() if not self._states[name].disabled]
@@ -92,17 +92,10 @@ class _Applied:
 
     def _zones(self) -> Iterator[Symptom]:
         zone = self._settings.timezone
-        behind = [job for job in self._enabled if job.zone != zone and not job.job.timezone]
-        for is_standard, advice in (
-            (False, f"To move such jobs to {zone}, apply them again."),
-            (True, f"To move the standard jobs to {zone}: nightrun init"),
-        ):
-            if own := [job for job in behind if (job.name in self._standard) == is_standard]:
-                others = f", as do {len(own) - 1} more" if own[1:] else ""
-                cause = (
-                    f"job {own[0].name!r} keeps the time zone {own[0].zone} that it was applied in{others}."
-                )
-                yield "warning", f"{cause} {advice}"
+        if behind := [job for job in self._enabled if job.zone != zone and not job.job.timezone]:
+            others = f", as are {len(behind) - 1} more" if behind[1:] else ""
+            cause = f"job {behind[0].name!r} is in the time zone {behind[0].zone}, not {zone}{others}."
+            yield "warning", f"{cause} Restart the instance whose setting has changed, or apply them again."
 
     def _obstacles(self, job: Definition) -> Iterator[Symptom]:
         start, coming = job.job.start, self._standing.get(job.name)

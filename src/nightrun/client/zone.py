@@ -1,0 +1,22 @@
+"""Let the jobs that name no time zone follow the home's setting."""
+
+from contextlib import suppress
+
+from nightrun.home import Home
+from nightrun.lifecycle import series
+from nightrun.store.database import Database
+
+
+def follow_setting(database: Database, home: Home) -> None:
+    """Where machines share the database, only a change counts: a further home's own zone must move nothing."""
+    zone, note, was = home.settings.timezone, home.state / "timezone", None
+    if database.needs_leases:
+        with suppress(OSError, ValueError):
+            was = note.read_text()
+    if not database.needs_leases or (was and was != zone):
+        with database.transaction("write") as tx:
+            series.move_to_zone(tx, zone)
+    if database.needs_leases and was != zone:
+        with suppress(OSError):  # `doctor` tells of jobs that stay behind
+            home.make_state()
+            note.write_text(zone)
