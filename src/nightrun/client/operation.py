@@ -84,7 +84,8 @@ class Call:
 
 def open_call(where: str | os.PathLike[str] | None) -> Call:
     if isinstance(where, str) and "://" in where:
-        return Call(open_database(where), None)
+        # Only a home makes a database: no instance would look at one that a mistyped address had made.
+        return Call(open_database(where, must_exist=True), None)
     home = find_home(None if where is None else os.fspath(where))
     return Call(open_home(home), home)
 

@@ -1,5 +1,6 @@
 """Open a database by its address, and bring its tables up to this release."""
 
+import os
 from pathlib import Path
 
 from nightrun.home import Home
@@ -28,6 +29,7 @@ def open_database(
     clock: Clock | None = None,
     patience: float = 60,
     was_reached: bool = False,
+    must_exist: bool = False,
 ) -> Database:
     """`state` is the home's state folder. `patience` is how many seconds a transaction waits for its turn.
 
@@ -40,10 +42,12 @@ def open_database(
         raise BadInput(
             "the database address must be a file's path, or begin with sqlite:/// or postgresql://"
         )
+    elif must_exist and not (os.path.isfile(path) and os.path.getsize(path)):
+        raise _not_set_up(os.path.abspath(path))
     else:
         database = SQLite(Path(path).absolute(), clock, patience)
     try:
-        migrate(database)
+        migrate(database, must_exist=must_exist)
     except BaseException:
         database.close()
         raise
@@ -62,10 +66,20 @@ def _postgres(
     return Postgres(url, state, clock, patience, was_reached)
 
 
-def migrate(database: Database) -> None:
+def _not_set_up(label: str) -> BadInput:
+    return BadInput(
+        f"There is no nightrun database at {label!r}. "
+        "Check the address, or run `nightrun init` in a home whose `database` is this one."
+    )
+
+
+def migrate(database: Database, *, must_exist: bool = False) -> None:
     with database.transaction("read") as tx:
-        if _version(tx, database) == len(MIGRATIONS):
-            return
+        version = _version(tx, database)
+    if version == len(MIGRATIONS):
+        return
+    if must_exist and not version:
+        raise _not_set_up(database.label)
     with database.transaction("write") as tx:
         # Read again: another program may have migrated while this one waited for the write lock.
         version = _version(tx, database)
