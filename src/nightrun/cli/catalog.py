@@ -128,7 +128,7 @@ SECTIONS = {
         "tree skip": Entry("client.trees.tasks:tree_skip", "cli.layouts.trees:skipped"),
     },
     "Look after the system": {
-        "status": Entry("client.system:status", "cli.layouts.system:status"),
+        "status": Entry("client.system:status", "cli.layouts.system:status", rows="instances"),
         "stats": Entry("client.stats:stats", "cli.layouts.stats:stats", rows="jobs"),
         "doctor": Entry("cli.commands.doctor:doctor"),
         "locks": Entry("client.system:locks"),

@@ -10,7 +10,7 @@ from nightrun.store import audit
 
 
 @operation("admin", local=True)
-def backup(call: Call, file: str | Path, *, overwrite: bool = False) -> None:
+def backup(call: Call, file: str | Path, *, overwrite: bool = False, reason: str | None = None) -> None:
     """Save the whole database in one file, while instances go on working.
 
     The file can be restored into SQLite or PostgreSQL. It does not hold the home's own files.
@@ -18,6 +18,7 @@ def backup(call: Call, file: str | Path, *, overwrite: bool = False) -> None:
     Parameters:
         file: The file to write.
         overwrite: Replace an earlier backup of that name.
+        reason: Why. Only with one does it go into the audit trail.
 
     Example:
         nightrun backup monday.backup
@@ -26,6 +27,9 @@ def backup(call: Call, file: str | Path, *, overwrite: bool = False) -> None:
 
     with call.read() as tx:
         archive.write(_path(file), copying.version(tx), copying.batches(tx), overwrite)
+    if reason:
+        with call.append(reason) as tx:
+            audit.add(tx, "backup", str(_path(file)))
 
 
 @operation("admin", local=True)

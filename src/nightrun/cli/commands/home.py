@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from nightrun.cli import terminal
+from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
 from nightrun.client.operation import Call
 from nightrun.home import create_home, find_home
@@ -17,13 +17,15 @@ from nightrun.settings_file import check_settings
 from nightrun.store.opening import open_home
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, params=[options.json_option()])
 @click.argument("folder", required=False, type=click.Path(readable=False))
-def init(folder: str | None) -> None:
+@click.option("--reason", metavar="TEXT")
+def init(folder: str | None, reason: str | None, as_json: bool) -> None:
     """Make a folder a home, with settings, a database and the standard jobs. What it already has is kept.
 
     Parameters:
         folder: By default --home, $NIGHTRUN_HOME or the current folder.
+        reason: Why, for the audit trail.
 
     Example:
         nightrun init ~/batch
@@ -32,7 +34,12 @@ def init(folder: str | None) -> None:
 
     home = create_home(folder or named_home() or os.environ.get("NIGHTRUN_HOME") or ".")
     with closing(open_home(home)) as database:
-        installed = install(Call(database, home))
+        installed = install(Call(database, home), reason)
+    if as_json:
+        results.print_json(
+            {"home": str(home.path), "timezone": home.settings.timezone, "installed": installed}
+        )
+        return
     standard = f"\nStandard jobs that look after it: {len(installed)}. To list them: nightrun jobs"
     move = "" if home.path == Path.cwd() else f"  cd {shlex.quote(str(home.path))}\n"
     terminal.show(

@@ -71,8 +71,8 @@ def _home() -> Home | None:
     return find_home(named_home()) if named_home() or os.environ.get("NIGHTRUN_HOME") else nearest_home(".")
 
 
-@click.command(cls=Command)
-def schema() -> None:
+@click.command(cls=Command, params=[options.json_option()])
+def schema(as_json: bool) -> None:
     """Print the JSON Schema of job files, with which an editor completes keys and marks typos.
 
     Example:

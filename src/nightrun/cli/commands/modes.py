@@ -12,11 +12,11 @@ from nightrun.model.mode import ModeInForce, Modes, ModeSummary
 _HEADERS = ["MODE", "TARGET", "FROM", "PROCESSES", "FOR A", "NEXT START", "DAYS"]
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, params=[options.json_option(), options.csv_option()])
 @click.argument("name", metavar="[NAME]", required=False)
 @click.option("--timetable", is_flag=True)
 @click.option("--reason", metavar="TEXT")
-def mode(name: str | None, timetable: bool, reason: str | None, as_json: bool) -> None:
+def mode(name: str | None, timetable: bool, reason: str | None, as_json: bool, as_csv: bool) -> None:
     """Show the operation modes and which is in force, or switch to one by hand.
 
     A switch by hand holds until the timetable's next switch. It interrupts no run.
@@ -31,6 +31,7 @@ def mode(name: str | None, timetable: bool, reason: str | None, as_json: bool) -
         nightrun mode night --reason "month end"
         nightrun mode --timetable
     """
+    options.refuse_both_forms(as_json, as_csv)
     if name is not None and timetable:
         raise click.UsageError("Give a mode's name or --timetable, not both.")
     if name is not None:
@@ -39,6 +40,8 @@ def mode(name: str | None, timetable: bool, reason: str | None, as_json: bool) -
         state = ask(modes.follow_timetable, reason=reason) if timetable else ask(modes.modes)
     if as_json:
         results.print_json(state)
+    elif as_csv:
+        results.print_csv(ModeSummary, state.modes)
     else:
         terminal.show(_lines(state))
 

@@ -6,16 +6,17 @@ import sys
 import click
 
 from nightrun.cli import results, terminal
+from nightrun.cli.options import json_option
 from nightrun.cli.command import Command, named_home
 from nightrun.cli.commands.home import serve
 from nightrun.formats.systemd_unit import write_unit
 from nightrun.home import find_home
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, params=[json_option()])
 @click.option("--user", "of_user", is_flag=True)
 @click.argument("options", metavar="[-- OPTION...]", nargs=-1)
-def service(of_user: bool, options: tuple[str, ...]) -> None:
+def service(of_user: bool, options: tuple[str, ...], as_json: bool) -> None:
     """Print a systemd unit that serves this home as its owner, with the present PATH.
 
     Parameters:
@@ -35,6 +36,7 @@ def service(of_user: bool, options: tuple[str, ...]) -> None:
         owner = str(owned.stat().st_uid)
     variables = home.state / "environment"
     path = os.environ.get("PATH", os.defpath)
-    results.print_plain(write_unit(command, path, str(variables), None if of_user else owner))
+    unit = write_unit(command, path, str(variables), None if of_user else owner)
+    (results.print_json if as_json else results.print_plain)(unit)
     if os.environ.get("NIGHTRUN_DATABASE"):
         terminal.note(f"$NIGHTRUN_DATABASE is not in the unit. Set it in {variables}.")

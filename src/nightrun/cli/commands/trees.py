@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nightrun.cli import catalog, live, results, terminal
+from nightrun.cli import catalog, live, options, results, terminal
 from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
 from nightrun.cli.derived import derive
@@ -18,13 +18,13 @@ from nightrun.client.trees.job_group import tree_jobs
 from nightrun.client.trees.tasks import tree_errors, tree_tasks
 from nightrun.model.tree import is_under
 from nightrun.model.tree_state import TaskStatus
-from nightrun.model.views.trees import TreeJob
+from nightrun.model.views.trees import ActivityProgress, TreeJob
 
 _WAIT = "Show the progress until the jobs have ended; exit with 1 if one failed or a task is in error."
 
 create = derive("create", tree_runs.tree_create, catalog.Entry(""))
 execute = derive("execute", tree_runs.tree_execute, catalog.Entry(""))
-show = derive("show", tree_runs.tree_show, catalog.Entry(""))
+show = derive("show", tree_runs.tree_show, catalog.Entry("", rows="activities"))
 tasks = derive("tasks", tree_tasks, catalog.Entry("", "cli.layouts.trees:tasks"))
 job_group = derive("jobs", tree_jobs, catalog.Entry("", "cli.layouts.trees:job_group", rows="jobs"))
 _list_tasks = tasks.callback
@@ -55,12 +55,15 @@ def _execute(as_json: bool, wait: bool, **typed: Any) -> None:
         _exit_unless_sound(typed["tree"], jobs, jobs[0].root)
 
 
-def _show(as_json: bool, wait: bool, tree: str) -> None:
+def _show(as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
+    options.refuse_both_forms(as_json, as_csv)
     numbers = [job.id for job in ask(tree_jobs, tree).jobs if not job.stop_state] if wait else []
     jobs = _follow(tree, numbers) if numbers else []
     state = ask(tree_runs.tree_show, tree)
     if as_json:
         results.print_json(state)
+    elif as_csv:
+        results.print_csv(ActivityProgress, state.activities)
     else:
         terminal.show(layout_trees.tree(state))
     if wait:

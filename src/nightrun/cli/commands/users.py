@@ -4,17 +4,17 @@ import sys
 
 import click
 
-from nightrun.cli import terminal
+from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
 from nightrun.client.users.authentication import LONGEST_PASSWORD
 from nightrun.client.users.credentials import set_password
 from nightrun.model.printable import printable
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, params=[options.json_option()])
 @click.argument("name", metavar="NAME")
 @click.option("--reason", metavar="TEXT")
-def password(name: str, reason: str | None) -> None:
+def password(name: str, reason: str | None, as_json: bool) -> None:
     """Set a user's password, from a prompt or from the first line of the input.
 
     Parameters:
@@ -29,7 +29,10 @@ def password(name: str, reason: str | None) -> None:
     else:
         text = sys.stdin.readline(LONGEST_PASSWORD + 2).rstrip("\r\n")
     ask(set_password, name, text, reason=reason)
-    terminal.show([printable(f"The password of {name} is set.")])
+    if as_json:
+        results.print_json(None)
+    else:
+        terminal.show([printable(f"The password of {name} is set.")])
 
 
 def token(text: str) -> list[str]:
