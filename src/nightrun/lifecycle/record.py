@@ -99,10 +99,13 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition) -> bool:
             run.first_child = None
             _hand_on(tx, run)
             return True
-        elif not run.reason and (message := children.failure(tx, run)):
+        message = None if run.reason else children.failure(tx, run)
+        run.first_child = None
+        if message:
             run.reason, run.message = (run.stop, run.message) if run.stop else (Reason.ERROR, message)
             run.return_code = None  # its own stands for success
-        run.first_child = None
+        elif run.reason:
+            runs.update(tx, [run], "first_child")  # an end does not store it, and they are not to blame
     if definition.sub_job_of and definition.sub_job_of.errors and not run.reason:
         sub_jobs.judge(tx, run, definition.sub_job_of.errors)
     if parallel and not run.reason:

@@ -59,7 +59,7 @@ class RunState(Struct, gc=False):
     start_followed: bool = False  # some of them only for its start
 
     children: int = 0  # those that have not ended
-    first_child: int | None = None  # of the current step
+    first_child: int | None = None  # of the current step; after an error, only if its children are to blame
     share: float | None = None  # how much of its parent's progress it makes up
 
     instance: str | None = None

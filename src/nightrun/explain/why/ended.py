@@ -64,16 +64,24 @@ def _cause(facts: Facts, run: RunState) -> str:
 
 def _first_failure(facts: Facts, run: RunState) -> RunState:
     for _ in range(_HOPS):
-        if run.reason == Reason.ERROR and (own := children.failed(facts.tx, run.id)):
-            # A program may have failed by itself, or with the children of an earlier attempt.
-            blamed = next((each for each in own if f" {each.id} ({each.job}," in (run.message or "")), None)
-            if blamed:
-                run = blamed
-                continue
-        if run.reason != Reason.PREDECESSOR or not (failed := failed_predecessor(facts.tx, run)):
+        if run.reason == Reason.ERROR and (blamed := _blamed_child(facts, run)):
+            run = blamed
+        elif run.reason == Reason.PREDECESSOR and (failed := failed_predecessor(facts.tx, run)):
+            run = failed
+        else:
             break
-        run = failed
     return run
+
+
+def _blamed_child(facts: Facts, run: RunState) -> RunState | None:
+    """None if the run failed by itself, whatever became of its children or those of an earlier attempt."""
+    if run.first_child:
+        return next(iter(children.failed(facts.tx, run.id, run.first_child)), None)
+    # A parallel step lets go of its sub-jobs before it combines their output and fails with them.
+    if any(step.parallel for step in facts.definition(run).job.all_steps[run.step :][:1]):
+        failed = children.failed(facts.tx, run.id)
+        return next((each for each in failed if facts.definition(each).sub_job_of), None)
+    return None
 
 
 def failed_predecessor(tx: Transaction, run: RunState) -> RunState | None:
