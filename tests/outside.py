@@ -3,6 +3,7 @@
 import importlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,11 @@ def require_library(name):
         return importlib.import_module(name)
     except ImportError:
         _lacking(name)
+
+
+def pdf_text(data, *options):
+    command = [require("pdftotext"), *(options or ["-layout"]), "-", "-"]
+    return subprocess.run(command, input=data, capture_output=True, check=True).stdout.decode()
 
 
 def _lacking(name):

@@ -1,8 +1,5 @@
-import subprocess
-
 import pytest
 from mail_server import MailServer
-from outside import require
 
 from nightrun.delivery import incidents
 from nightrun.delivery.sending import Sending
@@ -81,12 +78,3 @@ def post(system):
         made = Post(system, server)
         system.start()
         yield made
-
-
-@pytest.fixture
-def pdf_text():
-    def read(data, *options):
-        command = [require("pdftotext"), *(options or ["-layout"]), "-", "-"]
-        return subprocess.run(command, input=data, capture_output=True, check=True).stdout.decode()
-
-    return read

@@ -1,13 +1,14 @@
 import re
 
 import pytest
+from outside import pdf_text
 
 from nightrun.formats.pdf import write_pdf
 from nightrun.model import limits
 from nightrun.model.errors import Refused
 
 
-def test_columns_stay_aligned_in_every_script_and_a_lacking_character_is_named(pdf_text):
+def test_columns_stay_aligned_in_every_script_and_a_lacking_character_is_named():
     names = ["Müller", "Ελένη", "Жуков", "Jose\u0301", "12 €"]
     lines = [f"{name}\t\t|end" for name in names] + [
         "東京\t\t|end",
@@ -22,7 +23,7 @@ def test_columns_stay_aligned_in_every_script_and_a_lacking_character_is_named(p
     assert all(word in key for word in ("U+6771", "U+4EAC", "the byte FF"))
 
 
-def test_form_feeds_and_full_pages_begin_a_page_and_no_line_is_lost(pdf_text):
+def test_form_feeds_and_full_pages_begin_a_page_and_no_line_is_lost():
     numbers = [f"n{number}" for number in range(100)]
     pages = pdf_text(write_pdf(("\fone\n\ftwo\f" + "\r\n".join(numbers) + "\n\f").encode(), "t")).split("\f")[
         :-1
@@ -32,7 +33,7 @@ def test_form_feeds_and_full_pages_begin_a_page_and_no_line_is_lost(pdf_text):
     assert re.findall(r"n\d+", "".join(pages)) == numbers
 
 
-def test_a_wide_line_is_not_cut_off_and_too_much_is_refused(pdf_text, monkeypatch):
+def test_a_wide_line_is_not_cut_off_and_too_much_is_refused(monkeypatch):
     assert pdf_text(write_pdf(b"x" * 1000, "t")).count("x") == 1000
     monkeypatch.setattr(limits, "PDF_PAGES", 2)
     with pytest.raises(Refused, match="at most 2 pages"):

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from outside import require
+from outside import pdf_text, require
 from served import free_port, until
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -64,7 +64,7 @@ def cups(monkeypatch):
                 process.terminate()
 
 
-def test_a_list_and_each_sub_jobs_list_are_printed(system, post, cups, pdf_text):
+def test_a_list_and_each_sub_jobs_list_are_printed(system, post, cups):
     system.write("keys.csv", "customer\n1\n2\n3\n")
     system.write(
         "bill.py",

@@ -5,6 +5,7 @@ import trustme
 from harness import System
 from mail_server import MailServer
 from msgspec import json
+from outside import pdf_text
 from web_server import token_for
 
 from nightrun.delivery.sending import Sending
@@ -34,7 +35,7 @@ def test_a_spool_is_mailed_once_with_cc_and_a_hidden_bcc(system, post):
     assert system.client.show(number).delivery_counts == {"sent": 1}
 
 
-def test_a_restart_mails_the_pdf_and_files_of_the_steps_it_kept(system, post, pdf_text):
+def test_a_restart_mails_the_pdf_and_files_of_the_steps_it_kept(system, post):
     system.apply("""
         jobs:
           close:
@@ -54,7 +55,7 @@ def test_a_restart_mails_the_pdf_and_files_of_the_steps_it_kept(system, post, pd
 
 
 @pytest.mark.databases("sqlite", "postgres", "http")
-def test_attached_files_are_listed_and_streamed(system, post, pdf_text):
+def test_attached_files_are_listed_and_streamed(system, post):
     number = system.client.submit("office:attach", {"name": "a b€.bin", "size": 5 * limits.MIB // 2})
     system.settle()
     data = bytes(range(256)) * 10_240

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from mail_server import MailServer
-from outside import require
+from outside import pdf_text
 from served import free_port, until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -79,10 +79,9 @@ def sent_to(mail, name):
     return [each for each in mail.received if each.addresses == [f"{name}@example.com"]]
 
 
-def pdf_text(message):
+def attached_text(message):
     (data,) = message.files.values()
-    command = [require("pdftotext"), "-layout", "-", "-"]
-    return subprocess.run(command, input=data, capture_output=True, check=True).stdout.decode()
+    return pdf_text(data)
 
 
 def test_the_index_lists_every_example():
@@ -125,9 +124,9 @@ def test_each_customer_gets_one_invoice_for_march(reader, mail):
     assert len(owed) == 5
     for customer, name, cents in owed:
         (invoice,) = sent_to(mail, customer)
-        assert re.search(rf"(?s){name}.*Total +{cents / 100:,.2f} €", pdf_text(invoice))
+        assert re.search(rf"(?s){name}.*Total +{cents / 100:,.2f} €", attached_text(invoice))
     for report in sent_to(mail, "finance"):
-        assert re.search(rf"Total +{sum(cents for *_, cents in owed) / 100:,.2f} €", pdf_text(report))
+        assert re.search(rf"Total +{sum(cents for *_, cents in owed) / 100:,.2f} €", attached_text(report))
     assert (reader.folder / "revenue.pdf").read_bytes().startswith(b"%PDF")
 
 

@@ -8,6 +8,7 @@ import click
 
 from nightrun.client.arguments import Moment
 from nightrun.client.described import Parameter
+from nightrun.model.values import by_name
 
 _METAVARS = {
     "after": "RUN",
@@ -39,14 +40,13 @@ def params_option(*declarations: str) -> click.Option:
 
 
 def _pairs(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, Any] | None:
-    """A name that is given more than once has a list as its value."""
-    found: dict[str, list[str]] = {}
+    found = []
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not (name and equals):
             raise click.BadParameter(f"{pair[:60]!r} is not NAME=VALUE, such as company=1000.")
-        found.setdefault(name, []).append(value)
-    return {name: values[0] if len(values) == 1 else values for name, values in found.items()} or None
+        found.append((name, value))
+    return by_name(found) or None
 
 
 def spell(parameter: Parameter, spelling: str | None) -> click.Parameter:

@@ -13,6 +13,7 @@ from nightrun.model.views.system import SpoolCheck
 from nightrun.retention.expired_runs import ExpiredRuns
 from nightrun.store import audit, deleting, expiry, output_notes, runs, system
 from nightrun.store.deleting import BATCH, BULKY
+from nightrun.store.tasks import remove_last
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations, wall_clock
 
@@ -98,7 +99,7 @@ def delete_tasks(call: Call, *, older_than: str | None = None, reason: str | Non
     _repeat(call, partial(deleting.done_tree, before=_cutoff(call, older_than)), reason)
     with call.read() as tx:
         gone = list(deleting.activities_gone(tx))
-    deleted = sum(_repeat(call, partial(deleting.tasks, activity=each), reason) for each in gone)
+    deleted = sum(_repeat(call, partial(remove_last, activity=each, limit=BATCH), reason) for each in gone)
     return _noted(call, deleted, "tasks", reason)
 
 

@@ -7,6 +7,7 @@ from nightrun.client.operation import Call, operation
 from nightrun.model.errors import BadInput
 from nightrun.model.views.system import Restored
 from nightrun.store import audit
+from nightrun.store.opening import stored_format
 
 
 @operation("admin", local=True)
@@ -26,7 +27,7 @@ def backup(call: Call, file: str | Path, *, overwrite: bool = False, reason: str
     from nightrun.store.backup import archive, copying
 
     with call.read() as tx:
-        archive.write(_path(file), copying.version(tx), copying.batches(tx), overwrite)
+        archive.write(_path(file), stored_format(tx), copying.batches(tx), overwrite)
     if reason:
         with call.append(reason) as tx:
             audit.add(tx, "backup", str(_path(file)))

@@ -16,7 +16,7 @@ from nightrun.rules.figures import HOUR, count, hour_of, occupy
 from nightrun.store import audit, definitions, instances, runs
 from nightrun.store import figures as stored
 from nightrun.store.transaction import Transaction
-from nightrun.timing.wall_clock import local
+from nightrun.timing.wall_clock import day_start, local
 
 BRIEF_HOURS = 24
 _BATCH = 1000
@@ -45,8 +45,7 @@ def stats(call: Call, job: str | None = None, *, since: Moment = "30d", brief: b
         if brief:
             first_hour = max(first_hour, hour_of(now, zone) - (BRIEF_HOURS - 1) * HOUR)
         figures = stored.since(tx, first_day.isoformat(), first_hour)
-        midnight = dt.datetime.combine(first_day, dt.time(), zone).timestamp()
-        mark = max(stored.mark(tx), (midnight, 0))
+        mark = max(stored.mark(tx), (day_start(first_day, zone), 0))
         while page := stored.ended_after(tx, mark, float("inf"), _BATCH):
             figures.merge(_figures_of(tx, page, zone))
             mark = _mark_of(page[-1])
@@ -114,7 +113,7 @@ def _figures_of(tx: Transaction, ended: Sequence[RunState], zone: ZoneInfo) -> F
 
 
 def _head_count(call: Call, tx: Transaction, zone: ZoneInfo) -> Figures:
-    alive = [each.work_processes for each in instances.every(tx) if call.database.is_alive(each, tx.now)]
+    alive = [each.work_processes for each in call.database.living(instances.every(tx), tx.now)]
     return Figures(hours={hour_of(tx.now, zone): HourFigures(work_processes=sum(alive))} if alive else {})
 
 

@@ -35,7 +35,7 @@ class Facts:
 
     @cached_property
     def alive(self) -> list[InstanceRecord]:
-        return [instance for instance in self.instances if self._database.is_alive(instance, self.now)]
+        return self._database.living(self.instances, self.now)
 
     def has_died(self, name: str | None) -> bool:
         """Whether that is certain without waiting for the instance's lease."""

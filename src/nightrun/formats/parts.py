@@ -5,7 +5,7 @@ The kinds are the keys of JobFile, so a new key there needs nothing here.
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 
 from msgspec import json, structs
 
@@ -41,8 +41,15 @@ def encode(value: object) -> str:
     return json.encode(value).decode()
 
 
-def decode(bodies: Iterable[tuple[Key, str]]) -> Parts:
-    return {key: _decoder(key.kind).decode(body) for key, body in bodies}
+class Stored(Protocol):
+    @property
+    def key(self) -> Key: ...
+    @property
+    def body(self) -> str: ...
+
+
+def decode(entries: Iterable[Stored]) -> Parts:
+    return {each.key: _decoder(each.key.kind).decode(each.body) for each in entries}
 
 
 @cache

@@ -9,7 +9,7 @@ from nightrun.lifecycle.record import conclude
 from nightrun.lifecycle.trees import tree_runs
 from nightrun.model.intercept import Intercept
 from nightrun.model.job import Definition
-from nightrun.model.run import Reason, Status
+from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
 from nightrun.rules import blockers, series, times
 from nightrun.rules.locks import overlap_lock
@@ -137,7 +137,7 @@ def _watch_time(tx: Transaction, run: RunState, definition: Definition) -> None:
     if definition.tree:
         tree_runs.watch_window(tx, run)
     # One that has failed and only waits for its children has a `stop` too, but one that does not end them.
-    elif run.expires and run.expires <= tx.now and run.stop not in (Reason.KILLED, Reason.TIMEOUT):
+    elif run.expires and run.expires <= tx.now and run.stop not in STOPS:
         run.stop, run.message = Reason.TIMEOUT, f"It ran past its timeout of {definition.job.timeout}."
         system.revise(tx)
 

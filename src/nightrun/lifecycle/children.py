@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nightrun.model.run import FAILURES, Reason
+from nightrun.model.run import FAILURES, STOPS
 from nightrun.model.state import RunState
 from nightrun.store import children, system
 from nightrun.store.transaction import Transaction
@@ -23,7 +23,7 @@ def count_out(tx: Transaction, ended: Sequence[RunState]) -> None:
 
 def pass_stop_down(tx: Transaction, parent: RunState) -> None:
     """A kill or a timeout ends the children too. After its own error, a parent lets them finish."""
-    if parent.children and parent.stop in (Reason.KILLED, Reason.TIMEOUT):
+    if parent.children and parent.stop in STOPS:
         children.stop(tx, parent.id, f"Killed with its parent, run {parent.id} ({parent.job}).")
         system.revise(tx)
 

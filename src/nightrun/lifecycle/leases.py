@@ -16,7 +16,7 @@ def join(tx: Transaction, database: Database, instance: InstanceRecord, timezone
     others = instances.every(tx)
     state = system.read(tx)
     state.timezone = timezone
-    if not any(database.is_alive(other, tx.now) for other in others):
+    if not database.living(others, tx.now):
         state.running_since = tx.now
         events.raise_event(tx, SYSTEM_START)
     system.save(tx, state)

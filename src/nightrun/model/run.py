@@ -33,6 +33,7 @@ class Reason(StrEnum):
 
 WAITING = (Status.SCHEDULED, Status.RELEASED, Status.READY)
 ENDED = (Status.FINISHED, Status.CANCELLED)
+STOPS = (Reason.KILLED, Reason.TIMEOUT)  # these end a run's processes and its children
 FAILURES = tuple(reason for reason in Reason if reason not in (Reason.WITHDRAWN, Reason.SKIPPED))
 
 

@@ -15,6 +15,14 @@ _FAR = 4  # up to this many times the limit, a value is encoded, so that the mes
 _FLAT = frozenset((int, float, bool, type(None)))
 
 
+def by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A name that comes more than once has a list as its value."""
+    found: dict[str, list[str]] = {}
+    for name, value in pairs:
+        found.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+
+
 def _plain(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)

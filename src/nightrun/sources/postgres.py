@@ -10,6 +10,7 @@ import psycopg
 from psycopg.postgres import types
 
 from nightrun.model.errors import BadInput, Unavailable
+from nightrun.rules.masking import Secrets
 from nightrun.sources.connection import Column, Connection, Sql, Table, identifier
 from nightrun.sources.fields import BATCH, Row
 from nightrun.store.postgres.address import Address
@@ -53,8 +54,7 @@ class PostgresSource(Connection):
             yield
         except psycopg.Error as error:
             said = " ".join(filter(None, [error.diag.message_primary, error.diag.message_hint])) or str(error)
-            for secret in self._secrets:
-                said = said.replace(secret, "***")
+            said = Secrets(self._secrets).mask_text(said) if self._secrets else said
             kind = Unavailable if isinstance(error, psycopg.OperationalError) else BadInput
             raise kind(f"{self.place}: PostgreSQL says: {' '.join(said.split())}") from None
 

@@ -50,6 +50,9 @@ class Database(ABC):
             return presence.is_held(self.instance_folder, instance.name)
         return now - instance.renewed < (instance.lease or 0)
 
+    def living(self, instances: list[InstanceRecord], now: float) -> list[InstanceRecord]:
+        return [instance for instance in instances if self.is_alive(instance, now)]
+
     def transaction(
         self, mode: Mode, user: str = SYSTEM_USER, reason: str | None = None, jobs: Sequence[str] = ()
     ) -> "Loan":

@@ -112,12 +112,6 @@ def activities_gone(tx: Transaction) -> Iterator[int]:
             yield number
 
 
-def tasks(tx: Transaction, activity: int) -> int:
-    first = "SELECT number FROM tasks WHERE activity = ? ORDER BY number LIMIT ?"
-    sql = f"DELETE FROM tasks WHERE activity = ? AND number IN ({first}) RETURNING 1"
-    return len(tx.rows(sql, (activity, activity, BATCH)))
-
-
 def deliveries(tx: Transaction, before: float) -> int:
     """A document's row stays with its run, because its key keeps a restart from sending it again."""
     old = (

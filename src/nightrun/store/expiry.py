@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nightrun.store.figures import Mark
+from nightrun.store.figures import Mark, in_order_of_end
 from nightrun.store.transaction import Transaction
 
 
@@ -24,9 +24,8 @@ _UNFINISHED = "(SELECT status FROM runs WHERE id = successor) <> 'finished'"
 
 def ended_after(tx: Transaction, after: Mark, before: float, limit: int) -> list[Kin]:
     """Oldest first."""
-    same = tx.rows(f"{_SELECT} ended = ? AND id > ? ORDER BY id LIMIT ?", (*after, limit))
-    later = f"{_SELECT} ended > ? AND ended < ? ORDER BY ended, id LIMIT ?"
-    return [Kin(*row) for row in same + tx.rows(later, (after[0], before, limit - len(same)))]
+    rows = in_order_of_end(lambda where, values: tx.rows(f"{_SELECT} {where}", values), after, before, limit)
+    return [Kin(*row) for row in rows]
 
 
 def load(tx: Transaction, numbers: Sequence[int]) -> list[Kin]:

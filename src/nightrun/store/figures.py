@@ -1,6 +1,8 @@
 """The stored performance figures, and the runs that are not in them yet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from msgspec.msgpack import Decoder, encode
 
@@ -9,6 +11,7 @@ from nightrun.model.state import RunState
 from nightrun.store import runs, statements
 from nightrun.store.transaction import Transaction
 
+T = TypeVar("T")
 Mark = tuple[float, int]  # a run's end and its number: the order in which runs are collected
 _decode_day, _decode_hour = Decoder(JobFigures).decode, Decoder(HourFigures).decode
 _SAVE_DAY = statements.upsert("job_figures", ("day", "job", "body"), ("day", "job"))
@@ -26,11 +29,17 @@ def set_mark(tx: Transaction, last: Mark) -> None:
 
 
 def ended_after(tx: Transaction, after: Mark, before: float, limit: int) -> list[RunState]:
-    same = runs.select(
-        tx, "ended = ? AND ended < ? AND id > ? ORDER BY id LIMIT ?", (after[0], before, after[1], limit)
-    )
+    return in_order_of_end(partial(runs.select, tx), after, before, limit)
+
+
+def in_order_of_end(
+    select: Callable[[str, Sequence[float]], list[T]], after: Mark, before: float, limit: int
+) -> list[T]:
+    """Two queries, so that each is one range of an index."""
+    ended, number = after
+    same = select("ended = ? AND ended < ? AND id > ? ORDER BY id LIMIT ?", (ended, before, number, limit))
     later = "ended > ? AND ended < ? ORDER BY ended, id LIMIT ?"
-    return same + runs.select(tx, later, (after[0], before, limit - len(same)))
+    return same + select(later, (ended, before, limit - len(same)))
 
 
 def last_children(tx: Transaction, parents: Sequence[int]) -> dict[int, float]:

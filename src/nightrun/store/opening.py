@@ -91,8 +91,13 @@ def migrate(database: Database, *, must_exist: bool = False) -> None:
             tx.write("INSERT INTO format VALUES (?)", (number,))
 
 
-def _version(tx: Transaction, database: Database) -> int:
+def stored_format(tx: Transaction) -> int:
     version: int = tx.rows("SELECT max(version) FROM format")[0][0] if tx.has_table("format") else 0
+    return version
+
+
+def _version(tx: Transaction, database: Database) -> int:
+    version = stored_format(tx)
     if version > len(MIGRATIONS):
         raise Refused(
             f"database {database.label} has format {version}, and this nightrun knows formats up to "

@@ -22,12 +22,11 @@ def add(tx: Transaction, activity: int, after: int, fields: Sequence[str]) -> No
     )
 
 
-def remove_last(tx: Transaction, activity: int, limit: int) -> bool:
-    """False if there was none."""
+def remove_last(tx: Transaction, activity: int, limit: int) -> int:
+    """Give how many there were."""
     ((last,),) = tx.rows("SELECT max(number) FROM tasks WHERE activity = ?", (activity,))
-    if last:
-        tx.write("DELETE FROM tasks WHERE activity = ? AND number > ?", (activity, last - limit))
-    return bool(last)
+    sql = "DELETE FROM tasks WHERE activity = ? AND number > ? RETURNING 1"
+    return len(tx.rows(sql, (activity, last - limit))) if last else 0
 
 
 def startable(tx: Transaction, activity: int, after: int, limit: int) -> list[tuple[int, str]]:

@@ -64,5 +64,7 @@ def _depth(value: Any) -> int:
 
 
 def saved_as(name: str) -> dict[str, str]:
-    """The headers of a download."""
-    return {"content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    """The headers of a download. `curl -OJ` reads only the plain form."""
+    quoted = quote(name, safe="")
+    form = f'filename="{name}"' if quoted == name else f"filename*=UTF-8''{quoted}"
+    return {"content-disposition": f"attachment; {form}"}

@@ -6,9 +6,9 @@ import sys
 import click
 
 from nightrun.cli import results, terminal
-from nightrun.cli.options import json_option
 from nightrun.cli.command import Command, named_home
 from nightrun.cli.commands.home import serve
+from nightrun.cli.options import json_option
 from nightrun.formats.systemd_unit import write_unit
 from nightrun.home import find_home
 

@@ -9,7 +9,7 @@ from nightrun.store.transaction import Transaction
 
 
 def applied_definitions(tx: Transaction, kinds: Sequence[str]) -> JobFile:
-    return parts.join(parts.decode((entry.key, entry.body) for entry in catalog.entries(tx, kinds)))
+    return parts.join(parts.decode(catalog.entries(tx, kinds)))
 
 
 def shared_definitions(tx: Transaction) -> JobFile:

@@ -21,6 +21,7 @@ from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
 from nightrun.rules import secret_variables
+from nightrun.rules.resolving import used_by
 from nightrun.rules.series import moved_into_past
 from nightrun.store import audit, catalog, definitions, jobs, runs, system
 from nightrun.store import modes as stored_modes
@@ -45,7 +46,7 @@ class Changes:
             self._basis = entries, in_force = _state(tx)
             now = tx.now
         self._old = {entry.key: entry for entry in entries}
-        saved = parts.decode((entry.key, entry.body) for entry in entries)
+        saved = parts.decode(entries)
         prunable = [key for key, entry in self._old.items() if prune and entry.project == project]
         prunable += [edit.key] if edit and edit.removes and edit.key in saved else []
         require_rights(call, sources, saved, prunable)
@@ -227,5 +228,5 @@ def _text(key: Key, value: Any, project: str | None) -> str:
 
 def _drawn_in(definition: Definition) -> str:
     """What a job's definition has from outside the job."""
-    used = JobFile(vars=definition.vars, commands=definition.commands, variants=definition.variants)
+    used = structs.replace(used_by(definition), calendars={})  # a calendar's change shows by itself
     return f"# time zone {definition.zone}\n" + (write_job_file(used) if used != JobFile() else "")

@@ -40,7 +40,7 @@ def job_show(call: Call, job: str) -> JobDetail:
         entries = {each.name: each for each in catalog.entries(tx, [JOBS]) if call.actor.sees(each.name)}
         ended = history.Filter(job=state.name, statuses=[Status.FINISHED, history.FAILED], exact=True)
         past = views.listed_views(tx, history.page(tx, ended, _PAST, listed=True), zone)
-    seen = parts.join(parts.decode((each.key, each.body) for each in entries.values())).jobs
+    seen = parts.join(parts.decode(entries.values())).jobs
     after = {name: each.start.predecessor for name, each in seen.items() if each.start}
     own, key = after.get(state.name), Key(JOBS, state.name)
     keys = seen[state.name]
@@ -103,7 +103,7 @@ def program_show(call: Call, program: str) -> ProgramDetail:
     zone = call.zone
     with call.read() as tx:
         entries = {each.key: each for each in catalog.entries(tx, parts.KINDS)}
-    saved = parts.decode((key, each.body) for key, each in entries.items())
+    saved = parts.decode(entries.values())
     applied = parts.join(saved)
     pythons = [
         python for job in applied.jobs.values() for python, name in programs_of(job) if name == program

@@ -78,7 +78,7 @@ def export(call: Call, patterns: Sequence[str] = (), *, project: str | None = No
 
     with call.read() as tx:
         entries, standard = catalog.entries(tx, parts.KINDS), catalog.standard_jobs(tx)
-    applied = parts.decode((entry.key, entry.body) for entry in entries)
+    applied = parts.decode(entries)
     if call.actor.jobs:
         seen = _with_used({key for key in applied if key.kind == JOBS and call.actor.sees(key.name)}, applied)
         entries = [entry for entry in entries if entry.key in seen]
@@ -159,5 +159,5 @@ def variables(call: Call) -> list[Variable]:
     """
     with call.read() as tx:
         entries = catalog.entries(tx, [VARS])
-    values = parts.decode((entry.key, entry.body) for entry in entries)
+    values = parts.decode(entries)
     return [Variable(name=entry.name, value=values[entry.key], project=entry.project) for entry in entries]

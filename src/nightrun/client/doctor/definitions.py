@@ -46,7 +46,7 @@ class _Applied:
             self._last_runs = runs.load(tx, [job.last_run for job in self._states.values() if job.last_run])
             self._standing, self._users = runs.standing(tx, list(self._jobs)), users.restricted(tx)
             self._followers = followers.every(tx)
-            alive = [each for each in instances.every(tx) if call.database.is_alive(each, tx.now)]
+            alive = call.database.living(instances.every(tx), tx.now)
         self._targets = {target for instance in alive for target in instance.targets}
         self._enabled = [job for name, job in self._jobs.items() if not self._states[name].disabled]
         self._programs = {each for job in self._jobs.values() for each in programs_of(job.job)}

@@ -11,7 +11,7 @@ from nightrun.explain.why import ready, trees
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.messages import Pulse
 from nightrun.model.plurals import counted
-from nightrun.model.run import Reason
+from nightrun.model.run import STOPS, Reason
 from nightrun.model.sizes import spell_size
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.store import children
@@ -48,7 +48,7 @@ def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
         return
     else:
         yield _running(facts, run)
-    if run.stop in (Reason.KILLED, Reason.TIMEOUT):
+    if run.stop in STOPS:
         sentence = f"It is being stopped, and ends once its processes are gone. {one_line(run.message or '')}"
         yield Finding(cause=Cause.STOPPING, subject=run.stop, sentence=sentence)
     elif facts.definition(run).tree:

@@ -15,11 +15,6 @@ _BATCH_BYTES = 2 * limits.MIB
 _NEVER_EMPTY = ("system",)
 
 
-def version(tx: Transaction) -> int:
-    number: int = tx.rows("SELECT max(version) FROM format")[0][0]
-    return number
-
-
 def batches(tx: Transaction) -> Iterator[Batch]:
     for table in tables(tx):
         for rows in _pages(tx, table):

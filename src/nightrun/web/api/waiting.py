@@ -15,6 +15,7 @@ from nightrun.client.remote.routes import LONGEST_WAIT
 from nightrun.model.run import OutputPart
 from nightrun.model.values import clean_text
 from nightrun.store.marks import Topic
+from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway
 
 _UNWATCHED_SECONDS = 0.5  # between two looks of an operation that has no topic
@@ -76,7 +77,7 @@ async def stream(
         return await gateway.ask(request, Client.read_output, run=number, stream=name, position=position)
 
     headers = {
-        "content-disposition": f'attachment; filename="run-{number}-{name}.txt"',
+        **saved_as(f"run-{number}-{name}.txt"),
         "x-accel-buffering": "no",  # or nginx would hold back what is being followed
     }
     return StreamingResponse(pieces(await read(0)), headers=headers, media_type="application/octet-stream")

@@ -11,6 +11,7 @@ from nightrun.client.described import Parameter, describe
 from nightrun.client.operation import Operation
 from nightrun.client.remote.routes import wire_name
 from nightrun.model.errors import BadInput
+from nightrun.model.values import by_name
 
 _MOST_FIELDS = 5000
 _described = cache(describe)
@@ -57,13 +58,13 @@ def _value(name: str, parameter: Parameter, texts: list[str]) -> Any:
 
 def pairs(field: str, text: str) -> dict[str, Any]:
     """Lines of NAME=VALUE. As on the command line, a name that comes again makes a list."""
-    found: dict[str, list[str]] = {}
+    found = []
     for line in filter(str.strip, text.split("\n")):
         name, equals, value = line.partition("=")
         if not (equals and name.strip()):
             raise BadInput(f"Each line of '{field}' is NAME=VALUE, and {line[:80]!r} is not.")
-        found.setdefault(name.strip(), []).append(value)
-    return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+        found.append((name.strip(), value))
+    return by_name(found)
 
 
 def password_typed_twice(form: QueryParams, name: str) -> str:
