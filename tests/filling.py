@@ -14,7 +14,7 @@ from nightrun.home import find_home
 from nightrun.model.errors import Refused
 from nightrun.model.event import Event
 from nightrun.model.following import EventWait
-from nightrun.store import followers, splits, watches
+from nightrun.store import active, followers, splits, watches
 
 PASSWORD = "stored long ago"
 
@@ -201,6 +201,7 @@ def fill(system):
     system.web.connect().raise_event("OTHER")  # it comes with an Idempotency-Key
     system.client.keep_events("far", [EventWait(name="GO", since=0)])
     with system.database.transaction("write") as tx:
+        active.note_resumed(tx, [split])
         watches.owe_commit(tx, "ERP", "GO", 7)
         splits.save(tx, splits.Split(split, 0, split, split, 1, 1, ""))  # as if its step had not finished
         followers.note_deleted(tx, [Event(1, "OLD", None, 0, "erp")])

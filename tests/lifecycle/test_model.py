@@ -27,7 +27,7 @@ from nightrun.model.run import WAITING, Reason
 from nightrun.model.state import IN_PROCESS
 from nightrun.rules import blockers, outcome
 from nightrun.rules.locks import HOLDING
-from nightrun.store import definitions, edges, instances, jobs, presence, queue, runs, system
+from nightrun.store import definitions, edges, history, instances, jobs, presence, queue, runs, system
 
 LEGAL = {
     "scheduled": {"released", "cancelled"},
@@ -389,12 +389,24 @@ class Scheduler(RuleBasedStateMachine):
                 )
                 used[run.job] += definition.is_job and definition.job.overlap != "allow"
             in_line = runs.select(tx, "id IN (SELECT run FROM lock_requests)")
+            summed = "SELECT name, sum(units) FROM lock_requests WHERE rank = ? GROUP BY name"
+            assert dict(tx.rows("SELECT name, units FROM locks_held")) == {
+                name: units for name, units in tx.rows(summed, (HOLDING,)) if not name.startswith("job:")
+            }
         # A lowered capacity takes nothing from those who hold the lock.
         assert all(
             units <= max(self.capacities.get(name, 1), self.used[name]) for name, units in used.items()
         )
         self.used = used
         assert all(run.locking and run.status in ("released", "ready", "active") for run in in_line)
+
+    @invariant()
+    def the_indexes_find_and_count_each_open_run(self):
+        with self.database.transaction("read") as tx:
+            for status, count in history.count_open(tx).items():
+                found = history.page(tx, history.Filter(statuses=[status]), 10_000)
+                assert found == runs.select(tx, "status = ? ORDER BY id DESC", (status,))
+                assert count == len(found)
 
     @invariant()
     def a_parent_counts_its_open_children_and_outlasts_them(self):

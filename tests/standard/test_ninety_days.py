@@ -28,6 +28,8 @@ NEED_NO_JOB = {
     "approvals": "each new one deletes those of ended runs",
     "instances": "deleted when an instance leaves or is found dead",
     "lock_requests": "deleted when a run ends",
+    "locks_held": "deleted when a lock's last holder leaves",
+    "resumed": "each new one deletes those that have left their queue",
     "followers": "one row for each system that follows this one",
     "events_deleted": "one row for each name and parameter, for 400 days",
     "owed_commits": "deleted when committed",

@@ -160,6 +160,17 @@ FILTERS = [
     {"program": "work:*", "status": "failed", "job": "*o*", "sort": "took", "since": "12h"},
     {"job_class": "C", "before": 100},
     {"sort": "oldest"},
+    {"sort": "job"},
+    {"sort": "job", "before": 100},
+    {"sort": "job", "job": "*o*"},
+    {"program": "work:*"},
+    {"job": "unknown", "job_class": "A"},
+    {"job": "unknown", "sort": "took"},
+    {"job": "*o*", "sort": "oldest"},
+    {"user": "unknown", "sort": "start"},
+    {"status": "active", "instance": "other"},
+    {"status": ["released", "ready"], "sort": "start", "job": "*o*", "user": "ada"},
+    {"status": "failed", "job_class": "C"},
     {"user": "ada", "sort": "oldest", "before": 100, "since": "12h"},
 ]
 LOADS = {

@@ -50,7 +50,7 @@ def runs(
         instance: Only runs that this instance has worked on last.
         event: Only runs that wait for this event, or were released by it.
         program: Only runs with a step that is such a program or predefined command; * and ? are wild.
-        sort: The order. Without `since`, any but by number reads the whole history.
+        sort: The order. By status, start or took, it reads all runs that the filters leave, so give `since`.
         before: The number of the last run of a page, for the next page.
         limit: At most this many.
 

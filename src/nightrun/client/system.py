@@ -10,7 +10,7 @@ from nightrun.client.lookup import RunName
 from nightrun.client.operation import Call, operation
 from nightrun.lifecycle import control
 from nightrun.model.errors import NotFound, did_you_mean
-from nightrun.model.run import WAITING, AuditEntry, Status
+from nightrun.model.run import AuditEntry
 from nightrun.model.state import InstanceRecord, RunState
 from nightrun.model.views.system import InstanceState, LockState, SystemState, WorkProcess
 from nightrun.rules.locks import HOLDING
@@ -24,15 +24,18 @@ _WAITERS_LISTED = 20
 
 
 @operation("viewer")
-def status(call: Call) -> SystemState:
+def status(call: Call, *, brief: bool = False) -> SystemState:
     """The instances, what each work process is doing, and how many runs are waiting.
+
+    Parameters:
+        brief: Do not count the runs, which takes longer the more of them wait.
 
     Example:
         nightrun status
     """
     zone = call.zone
     with call.read() as tx:
-        at_work, counts = _at_work(tx), history.count_open(tx)
+        at_work, counts = _at_work(tx), {} if brief else history.count_open(tx)
         return SystemState(
             database=call.database.label,
             timezone=zone.key,
@@ -41,7 +44,7 @@ def status(call: Call) -> SystemState:
                 _instance_view(instance, call.database.is_alive(instance, tx.now), at_work, zone)
                 for instance in instances.every(tx)
             ],
-            runs={str(each): counts.get(each, 0) for each in (*WAITING, Status.ACTIVE)},
+            runs={str(each): count for each, count in counts.items()},
         )
 
 

@@ -8,22 +8,27 @@ from nightrun.rules.locks import HOLDING, Request, front, rank, stages
 from nightrun.store import locks, queue
 from nightrun.store.transaction import Transaction
 
+_HEAD = 8
+
 
 def take(tx: Transaction, run: RunState, definition: Definition) -> str | None:
     """Take all of a run's locks, or leave it in line and name one that is in the way."""
-    if run.locking and any(request.rank == HOLDING for request in locks.requests_of(tx, [run.id])):
+    earlier = locks.requests_of(tx, [run.id]) if run.locking else []
+    if any(request.rank == HOLDING for request in earlier):
         return None  # it has kept them, as between attempts, whatever has become of their capacities
     since = run.fell_due or tx.now
     inherited = locks.of_ancestors(tx, run) if run.parent and definition.job.locks else ()
     place = rank(run.job_class, bool(inherited))
+    names = {request.name for request in earlier}
     for stage in stages(definition, inherited, run.parent):
         run.locking = True
+        names.update(stage)
         locks.join(tx, [Request(run.id, name, units, place, since) for name, units in stage.items()])
         for name in stage:
-            if all(request.run != run.id for request in _front(tx, name)):
+            if not _has_turn(tx, run.id, name):
                 return name
     if run.locking:
-        locks.grant(tx, [run.id])
+        locks.grant(tx, run.id, names)
     return None
 
 
@@ -40,8 +45,18 @@ def wake_front(tx: Transaction, names: Iterable[str]) -> None:
     queue.wake(tx, [request.run for name in names for request in _front(tx, name)])
 
 
-def _front(tx: Transaction, name: str) -> list[Request]:
+def _has_turn(tx: Transaction, run: int, name: str) -> bool:
+    """Thousands may have their turn at once. They come in about the line's order, so its head mostly tells."""
+    most = _HEAD
+    while True:
+        first = [request.run for request in _front(tx, name, most)]
+        if run in first or len(first) < most:
+            return run in first
+        most *= _HEAD
+
+
+def _front(tx: Transaction, name: str, most: int | None = None) -> list[Request]:
     """The waiters whose turn it is."""
     capacity = locks.capacity(tx, name)
-    waiters, free = locks.first_waiters(tx, name, capacity)
+    waiters, free = locks.first_waiters(tx, name, capacity, most or capacity)
     return front(waiters, capacity, free)

@@ -9,10 +9,10 @@ from nightrun.lifecycle.end import end
 from nightrun.lifecycle.trees import steps
 from nightrun.model.job import Definition, Job
 from nightrun.model.messages import Pulse, Report
-from nightrun.model.run import Reason, Status
+from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, StepRecord
 from nightrun.rules import outcome, stays
-from nightrun.store import definitions, output, output_notes, runs
+from nightrun.store import active, definitions, output, output_notes, runs
 from nightrun.store.output import Piece
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations
@@ -63,7 +63,7 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
                 stays.leave(run, tx.now, run.reason)
             # Until they have ended it needs no work process, and `stop` keeps its own failure.
             run.stop, run.reason, run.queue, run.claim = run.stop or run.reason, None, None, run.claim + 1
-            if run.stop in (Reason.KILLED, Reason.TIMEOUT):
+            if run.stop in STOPS:
                 run.wake_at, tx.wake = tx.now, True  # to end them too
             staying.append(run)
         elif _goes_on(tx, run, definitions.get(tx, run.definition)):
@@ -71,6 +71,8 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
         else:
             ending.append(run)
     runs.update(tx, staying, _GOING_ON)
+    if staying and (in_line := [run.id for run in staying if run.queue not in (None, IN_PROCESS)]):
+        active.note_resumed(tx, in_line)
     end(tx, ending)
     return [run for run in staying if run.queue == IN_PROCESS]
 

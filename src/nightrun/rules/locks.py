@@ -36,6 +36,11 @@ def is_private(name: str) -> bool:
     return ":" in name
 
 
+def is_shared(name: str) -> bool:
+    """Whether it can have several holders, as all but a job's own lock can."""
+    return not name.startswith(overlap_lock(""))
+
+
 def rank(job_class: str, has_inherited: bool) -> str:
     """A holder's children go first: the others may be waiting for that holder, which waits for them."""
     return f"0{job_class}" if has_inherited else job_class

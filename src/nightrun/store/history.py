@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from nightrun.model.run import ENDED, FAILURES, Status
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import covers, matches
-from nightrun.store import runs, statements
+from nightrun.store import active, runs, statements
 from nightrun.store.transaction import Transaction
 
 FAILED = "failed"
@@ -66,7 +66,7 @@ def _waiting_among_newest(
 
 
 def _clauses(wanted: Filter, job: str | None, status: str | None, few_since: bool) -> tuple[str, list[Any]]:
-    still_open = status is not None and status not in (*ENDED, FAILED)
+    still_open = status is not None and is_open(status)
     # For open or recent runs, `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
     number, no_index = ("id + 0", " || ''") if still_open or few_since else ("id", "")
     tests: dict[str, Any] = {
@@ -79,18 +79,28 @@ def _clauses(wanted: Filter, job: str | None, status: str | None, few_since: boo
         tests[f"id IN ({SINCE})" if few_since else "coalesce(ended, 1e18) >= ?"] = wanted.since
     clauses, values = statements.where(tests)
     if status:
-        clauses += f" AND {status_test(status)}"
+        clauses += f" AND {status_test(status, indexed=True)}"
     return f"{clauses} ORDER BY {number} DESC LIMIT ?", values
 
 
-def status_test(status: str) -> str:
+def is_open(status: str) -> bool:
+    return status not in (*ENDED, FAILED)
+
+
+def status_test(status: str, *, indexed: bool = False) -> str:
+    """`indexed` asks for the spelling that leads the planner past the runs of other statuses."""
+    if indexed and status == Status.ACTIVE:
+        return f"id IN ({active.NUMBERS})"
     if status == FAILED:
         return _FAILED
     if status == INTERCEPTED:
         return "ended IS NULL AND queue IS NULL AND intercept <> ''"
     if status == Status.CANCELLED:
         return "reason IS NOT NULL"
-    return f"status = '{Status(status)}'" + ("" if status in ENDED else " AND ended IS NULL")
+    test = f"status = '{Status(status)}'"
+    if indexed and status not in ENDED:
+        test += f" AND ended IS NULL AND {active.IN_A_QUEUE if status == Status.READY else 'queue IS NULL'}"
+    return test
 
 
 def jobs_meant(tx: Transaction, wanted: Filter) -> list[str] | None:
@@ -127,4 +137,16 @@ def seen_names(tx: Transaction) -> list[str]:
 
 
 def count_open(tx: Transaction) -> dict[str, int]:
-    return dict(tx.rows("SELECT status, count(*) FROM runs WHERE ended IS NULL GROUP BY status"))
+    """Each waiting run is counted, since a running total would cost every submit. An index does for the ready ones."""
+    ((ready, at_work, waiting, scheduled),) = tx.rows(
+        f"SELECT (SELECT count(*) FROM runs WHERE ended IS NULL AND {active.IN_A_QUEUE}) "
+        f"- (SELECT count(*) FROM ({active.RESUMED}) AS back), (SELECT count(*) FROM ({active.NUMBERS}) AS own), "
+        "count(*) FILTER (WHERE status = 'released'), count(*) FILTER (WHERE status = 'scheduled') "
+        "FROM runs WHERE ended IS NULL AND queue IS NULL"
+    )
+    return {
+        Status.SCHEDULED: scheduled,
+        Status.RELEASED: waiting,
+        Status.READY: ready,
+        Status.ACTIVE: at_work,
+    }

@@ -1,9 +1,10 @@
 """The line at each lock: its holders, then its waiters."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from nightrun.model.state import RunState
-from nightrun.rules.locks import AT_ONCE, HOLDING, Request, is_private
+from nightrun.rules.locks import AT_ONCE, HOLDING, Request, is_private, is_shared
 from nightrun.store import catalog, runs, splits
 from nightrun.store.transaction import Transaction
 
@@ -21,15 +22,15 @@ def line(tx: Transaction, name: str, limit: int) -> list[Request]:
     return [Request(*row) for row in rows]
 
 
-def first_waiters(tx: Transaction, name: str, capacity: int) -> tuple[list[Request], int]:
+def first_waiters(tx: Transaction, name: str, capacity: int, most: int) -> tuple[list[Request], int]:
     """No more than could fit into the units that the holders leave free, and that number if there are any."""
+    held = "locks_held WHERE" if is_shared(name) else f"lock_requests WHERE rank = '{HOLDING}' AND"
     rows = tx.rows(
-        "WITH unheld AS (SELECT ? - CAST(coalesce(sum(units), 0) AS BIGINT) AS free "
-        "FROM lock_requests WHERE name = ? AND rank = ?) "
+        f"WITH unheld AS (SELECT ? - CAST(coalesce(sum(units), 0) AS BIGINT) AS free FROM {held} name = ?) "
         "SELECT run, name, units, rank, since, (SELECT free FROM unheld) FROM lock_requests "
         "WHERE name = ? AND rank > ? ORDER BY rank, since, run "
-        "LIMIT (SELECT CASE WHEN free > 0 THEN free ELSE 0 END FROM unheld)",
-        (capacity, name, HOLDING, name, HOLDING),
+        "LIMIT (SELECT CASE WHEN free > ? THEN ? WHEN free > 0 THEN free ELSE 0 END FROM unheld)",
+        (capacity, name, name, HOLDING, most, most),
     )
     return [Request(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
@@ -49,11 +50,26 @@ def join(tx: Transaction, requests: Sequence[Request]) -> None:
     tx.write_many("INSERT INTO lock_requests VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", requests)
 
 
-def grant(tx: Transaction, runs: Sequence[int]) -> None:
-    tx.write("UPDATE lock_requests SET rank = ? WHERE run IN each(?)", (HOLDING, tx.each(runs)))
+def grant(tx: Transaction, run: int, names: Iterable[str]) -> None:
+    """Make a waiter a holder. `names` are all the lines that it is in."""
+    tx.write_many(
+        "INSERT INTO locks_held SELECT name, units FROM lock_requests WHERE run = ? AND name = ? AND rank <> ? "
+        "ON CONFLICT (name) DO UPDATE SET units = locks_held.units + excluded.units",
+        [(run, name, HOLDING) for name in names if is_shared(name)],
+    )
+    tx.write("UPDATE lock_requests SET rank = ? WHERE run = ?", (HOLDING, run))
 
 
 def leave(tx: Transaction, runs: Sequence[int]) -> set[str]:
     """Take the runs out of every line, and name those lines."""
-    rows = tx.rows("DELETE FROM lock_requests WHERE run IN each(?) RETURNING name", (tx.each(runs),))
-    return {name for (name,) in rows}
+    rows = tx.rows(
+        "DELETE FROM lock_requests WHERE run IN each(?) RETURNING name, units, rank", (tx.each(runs),)
+    )
+    freed = Counter[str]()
+    for name, units, rank in rows:
+        if rank == HOLDING and is_shared(name):
+            freed[name] += units
+    for name, units in freed.items():
+        tx.write("DELETE FROM locks_held WHERE name = ? AND units = ?", (name, units))
+        tx.write("UPDATE locks_held SET units = units - ? WHERE name = ?", (units, name))
+    return {row[0] for row in rows}

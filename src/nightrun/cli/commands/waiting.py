@@ -105,7 +105,7 @@ def _exit_if_cancelled(run: Run, code: int = 1) -> None:
 def _warn_if_stuck(run: Run) -> None:
     if run.ended:
         return
-    state = ask(system.status)
+    state = ask(system.status, brief=True)
     if not layout_system.has_instance(state):
         terminal.note(layout_system.NO_INSTANCE)
     elif state.paused and run.status in WAITING:

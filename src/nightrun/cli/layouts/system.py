@@ -17,7 +17,7 @@ def status(system: SystemState) -> Iterator[str]:
         {
             "Database": system.database,
             "Time zone": system.timezone,
-            "Runs": [f"{count:,} {name}" for name, count in system.runs.items()],
+            "Runs": [f"{count:,} {name}" for name, count in system.runs.items()] or None,
             "Paused": "yes; to go on: nightrun resume" if system.paused else None,
         }
     )

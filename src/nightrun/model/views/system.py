@@ -54,7 +54,7 @@ class SystemState(Struct, kw_only=True):
     timezone: str
     paused: bool
     instances: list[InstanceState]
-    runs: dict[str, int]  # those that have not ended, by status
+    runs: dict[str, int]  # those that have not ended, by status; empty with `brief`
 
 
 class SpoolCheck(Struct, kw_only=True):

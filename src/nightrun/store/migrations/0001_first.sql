@@ -124,6 +124,11 @@ CREATE INDEX runs_of_origin ON runs (origin, id) WHERE origin IS NOT NULL;
 CREATE UNIQUE INDEX runs_standing ON runs (job) WHERE standing;
 CREATE UNIQUE INDEX runs_by_key ON runs (username, key) WHERE key IS NOT NULL AND reason IS NULL;
 
+-- Explained in store/active.py.
+CREATE TABLE resumed (
+    run BIGINT PRIMARY KEY
+);
+
 CREATE TABLE edges (
     predecessor BIGINT NOT NULL,
     successor BIGINT NOT NULL,
@@ -142,6 +147,12 @@ CREATE TABLE lock_requests (
     PRIMARY KEY (run, name)
 );
 CREATE INDEX lock_line ON lock_requests (name, rank, since, run, units);
+
+-- The sum of the holders' units, for each lock that is held and can have several holders.
+CREATE TABLE locks_held (
+    name TEXT PRIMARY KEY,
+    units BIGINT NOT NULL
+);
 
 -- The columns of these two are explained in store/splits.py.
 CREATE TABLE splits (

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from nightrun.client import config
+from nightrun.client import config, system
 from nightrun.client.definitions import apply, jobs
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit
@@ -16,7 +16,7 @@ def settings(visit: Visit) -> Response:
         "settings.html",
         settings=visit.ask(config.config_get),
         variables=visit.ask(jobs.variables) if visit.may("variables") else None,
-        system=visit.state,
+        system=visit.ask(system.status, brief=True),
     )
 
 

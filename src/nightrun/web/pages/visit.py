@@ -11,14 +11,13 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 
-from nightrun.client import system
 from nightrun.client.access.requests import perform, refusal
 from nightrun.client.connection import Client
 from nightrun.client.operation import Call, Operation
 from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
 from nightrun.model.values import clean_text
-from nightrun.model.views.system import SystemState
+from nightrun.store import system
 from nightrun.timing import wall_clock
 from nightrun.web.bodies import saved_as
 from nightrun.web.pages import fields, sessions, templating
@@ -54,9 +53,9 @@ class Visit:
             return wall_clock.local(tx.now, zone)
 
     @cached_property
-    def state(self) -> SystemState:
-        """Read once, for the page and for the notice of a pause above it."""
-        return self.ask(system.status)
+    def paused(self) -> bool:
+        with self.call.read() as tx:
+            return system.read(tx).paused
 
     def ask(self, operation: Operation[..., T], /, **kwargs: Any) -> T:
         if not self.actor:  # a public page's call is the system's own, which may do anything
