@@ -1,4 +1,4 @@
-"""The command: python -m benchmarks [W1 W3 ...] [--database D] [--repeat N] [--quick]."""
+"""The command: python -m benchmarks [W1 W3 ...] [--database D] [--repeat N] [--quick] [--only TEXT]."""
 
 import argparse
 import signal
@@ -6,8 +6,7 @@ import sys
 from types import FrameType
 
 from benchmarks import report, workloads
-from benchmarks.comparison import DATABASES, Comparison
-from benchmarks.report import Samples
+from benchmarks.comparison import DATABASES, Comparison, Samples
 from benchmarks.trials import Failed, Trials
 
 
@@ -23,6 +22,10 @@ def main() -> int:
     parser.add_argument("--database", choices=DATABASES, help="nightrun's database; by default, both")
     parser.add_argument("--repeat", type=int, metavar="N", help="measurements for each side; most take 3")
     parser.add_argument("--quick", action="store_true", help="a fifth of the work, once: only a rough guide")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="only comparisons with this in their title"
+    )
+    parser.add_argument("--every-step", action="store_true", help="in G, also print the steps that are met")
     given = parser.parse_args()
     if unknown := [name for name in given.workloads if name not in known]:
         parser.error(f"there is no workload {unknown[0]}. There are {', '.join(known)}.")
@@ -33,9 +36,10 @@ def main() -> int:
         for name in given.workloads or known
         for database in ([given.database] if given.database else DATABASES)
         for comparison in known[name].comparisons(database, 0.2 if given.quick else 1)
+        if given.only in comparison.title
     ]
     if not chosen:
-        parser.error(f"nothing in {', '.join(given.workloads)} is measured on {given.database}.")
+        parser.error(f"nothing in {', '.join(given.workloads or known)} fits --database and --only.")
     report.machine(given.quick)
     verdicts, failures = [], 0
     with Trials() as trials:
@@ -43,10 +47,17 @@ def main() -> int:
             repeat = given.repeat or (1 if given.quick else comparison.repeat)
             report.title(name, comparison, repeat)
             try:
-                verdicts += report.results(name, comparison, _sample(trials, comparison, repeat))
+                samples = _sample(trials, comparison, repeat)
             except Failed as error:
                 failures += 1
                 verdicts.append(report.failure(name, comparison, error))
+                continue
+            if comparison.tally:
+                comparison.tally.add(comparison, samples, given.every_step)
+            else:
+                verdicts += report.results(name, comparison, samples)
+        for tally in dict.fromkeys(comparison.tally for _, comparison in chosen if comparison.tally):
+            verdicts += tally.conclude()
         report.summary(verdicts, trials.versions)
     return 1 if failures else 0
 

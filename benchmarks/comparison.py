@@ -1,9 +1,9 @@
 """What a workload declares: who is measured, how, and the ratio that nightrun has to reach."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
 SQLITE, POSTGRESQL = DATABASES = ("sqlite", "postgresql")
 
@@ -46,15 +46,20 @@ class Comparison:
     rivals: Sequence[Side]
     limits: Sequence[Side] = ()  # what the machine can do at all; shown, not judged
     repeat: int = 3  # unless --repeat says otherwise
-    others: Figure | None = None  # the unit and target of every figure that `figures` does not name
+    tally: "Tally | None" = None  # judges and prints in place of `figures`
 
     @property
     def sides(self) -> list[Side]:
         return [self.ours, *self.rivals, *self.limits]
 
-    def all_figures(self, measured: Iterable[str]) -> list[Figure]:
-        figures = {figure.name: figure for figure in self.figures}
-        for name in measured:
-            if self.others and name not in figures:
-                figures[name] = replace(self.others, name=name)
-        return list(figures.values())
+
+Samples = dict[Side, list[dict[str, float]]]
+
+
+class Tally(Protocol):
+    """For comparisons with too many figures to print, which are summed up together."""
+
+    def add(self, comparison: Comparison, samples: Samples, every_figure: bool) -> None: ...
+
+    def conclude(self) -> list[str]:
+        """Print the sum, and give its lines for the summary."""

@@ -12,12 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.comparison import POSTGRESQL, SQLITE, Comparison, Figure, Side
+from benchmarks.comparison import POSTGRESQL, SQLITE, Comparison, Figure, Samples
 from benchmarks.sides import GUARANTEES
 
-Samples = dict[Side, list[dict[str, float]]]
-
-_DATABASES = {SQLITE: "SQLite", POSTGRESQL: "PostgreSQL"}
+DATABASE_NAMES = {SQLITE: "SQLite", POSTGRESQL: "PostgreSQL"}
 
 
 def machine(quick: bool) -> None:
@@ -45,7 +43,7 @@ def title(workload: str, comparison: Comparison, repeat: int) -> None:
 def results(workload: str, comparison: Comparison, samples: Samples) -> list[str]:
     """Gives one line for the summary for each figure."""
     verdicts = []
-    for figure in comparison.all_figures(samples[comparison.ours][0]):
+    for figure in comparison.figures:
         medians = {}
         for side, rounds in samples.items():
             if values := [each[figure.name] for each in rounds if figure.name in each]:
@@ -77,7 +75,7 @@ def summary(verdicts: Sequence[str], versions: Mapping[str, str]) -> None:
 
 
 def _heading(workload: str, comparison: Comparison) -> str:
-    return f"{workload} {_DATABASES[comparison.ours.database]}, {comparison.title}"
+    return f"{workload} {DATABASE_NAMES[comparison.ours.database]}, {comparison.title}"
 
 
 def _verdict(figure: Figure, ratio: float) -> str:

@@ -66,3 +66,21 @@ def need(file: str) -> None:
 @nightrun.program
 def part(key: nightrun.Selection[int]) -> None:
     print(key)
+
+
+@nightrun.program
+def even(number: int) -> None:
+    if number % 2:
+        raise ValueError(f"Document {number} is odd.")
+
+
+@nightrun.program
+def attach(files: int, lines: int) -> None:
+    for number in range(files):
+        nightrun.current().attach(b"1000,4711\n" * (1 if number else lines), f"{number}.csv")
+
+
+@nightrun.program
+def send(count: int, to: str) -> None:
+    for number in range(count):
+        nightrun.current().send(b"Your pay", name="slip.txt", to=to, subject="Your slip", key=str(number))

@@ -1,0 +1,1 @@
+"""Workload G: every feature through every interface, at two sizes."""
