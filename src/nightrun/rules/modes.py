@@ -1,16 +1,13 @@
 """Which operation mode is in force where, and which have begun."""
 
-import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
 from math import inf
 from zoneinfo import ZoneInfo
 
 from nightrun.model.mode import Mode, Switch, Switches
 from nightrun.model.state import ANYWHERE, GROUP
 from nightrun.timing.series import just_before
-from nightrun.timing.timetable import Timetable, dates_of, weekdays_of
-from nightrun.timing.wall_clock import to_instant
+from nightrun.timing.timetable import Timetable
 
 
 class ModePlan:
@@ -59,17 +56,8 @@ class ModePlan:
 
     def beginnings(self, name: str, after: float) -> Iterator[float]:
         """When the timetable raises the mode's event."""
-        mode = self.modes[name]
-        dates = dates_of(mode)
-        if not (dates or weekdays_of(mode)):
-            return
-        # Other modes go on for ever, so the search ends with this one's last date.
-        last = (
-            inf if weekdays_of(mode) else to_instant(dt.datetime.combine(dates[-1], dt.time.max), self._zone)
-        )
-        switches = self._timetable([self.target_of(name)]).after(after)
-        for switch in takewhile(lambda each: each.at <= last, switches):
-            if switch.mode == name and not self._takes_over(switch):
+        for switch in self._timetable([self.target_of(name)]).beginnings(name, after):
+            if not self._takes_over(switch):
                 yield switch.at
 
     def _takes_over(self, switch: Switch) -> bool:

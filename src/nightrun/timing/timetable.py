@@ -1,12 +1,18 @@
 """When operation modes begin: by time of day and weekday, with exception dates."""
 
 import datetime as dt
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from nightrun.model.calendar import WEEKDAYS, Weekday
 from nightrun.model.mode import Mode, Switch
 from nightrun.timing.wall_clock import parse_date, parse_time_of_day, to_instant, wall_time
+
+_AT = attrgetter("at")
+_DAYS_KEPT = 16
 
 
 def weekdays_of(mode: Mode) -> list[Weekday]:
@@ -23,7 +29,9 @@ class Timetable:
     """Of two modes that begin at the same time, the one given later wins."""
 
     def __init__(self, modes: Mapping[str, Mode], zone: ZoneInfo) -> None:
-        self._zone = zone
+        self._modes, self._zone = modes, zone
+        # Each mode asks about the same few days.
+        self._switches_on = lru_cache(_DAYS_KEPT)(self._work_out)
         self._weekly: dict[int, dict[dt.time, str]] = {}
         self._exceptions: dict[dt.date, dict[dt.time, str]] = {}
         for name, mode in modes.items():
@@ -35,12 +43,21 @@ class Timetable:
 
     def latest(self, instant: float) -> Switch | None:
         """The last switch at or before the instant."""
-        past = (switch for day in self._days(instant, -1) for switch in reversed(self._switches_on(day)))
-        return next((switch for switch in past if switch.at <= instant), None)
+        for switches in map(self._switches_on, self._days(instant, -1)):
+            if past := bisect_right(switches, instant, key=_AT):
+                return switches[past - 1]
+        return None
 
     def after(self, instant: float) -> Iterator[Switch]:
         for day in self._days(instant, 1):
             yield from (switch for switch in self._switches_on(day) if switch.at > instant)
+
+    def beginnings(self, name: str, after: float) -> Iterator[Switch]:
+        """One mode's switches. Other modes may go on for ever, but these end with its last date."""
+        mode, today = self._modes[name], wall_time(after, self._zone).date()
+        dates = (date for date in dates_of(mode) if (date - today).days >= -1)
+        for day in self._days(after, 1) if weekdays_of(mode) else dates:
+            yield from [each for each in self._switches_on(day) if each.mode == name and each.at > after]
 
     def _days(self, instant: float, direction: int) -> Iterator[dt.date]:
         # One day more on the other side, since a clock change at midnight moves a switch across it.
@@ -52,7 +69,8 @@ class Timetable:
             yield day
             day += dt.timedelta(days=direction)
 
-    def _switches_on(self, day: dt.date) -> list[Switch]:
+    def _work_out(self, day: dt.date) -> list[Switch]:
+        """The day's switches, in order."""
         times = self._exceptions.get(day) or self._weekly.get(day.weekday(), {})
         # Times that the clock jumps over fall on one instant, where only the last of them counts.
         instants = {
