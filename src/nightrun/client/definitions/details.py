@@ -37,7 +37,9 @@ def job_show(call: Call, job: str) -> JobDetail:
     with call.read() as tx:
         state = lookup.find_job(tx, job)
         (summary,), definition = summaries(tx, [state]), definitions.get(tx, state.definition)
-        entries = {each.name: each for each in catalog.entries(tx, [JOBS]) if call.actor.sees(each.name)}
+        entries = {
+            each.name: each for each in catalog.around_job(tx, state.name) if call.actor.sees(each.name)
+        }
         ended = history.Filter(job=state.name, statuses=[Status.FINISHED, history.FAILED], exact=True)
         past = views.listed_views(tx, history.page(tx, ended, _PAST, listed=True), zone)
     seen = parts.join(parts.decode(entries.values())).jobs
@@ -113,17 +115,13 @@ def program_show(call: Call, program: str) -> ProgramDetail:
         raise NotFound(f"There is no program {program[:200]!r}. To list programs: nightrun programs")
     variants, keys = [], {name: Key.of_variant(program, name) for name in applied.variants.get(program, {})}
     editable = changeable(call, saved, set(keys.values()))
+    used_by: dict[str | None, list[str]] = {}
+    for job in filter(call.actor.sees, applied.jobs):
+        steps = (step for each in with_members(applied.jobs[job]) for step in each.all_steps)
+        for variant in {step.variant for step in steps if step.program == program}:
+            used_by.setdefault(variant, []).append(job)
     for name, params in applied.variants.get(program, {}).items():
-        users = [
-            job
-            for job, whole in applied.jobs.items()
-            if call.actor.sees(job)
-            and any(
-                (step.program, step.variant) == (program, name)
-                for each in with_members(whole)
-                for step in each.all_steps
-            )
-        ]
+        users = used_by.get(name, [])
         if users or not call.actor.jobs:  # as in `export`
             origin, own = _origin(entries[keys[name]], zone), keys[name] in editable
             variants.append(Variant(name=name, params=params, used_by=users, origin=origin, editable=own))
