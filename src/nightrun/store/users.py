@@ -29,6 +29,13 @@ def every(tx: Transaction) -> list[UserRecord]:
     return sorted(map(_user, tx.rows(f"SELECT {_COLUMNS} FROM users")), key=lambda user: user.name)
 
 
+def admins_with_access(tx: Transaction) -> list[UserRecord]:
+    """Those who are not locked, and have a password or a token that counts."""
+    holders = "SELECT username FROM tokens WHERE kind = 'token' AND (expires IS NULL OR expires > ?)"
+    where = f"role = 'admin' AND NOT locked AND (password IS NOT NULL OR name IN ({holders}))"
+    return list(map(_user, tx.rows(f"SELECT {_COLUMNS} FROM users WHERE {where}", (tx.now,))))
+
+
 def restricted(tx: Transaction) -> dict[str, UserRecord]:
     """Those who are locked or have an expiry, by name."""
     rows = tx.rows(f"SELECT {_COLUMNS} FROM users WHERE locked OR expires IS NOT NULL")
@@ -70,15 +77,18 @@ def is_setup_secret(tx: Transaction, digest: str) -> bool:
     return bool(tx.rows(sql, (digest, tx.now)))
 
 
-def tokens(tx: Transaction) -> list[Row]:
+def tokens(tx: Transaction, user: str | None = None) -> list[Row]:
     """Number, user, label, creation and expiry."""
-    return tx.rows(
-        "SELECT id, username, label, created, expires FROM tokens WHERE kind = 'token' ORDER BY id"
-    )
+    sql = "SELECT id, username, label, created, expires FROM tokens WHERE kind = 'token'"
+    if user is None:
+        return tx.rows(f"{sql} ORDER BY id")
+    return tx.rows(f"{sql} AND username = ? ORDER BY id", (user,))
 
 
-def remove_token(tx: Transaction, number: int) -> None:
-    tx.write("DELETE FROM tokens WHERE id = ?", (number,))
+def remove_token(tx: Transaction, number: int) -> str | None:
+    """Gives its user, or None if there is no such token."""
+    removed = tx.rows("DELETE FROM tokens WHERE id = ? AND kind = 'token' RETURNING username", (number,))
+    return removed[0][0] if removed else None
 
 
 def end_session(tx: Transaction, digest: str) -> None:

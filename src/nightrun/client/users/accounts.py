@@ -215,11 +215,7 @@ def _confine_contacts(tx: Transaction, before: UserRecord, after: UserRecord | N
 
 
 def _admin_until(tx: Transaction) -> float:
-    holders = {user for _, user, _, _, expires in stored.tokens(tx) if (expires or math.inf) > tx.now}
-    admins = (user for user in stored.every(tx) if user.role == "admin" and not user.locked)
-    return max(
-        (user.expires or math.inf for user in admins if user.password or user.name in holders), default=0
-    )
+    return max((user.expires or math.inf for user in stored.admins_with_access(tx)), default=0)
 
 
 def _set_locked(call: Call, name: str, locked: bool, reason: str | None) -> None:

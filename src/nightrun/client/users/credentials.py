@@ -96,8 +96,7 @@ def tokens(call: Call, user: str | None = None) -> list[Token]:
                 created=local(made, zone),
                 expires=views.moment(until, zone),
             )
-            for number, name, label, made, until in stored.tokens(tx)
-            if wanted in (None, name)
+            for number, name, label, made, until in stored.tokens(tx, wanted)
         ]
 
 
@@ -113,8 +112,7 @@ def revoke_token(call: Call, number: int, *, reason: str | None = None) -> None:
         nightrun token revoke 3
     """
     with accounts.changing(call, reason) as tx:
-        holder = next((name for each, name, *_ in stored.tokens(tx) if each == number), None)
+        holder = stored.remove_token(tx, number) if 0 < number < arguments.PAST_NUMBERS else None
         if holder is None:
             raise NotFound(f"There is no token {str(number)[:30]}. To list tokens: nightrun token list")
-        stored.remove_token(tx, number)
         audit.add(tx, "token revoke", f"token {number} of user {holder}")
