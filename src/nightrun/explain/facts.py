@@ -4,6 +4,8 @@ import datetime as dt
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from nightrun.explain.awaited import find_event
+from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.messages import Stream
 from nightrun.model.state import InstanceRecord, RunState, System
@@ -20,6 +22,7 @@ class Facts:
     def __init__(self, tx: Transaction, database: Database, zone: ZoneInfo) -> None:
         self.tx, self.now = tx, tx.now
         self._database, self._zone = database, zone
+        self._raised: dict[int, Event | None] = {}
 
     @cached_property
     def system(self) -> System:
@@ -55,6 +58,12 @@ class Facts:
 
     def definition(self, run: RunState) -> Definition:
         return definitions.get(self.tx, run.definition)
+
+    def raised(self, run: RunState) -> Event | None:
+        """The event that the run waits for, if it has been raised."""
+        if run.awaits and run.id not in self._raised:
+            self._raised[run.id] = find_event(self.tx, run, self.definition(run))[0]
+        return self._raised[run.id] if run.awaits else None
 
     def usual_duration(self, run: RunState) -> float | None:
         return statistics.usual_duration(self.tx, run.job, run.id)

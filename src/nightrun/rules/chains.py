@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from msgspec import structs
 
 from nightrun.model.errors import KeyPath
-from nightrun.model.job import Definition, Job
+from nightrun.model.job import Definition, Job, JobFile
 from nightrun.model.start import After, Start
 from nightrun.model.step import Step
 from nightrun.rules.resolving import define, used_by
@@ -22,11 +22,13 @@ def member_definitions(chain: Definition) -> Mapping[str, Definition]:
     """Kept, so that a start finds under the write lock what its check has worked out before."""
     if known := _cache.get(id(chain)):
         return known[1]
-    members = {name: member_definition(chain, name) for name in chain.job.members}
-    if members:
-        if len(_cache) >= _CACHE_SIZE:
-            _cache.clear()
-        _cache[id(chain)] = chain, members
+    if not chain.job.members:
+        return {}
+    shared = used_by(chain)
+    members = {name: _define_member(chain, name, shared) for name in chain.job.members}
+    if len(_cache) >= _CACHE_SIZE:
+        _cache.clear()
+    _cache[id(chain)] = chain, members
     return members
 
 
@@ -71,8 +73,12 @@ def jobs_with_steps(job: Job) -> Iterator[Job]:
 
 
 def member_definition(chain: Definition, name: str) -> Definition:
+    return _define_member(chain, name, used_by(chain))
+
+
+def _define_member(chain: Definition, name: str, shared: JobFile) -> Definition:
     job = _as_job(chain.job.members[name], chain.job)
-    return define(f"{chain.name}/{name}", job, used_by(chain), chain.zone, saved=True, anchor=chain.anchor)
+    return define(f"{chain.name}/{name}", job, shared, chain.zone, saved=True, anchor=chain.anchor)
 
 
 def _as_job(job: Job, outer: Job) -> Job:

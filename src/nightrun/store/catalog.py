@@ -33,8 +33,24 @@ class Entry(NamedTuple):
 
 
 def entries(tx: Transaction, kinds: Sequence[str]) -> list[Entry]:
-    sql = f"SELECT {', '.join(Entry._fields)} FROM catalog WHERE kind IN each(?) ORDER BY kind, name"
-    return [Entry(*row) for row in tx.rows(sql, (tx.each(kinds),))]
+    return _select(tx, "kind IN each(?)", tx.each(kinds))
+
+
+def around_job(tx: Transaction, name: str) -> list[Entry]:
+    """The job, and all that may refer to it, because they have its name in their body."""
+    spelled = json.encode(name).decode()
+    return _select(tx, "kind = ? AND (name = ? OR replace(body, ?, '') <> body)", JOBS, name, spelled)
+
+
+def _select(tx: Transaction, clauses: str, *values: object) -> list[Entry]:
+    sql = f"SELECT {', '.join(Entry._fields)} FROM catalog WHERE {clauses} ORDER BY kind, name"
+    return [Entry(*row) for row in tx.rows(sql, values)]
+
+
+def projects(tx: Transaction, jobs: Sequence[str]) -> dict[str, str | None]:
+    return dict(
+        tx.rows("SELECT name, project FROM catalog WHERE kind = ? AND name IN each(?)", (JOBS, tx.each(jobs)))
+    )
 
 
 def standard_jobs(tx: Transaction) -> set[str]:

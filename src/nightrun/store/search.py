@@ -3,9 +3,7 @@
 The work grows with the runs that an index narrows the search to: by period, parent, status, job or user.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec.json import encode
@@ -21,7 +19,7 @@ Sort = Literal["newest", "oldest", "job", "status", "start", "took"]
 _Jobs = str | list[str] | None
 
 _FEW_JOBS = 100
-_BATCH_GROWTH, _LARGEST_BATCH = 8, 100_000
+_LOOK_AHEAD = 500
 _START = "coalesce(started, due, created)"
 # Each order's key, and whether it descends. `+ 0` and `|| ''` keep the planner off the indexes of all history.
 ORDERS: dict[Sort, tuple[str, bool]] = {
@@ -74,59 +72,57 @@ def _are_open(wanted: history.Filter) -> bool:
 
 
 def _first(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, limit: int) -> list[_Found]:
-    if more.program:
-        return list(islice(_of_program(tx, wanted, more, jobs, limit), limit))
-    return _rows(tx, wanted, more, jobs, limit)
-
-
-def _of_program(
-    tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, size: int
-) -> Iterator[_Found]:
-    """SQL cannot look into a definition, so the runs that pass the other tests are fetched in batches."""
-
-    @cache
-    def has_program(definition: int) -> bool:
-        names = (step.program or step.command for step in definitions.get(tx, definition).job.all_steps)
-        return any(name and matches(name, more.program or "") for name in names)
-
-    while rows := _rows(tx, wanted, more, jobs, size):
-        yield from (row for row in rows if has_program(row.definition))
-        if len(rows) < size:
-            return
-        wanted, size = wanted._replace(before=rows[-1].id), min(size * _BATCH_GROWTH, _LARGEST_BATCH)
-
-
-def _rows(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, limit: int) -> list[_Found]:
-    """The first runs that pass every test but that of the program."""
     (key, descends), narrow = ORDERS[more.sort], _is_narrow(wanted)
     # In an order that an index has, walk along it and stop at a full page.
     walks = not narrow and more.sort in _WALKS
-    off_user = " || ''" if narrow or isinstance(jobs, str) else ""
-    tests: dict[str, Any] = {
-        f"id IN ({history.SINCE})": None if _are_open(wanted) else wanted.since,
-        "job = ?": jobs if isinstance(jobs, str) else None,
-        "job || '' IN each(?)": tx.each(jobs) if isinstance(jobs, list) else None,
-        f"username{off_user} = ?": wanted.user,
-        "parent = ?": wanted.parent,
-        "job_class = ?": more.job_class,
-        "instance = ?": more.instance,
-        f"{_START} <= ?": more.until,
-    }
     columns = _WALKS[more.sort] if walks else (key, "id + 0")
-    beyond, direction = ("<", "DESC") if descends else (">", "ASC")
-    listed = ", ".join(columns)
-    following = (
-        f"id {beyond} ?"
-        if listed == "id"
-        else f"({listed}) {beyond} (SELECT {listed} FROM runs WHERE id = ?)"
+    clauses, values = _clauses(tx, wanted, more, jobs)
+    if wanted.before is not None:
+        listed = ", ".join(columns)
+        last = "?" if listed == "id" else f"(SELECT {listed} FROM runs WHERE id = ?)"
+        clauses, values = (
+            f"{clauses} AND ({listed}) {'<' if descends else '>'} {last}",
+            [*values, wanted.before],
+        )
+    order = ", ".join(f"{column} {'DESC' if descends else 'ASC'}" for column in columns)
+
+    def select(test: str, *given: object) -> list[_Found]:
+        sql = f"SELECT {key}, id, definition FROM runs WHERE {clauses} AND {test} ORDER BY {order} LIMIT ?"
+        return [_Found(*row) for row in tx.rows(sql, [*values, *given])]
+
+    if not more.program:
+        return select("TRUE", limit)
+    # SQL cannot look into a definition. A common program fills the page from the first runs, though.
+    if walks:
+        first = select("TRUE", limit + _LOOK_AHEAD)
+        fitting = _with_program(tx, {row.definition for row in first}, more.program)
+        own = [row for row in first if row.definition in fitting]
+        if len(own) >= limit or len(first) < limit + _LOOK_AHEAD:
+            return own[:limit]
+    used = tx.rows(f"SELECT DISTINCT definition FROM runs WHERE {clauses}", values)
+    fitting = _with_program(tx, {number for (number,) in used}, more.program)
+    return select("definition IN each(?)", tx.each(list(fitting)), limit) if fitting else []
+
+
+def _clauses(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs) -> tuple[str, list[Any]]:
+    """Every test but that of the program."""
+    no_index = " || ''" if _is_narrow(wanted) or isinstance(jobs, str) else ""
+    clauses, values = statements.where(
+        {
+            f"id IN ({history.SINCE})": None if _are_open(wanted) else wanted.since,
+            "job = ?": jobs if isinstance(jobs, str) else None,
+            "job || '' IN each(?)": tx.each(jobs) if isinstance(jobs, list) else None,
+            f"username{no_index} = ?": wanted.user,
+            "parent = ?": wanted.parent,
+            "job_class = ?": more.job_class,
+            "instance = ?": more.instance,
+            f"{_START} <= ?": more.until,
+        }
     )
-    clauses, values = statements.where(tests | {following: wanted.before})
     if more.event:
         test, given = _of_event(more.event)
         clauses, values = f"{clauses} AND {test}", values + given
-    order = ", ".join(f"{column} {direction}" for column in columns)
-    sql = f"SELECT {key}, id, definition FROM runs WHERE {clauses} AND {_of_statuses(wanted)} ORDER BY {order} LIMIT ?"
-    return [_Found(*row) for row in tx.rows(sql, [*values, limit])]
+    return f"{clauses} AND {_of_statuses(wanted)}", values
 
 
 def _of_statuses(wanted: history.Filter) -> str:
@@ -149,3 +145,13 @@ def _of_event(name: str) -> tuple[str, list[Any]]:
         f"(substr(awaits || ?, 1, {len(name) + 1}) = ? OR {holds} OR {holds})",
         ["\n", f"{name}\n", f'"name":{spelled}', f'"source":{spelled}'],
     )
+
+
+def _with_program(tx: Transaction, numbers: set[int], program: str) -> set[int]:
+    """Of these definitions, those with such a step."""
+    return {
+        number
+        for number in numbers
+        for step in definitions.get(tx, number).job.all_steps
+        if (name := step.program or step.command) and matches(name, program)
+    }

@@ -40,7 +40,7 @@ def jobs(call: Call, pattern: str | None = None) -> list[JobSummary]:
 def summaries(tx: Transaction, found: Sequence[JobState]) -> list[JobSummary]:
     standing = runs.standing(tx, [job.name for job in found])
     latest = {run.job: run for run in runs.load(tx, [job.last_run for job in found if job.last_run])}
-    projects = {entry.name: entry.project for entry in catalog.entries(tx, [JOBS])}
+    projects = catalog.projects(tx, [job.name for job in found])
     in_force = [definitions.get(tx, job.definition) for job in found]
     listed = []
     for state, definition in zip(found, in_force, strict=True):

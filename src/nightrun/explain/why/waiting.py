@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nightrun.explain.awaited import find_event, is_for_another_day
+from nightrun.explain.awaited import is_for_another_day
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, by_whom, command, listed, one_line, when
 from nightrun.explain.why import files, follows, locks, modes, ready, trees
@@ -12,7 +12,6 @@ from nightrun.model.event import (
     MODE_SWITCH,
     START_OF_JOB,
     SYSTEM_EVENTS,
-    Event,
     is_watched,
     name_and_param,
 )
@@ -112,13 +111,9 @@ def _own(facts: Facts, run: RunState) -> Iterator[Finding]:
 def _unmet(facts: Facts, run: RunState) -> list[Blocker]:
     """An event that has been raised is not in the way, though no instance may have seen it yet."""
     unmet = blockers.unmet(run, facts.now)
-    unmet = [each for each in unmet if each.cause not in (Cause.EVENT, Cause.JOB) or not _raised(facts, run)]
+    unmet = [each for each in unmet if each.cause not in (Cause.EVENT, Cause.JOB) or not facts.raised(run)]
     shut = None if unmet else blockers.shut_window(run, facts.definition(run), facts.now)
     return [shut] if shut else unmet
-
-
-def _raised(facts: Facts, run: RunState) -> Event | None:
-    return find_event(facts.tx, run, facts.definition(run))[0] if run.awaits else None
 
 
 def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
@@ -136,7 +131,7 @@ def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
             run, definition, facts.now, facts.now if stands_still else facts.system.running_since
         ):
             return Reason.MISSED, series.describe_gap(gap, run.due, definition)
-    event, after = _raised(facts, run), definition.job.start and definition.job.start.predecessor
+    event, after = facts.raised(run), definition.job.start and definition.job.start.predecessor
     if event and after and after.when == "finished" and event.outcome == "failed":
         return Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
     if run.awaits and not event and run.expires and run.expires <= facts.now:
