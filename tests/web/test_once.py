@@ -3,10 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from starlette.requests import Request
 from web_server import token_for
 
 from nightrun import Unavailable
-from nightrun.store import requests
+from nightrun.client.operation import Call
+from nightrun.store import audit, requests
+from nightrun.web.api.once import once
 
 WORK = {"program": "work:ok"}
 
@@ -70,3 +73,29 @@ def test_a_repeat_gets_the_first_answer_even_if_that_was_a_refusal_or_would_be_o
         answer = post(http, "/runs/payroll/kill", {"reason": "wrong month"})
         assert (answer.status_code, "Another user must approve" in answer.text) == (409, True)
     assert len(system.client.audit(action="ask to kill")) == 1
+
+
+def test_a_repeat_stops_at_a_change_that_reads_nothing(system):
+    request, done = Request({"type": "http", "headers": [(b"idempotency-key", b"k")], "raw_path": b"/"}), []
+
+    def task(call):
+        with call.append() as tx:
+            audit.add(tx, "test", "system")
+        done.append("what no rollback undoes")
+        return b"1"
+
+    call = Call(system.database, system.home, "ada")
+    assert [once(call, request, b"", task, secret=False) for _ in range(2)] == [b"1", b"1"]
+    assert len(done) == len(system.client.audit(action="test")) == 1
+
+
+@pytest.mark.databases("postgres")
+def test_the_token_and_the_key_cost_a_submit_one_round_trip_each(system, http, monkeypatch):
+    from nightrun.store.postgres import transaction, wire
+
+    trips, exchange = [], wire.Wire.exchange
+    monkeypatch.setattr(transaction, "_CLOCK_SECONDS", 3600)
+    post(http, "/runs", WORK, "first")
+    monkeypatch.setattr(wire.Wire, "exchange", lambda *given: trips.append(given[1]) or exchange(*given))
+    assert post(http, "/runs", WORK).status_code == 200
+    assert len(trips) == 3

@@ -11,10 +11,16 @@ class Earlier(NamedTuple):
     answer: bytes | None
 
 
-def claim(tx: Transaction, key: str, digest: str) -> bool:
-    """False if the key is taken. If another transaction is taking it, that one is waited for."""
-    sql = "INSERT INTO requests VALUES (?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1"
-    return bool(tx.rows(sql, (key, digest, tx.now)))
+def claim(tx: Transaction, key: str, digest: str) -> None:
+    """If the key is taken, this or the next call that reaches the database fails, as `was_taken` tells.
+
+    If another transaction is taking it, that one is waited for.
+    """
+    tx.write("INSERT INTO requests VALUES (?, ?, ?, NULL)", (key, digest, tx.now))
+
+
+def was_taken(tx: Transaction, error: BaseException) -> bool:
+    return tx.is_duplicate(error, "requests")
 
 
 def set_answer(tx: Transaction, key: str, answer: bytes) -> None:

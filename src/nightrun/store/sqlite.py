@@ -113,6 +113,9 @@ class Connection(Transaction):
     def change_schema(self, script: str) -> None:
         self._cursor.execute(script.replace(" id ID,", " id INTEGER PRIMARY KEY,"))
 
+    def is_duplicate(self, error: BaseException, table: str) -> bool:
+        return isinstance(error, apsw.ConstraintError) and f"UNIQUE constraint failed: {table}." in str(error)
+
     def outage(self, error: BaseException) -> str | None:
         if isinstance(error, OSError) and error.filename == self._path:
             return f"the file cannot be created: {error.strerror}"

@@ -56,6 +56,13 @@ class Transaction(ABC):
         """
         self.write_many(update_sql(table, fields), rows)
 
+    def flush(self) -> None:  # noqa: B027
+        """Send the writes that wait, so that an error in one of them shows now."""
+
+    def read_last(self, sql: str, values: Sequence[Any]) -> list[Row]:
+        """The last query of a read transaction, whose end may go out with it."""
+        return self.rows(sql, values)
+
     def read_ahead(self, read: Callable[[], object]) -> None:  # noqa: B027
         """A hint that this call is likely to come before the next write. Its first query may be sent early."""
 
@@ -105,6 +112,10 @@ class Transaction(ABC):
     @abstractmethod
     def close(self) -> None:
         """Disconnect until the next `begin`."""
+
+    @abstractmethod
+    def is_duplicate(self, error: BaseException, table: str) -> bool:
+        """Whether the error says that the table has a row with that primary key already."""
 
     @abstractmethod
     def outage(self, error: BaseException) -> str | None:

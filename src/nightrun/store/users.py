@@ -66,10 +66,10 @@ def add_token(
 
 
 def holder(tx: Transaction, digest: str) -> UserRecord | None:
-    """The user of a token or session that has not expired."""
+    """The user of a token or session that has not expired. Nothing may be read after it."""
     sql = f"""SELECT {_COLUMNS} FROM tokens JOIN users ON users.name = tokens.username
         WHERE digest = ? AND kind <> 'setup' AND (tokens.expires IS NULL OR tokens.expires > ?)"""
-    return next(map(_user, tx.rows(sql, (digest, tx.now))), None)
+    return next(map(_user, tx.read_last(sql, (digest, tx.now))), None)
 
 
 def is_setup_secret(tx: Transaction, digest: str) -> bool:

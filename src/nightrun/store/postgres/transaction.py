@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import psycopg
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import LockNotAvailable, UniqueViolation
 from psycopg.pq.abc import PGresult
 
 from nightrun.store.postgres import receipts as postgres_receipts
@@ -149,6 +149,17 @@ class Connection(Transaction):
             return self._open_wire().rows(early[1], statement)
         return self._ask((statement, values))
 
+    def flush(self) -> None:
+        if self._waiting:
+            self._flush(self._patience.silence)
+
+    def read_last(self, sql: str, values: Sequence[Any]) -> list[Row]:
+        assert self._mode == "read"
+        statement = postgres_sql.statement(sql)
+        self._waiting += ((statement, values), (b"ROLLBACK", ()))
+        answer, self._begun = self._flush(self._patience.silence)[-2], False
+        return self._open_wire().rows(answer, statement)
+
     def read_ahead(self, read: Callable[[], object]) -> None:
         self._is_reading_ahead = True
         try:
@@ -203,6 +214,9 @@ class Connection(Transaction):
     def change_schema(self, script: str) -> None:
         self._waiting.append((postgres_sql.schema_change(script), ()))
         self._flush(None)  # a new index on a long history takes its time
+
+    def is_duplicate(self, error: BaseException, table: str) -> bool:
+        return isinstance(error, UniqueViolation) and error.diag.constraint_name == f"{table}_pkey"
 
     def outage(self, error: BaseException) -> str | None:
         if isinstance(error, Broken):

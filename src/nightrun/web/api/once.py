@@ -52,11 +52,18 @@ class _KeyedCall(Call):
         with ExitStack() as stack:
             tx = stack.enter_context(super().write(reason) if mode == "write" else super().append(reason))
             tx.has_sequel = True
-            if not (self.has_changed or requests.claim(tx, self._key, self._digest)):
-                raise _Repeated
-            if next(_claims) % _SWEEP_EVERY == 0:
-                requests.forget_old(tx, _SWEEP_EVERY * 5)
-            yield tx
+            try:
+                if not self.has_changed:
+                    requests.claim(tx, self._key, self._digest)
+                if next(_claims) % _SWEEP_EVERY == 0:
+                    requests.forget_old(tx, _SWEEP_EVERY * 5)
+                yield tx
+                if not self.has_changed:
+                    tx.flush()  # a repeat must stop here, even if the operation has read nothing
+            except Exception as error:
+                if requests.was_taken(tx, error):
+                    raise _Repeated from None
+                raise
             self.has_changed, self._tx, self._held = True, tx, stack.pop_all()
 
     def commit(self, answer: bytes | None = None) -> None:
