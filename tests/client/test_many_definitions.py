@@ -45,4 +45,4 @@ def test_a_change_to_one_user_loads_no_other_but_the_admins(system):
         system.client.revoke_token(token.id)
         system.client.lock_user("user8")
     assert loaded.call_count < MANY // 2
-    assert len(system.client.tokens()) == MANY - 1
+    assert (system.client.tokens("user7"), len(system.client.tokens("user8"))) == ([], 1)
