@@ -7,6 +7,7 @@ and `why` are the Python client's calls, without the start of a process, which w
 
 import http.client
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -18,10 +19,11 @@ from typing import Any
 from benchmarks import processes, sides
 from benchmarks.comparison import Comparison, Figure
 from benchmarks.history import LAST_DAY, add_history
-from benchmarks.running import drain_rate, expect, seconds_until
+from benchmarks.running import drain_rate, seconds_until
 
 _SHORT, _LONG = LAST_DAY, 1_000_000
 _LOOKS = 25
+_CALLS = 500  # 25 of these would be over in a few milliseconds, which one disturbance can span
 _SECTIONS = "jobs trees events calendars modes locks statistics audit users settings"
 _PAGES = {
     "tonight": "/",
@@ -51,7 +53,8 @@ def times(system: Any, size: int, count: int) -> dict[str, float]:
     system.submitted += add_history(system, size)
     client.collect_figures()  # as the standard job has done every hour
     os.sync()  # or W1 would wait for the disk to take the history
-    figures = {"runs": _median(client.runs), "why": _median(lambda: client.why("job-10"))} | _pages(system)
+    calls = {"runs": client.runs, "why": partial(client.why, "job-10")}
+    figures = {name: _median(call, _CALLS) for name, call in calls.items()} | _pages(system)
     client.resume()
     return figures | {"W1": 1000 * count / drain_rate(system, "noop", count, at_once=2)["rate"]}
 
@@ -73,7 +76,12 @@ def _pages(system: Any) -> dict[str, float]:
             connection.close()
             return False
         answer = connection.getresponse()
-        expect(f"status and end of {path}", (answer.status, b"</html>" in answer.read()), (200, True))
+        page = answer.read().decode(errors="replace")
+        if answer.status != 200 or "</html>" not in page:  # the server's log comes before this, in the output
+            words = " ".join(
+                re.sub(r"<[^>]*>", " ", page.rpartition("<main")[2].partition(">")[2] or page).split()
+            )
+            raise SystemExit(f"GET {path} was answered with {answer.status} {answer.reason}: {words[:600]}")
         return True
 
     try:
@@ -86,9 +94,9 @@ def _pages(system: Any) -> dict[str, float]:
     return figures
 
 
-def _median(look: Callable[[], object]) -> float:
+def _median(look: Callable[[], object], times: int = _LOOKS) -> float:
     taken = []
-    for _ in range(_LOOKS):
+    for _ in range(times):
         began = time.perf_counter()
         look()
         taken.append(1000 * (time.perf_counter() - began))

@@ -4,6 +4,7 @@ As in test_query_plans.py, the work is counted in steps of SQLite's virtual mach
 """
 
 import itertools
+import json
 from contextlib import closing
 
 import apsw
@@ -13,9 +14,10 @@ from postgres_server import execute
 from store import test_postgres_plans
 from store.test_query_plans import Meter
 
+from nightrun.explain import awaited, facts
 from nightrun.lifecycle import advance
 from nightrun.rules.locks import Request
-from nightrun.store import locks, queue
+from nightrun.store import catalog, locks, queue
 from nightrun.store import system as stored_system
 
 MANY = 3000
@@ -150,3 +152,31 @@ def test_each_way_through_the_indexes_gives_the_same_pages(system):
         while more := client.runs(limit=2, before=pages[-1].id, **ask):
             pages += more
         assert pages == client.runs(since="1d", **ask), ask
+
+
+def test_a_name_is_looked_up_in_its_latest_run(metered):
+    system, meter = metered
+    numbers = system.client.submit_many("work:ok", [{}] * 100, name="many")
+    meter.most.clear()
+    assert system.client.get("many").id == numbers[-1]
+    assert max(meter.most.values()) < 500
+
+
+@pytest.mark.databases("sqlite")
+def test_one_job_is_shown_without_fetching_the_others(system, monkeypatch):
+    jobs = {f"job-{number}": {"run": "true"} for number in range(20)}
+    jobs["next"] = {"run": "true", "start": {"after": "job-1"}}
+    system.apply(json.dumps({"jobs": jobs}))
+    fetched, select = [], catalog._select
+    monkeypatch.setattr(catalog, "_select", lambda *given: fetched.extend(found := select(*given)) or found)
+    assert [each.job for each in system.client.job_show("job-1").successors] == ["next"]
+    assert [entry.name for entry in fetched] == ["job-1", "next"]
+
+
+@pytest.mark.databases("sqlite")
+def test_why_looks_for_an_event_once(system, monkeypatch):
+    looks = []
+    waiting = system.client.submit("work:ok", event="GO")
+    monkeypatch.setattr(facts, "find_event", lambda *given: looks.append(1) or awaited.find_event(*given))
+    assert "GO" in system.client.why(waiting).text
+    assert len(looks) == 1

@@ -31,7 +31,10 @@ def find(tx: Transaction, run: RunName) -> RunState:
     job = jobs.get(tx, name) if covers(tx.jobs, name) else None
     if job and job.last_run and (found := runs.get(tx, job.last_run)):
         return found
-    recent = history.page(tx, history.Filter(name, exact=True), 100) if name else []
+    own = history.Filter(name, exact=True)
+    recent = history.page(tx, own, 1) if name else []
+    if recent and not recent[0].fell_due:
+        recent = history.page(tx, own, 100)
     if job and not recent:
         raise NotFound(
             f"Job '{name}' has no run, and no time left to start at. To start it: nightrun start {name}"

@@ -6,7 +6,6 @@ from pathlib import Path
 from nightrun.home import Home
 from nightrun.model.errors import BadInput, Refused, Unavailable
 from nightrun.store.database import Clock, Database
-from nightrun.store.sqlite import SQLite
 from nightrun.store.transaction import Transaction
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -45,6 +44,8 @@ def open_database(
     elif must_exist and not (os.path.isfile(path) and os.path.getsize(path)):
         raise _not_set_up(os.path.abspath(path))
     else:
+        from nightrun.store.sqlite import SQLite  # each driver is loaded only for its own database
+
         database = SQLite(Path(path).absolute(), clock, patience)
     try:
         migrate(database, must_exist=must_exist)
