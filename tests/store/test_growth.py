@@ -180,3 +180,12 @@ def test_why_looks_for_an_event_once(system, monkeypatch):
     monkeypatch.setattr(facts, "find_event", lambda *given: looks.append(1) or awaited.find_event(*given))
     assert "GO" in system.client.why(waiting).text
     assert len(looks) == 1
+
+
+def test_a_raise_with_a_parameter_is_found_without_reading_the_others_of_its_name(metered):
+    system, meter = metered
+    for number in range(300):
+        system.client.raise_event("ITEM", str(number))
+    meter.most.clear()
+    assert [each.param for each in system.client.next_events("ITEM", "299")] == ["299"]
+    assert max(meter.most.values()) < 500

@@ -48,10 +48,11 @@ def matching(
 ) -> list[Event]:
     """`new_at` leaves out those committed before then, and `listed` those that the history does not keep."""
     name, param = name_and_param(awaits)
+    # The plus hides one end of the range. With both, SQLite would read all the name's raises to find a parameter.
     sql = (
         f"{_SELECT} WHERE name = ? {'AND param = ?' if param else ''} AND id > ? AND time >= ? AND time < ? "
         f"AND (committed IS NULL OR committed >= ?) {'AND NOT unlisted' if listed else ''} "
-        f"AND id < ? ORDER BY id {'DESC' if newest_first else ''} LIMIT ?"
+        f"AND {'+id' if param else 'id'} < ? ORDER BY id {'DESC' if newest_first else ''} LIMIT ?"
     )
     values = (name, *([param] if param else []), after, since, before or float("inf"), new_at, below, limit)
     return [Event(*row) for row in tx.rows(sql, values)]
