@@ -1,5 +1,6 @@
 """Each way to ask a running instance something, and the CPU time that each step took."""
 
+import gc
 import http.client
 import re
 import resource
@@ -52,6 +53,7 @@ class Sweep:
     @contextmanager
     def timed(self, target: Target, label: str = "") -> Iterator[None]:
         """Milliseconds of the client, the instance and the database together. Of several, the least counts."""
+        gc.freeze()  # or a full collection of what the case itself holds would fall on any one step
         # In this order, reading the others' clocks is left out.
         used = sum(map(meter.tree_seconds, self._trees)) + _own_seconds()
         yield

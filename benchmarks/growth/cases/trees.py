@@ -12,10 +12,10 @@ def activities(sweep: Sweep, size: int) -> None:
     """activities in a tree, with 20 tasks each, and as many runs of another tree"""
     client, activity = sweep.client, {"program": NOOP, **_TASKS}
     later = {f"a{number}": activity | {"after": f"a{number - 1}"} for number in range(1, size)}
-    trees = {"mass": {"activities": {"a0": activity, **later}}, "small": {"activities": {"a0": activity}}}
-    sweep.apply({"trees": trees})
+    small = {"params": {"count": 1}, "activities": {"a0": activity}}
+    sweep.apply({"trees": {"mass": {"activities": {"a0": activity, **later}}, "small": small}})
     for _ in range(size):
-        client.tree_create("small", params={"count": 1})
+        client.tree_create("small")
     for _, via in sweep.interfaces():
         via("tree_create", name="mass", params={"count": 20})
     tree = client.tree_list()[0].id
