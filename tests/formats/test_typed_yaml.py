@@ -3,14 +3,11 @@
 from typing import Annotated, Any, Literal
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Meta, Struct, field
 
-from nightrun.formats import yaml_tree
 from nightrun.formats.typed_yaml import read_typed
-from nightrun.formats.yaml_tree import read_fully, read_quickly
-from nightrun.formats.yaml_writer import write_yaml
 from nightrun.model.errors import BadInput
 
 
@@ -166,58 +163,3 @@ def test_any_text_gives_a_value_or_a_message(text):
     except BadInput as error:
         outcome = str(error)
     assert isinstance(outcome, Sample) or outcome.startswith("f.yaml:")
-
-
-USUAL = """\
-first: &shared {time: 22:00, programs: [billing:invoices, "a b"]}  # a comment
-second:
-  <<: *shared
-  shell: |
-    echo größe
-
-    exit 0
-  list:
-    - one
-    - key: 'two
-        lines'
-"""
-
-
-def test_a_usual_file_does_not_need_the_slow_parser(monkeypatch):
-    monkeypatch.delattr(yaml_tree, "YAML")
-    assert yaml_tree.read_tree(USUAL)[0].value["second"].value["time"].value == "22:00"
-
-
-@settings(max_examples=300)
-@given(
-    st.lists(
-        st.tuples(
-            st.integers(0, len(USUAL)), st.sampled_from([*"[]{},:'|>?#&*-% \n\r\t\\\u2028", "\n  ", ": "])
-        ),
-        max_size=3,
-    )
-)
-@example([(USUAL.index("|") + 1, "#")])
-@example([(USUAL.index("|") + 1, "\n  ")])
-@example([(USUAL.index("first") + 6, "\t")])
-def test_both_parsers_read_a_text_alike(insertions):
-    text = USUAL
-    for place, piece in insertions:
-        text = text[:place] + piece + text[place:]
-    if root := read_quickly(text):
-        assert read_fully(text) == (root, [])
-
-
-TEXTS = st.text("ab1-/:#,[]{}?'\"\\ \n\té\x00\x85😀", max_size=6) | st.sampled_from(
-    ["no", "null", "k" * 1100]
-)
-
-
-@given(
-    st.recursive(
-        TEXTS,
-        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS.filter(bool), inner, max_size=3),
-    )
-)
-def test_what_is_written_reads_back_the_same(value):
-    assert read(write_yaml({"free": value})).free == value

@@ -1,17 +1,13 @@
 """YAML text as a tree of untyped nodes that know their lines, with aliases and merge keys resolved.
 
-Only parsers' events are used, because their composers bound neither nesting nor what aliases expand to.
-ruamel.yaml says what a text means, and what is wrong with it. But libyaml is twenty times as fast, so it reads
-the faultless texts that avoid the corners in which it still follows YAML 1.1.
+ruamel.yaml's pure parser supplies the events. Its C parser is faster, but refuses `{time: 22:00}`
+and `[billing:invoices]`; its composer bounds neither nesting nor what aliases expand to.
 """
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from types import ModuleType
 from typing import Any, NamedTuple
 
-import yaml as libyaml
 from msgspec import Struct, structs
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
@@ -25,12 +21,6 @@ _NODE_WEIGHT = 16  # in characters, so that aliases of many tiny nodes count too
 # Unquoted text with such an edge would be a key or value other than the one its author sees.
 _PASTED_EDGE = re.compile(
     r"^[\xa0\u202f\u200b\u2060\ufeff]|[\xa0\u202f\u200b\u2060\ufeff]$|^[\u2018-\u201e].*[\u2018-\u201e]$"
-).search
-_READ_DIFFERENTLY = re.compile(
-    r"[\t\x85\u2028\u2029\ufeff]"
-    r"|%(?:YAML|TAG)"
-    r"|[&*][\w-]{1,64}[?:%@`]|[&*][\w-]{65}"  # there, libyaml ends the name of an anchor
-    r"|[|>][-+0-9]{0,2}(?: *#|\s*[\r\n] +[\r\n])"  # a block that begins with a comment or with blanks
 ).search
 _QUOTE_TEMPLATE = 'Put a value that holds {{ }} in quotes, such as "{{ date }}".'
 
@@ -54,21 +44,8 @@ class _Stop(Exception):
 
 
 def read_tree(text: str) -> tuple[Node, list[Fault]]:
-    root = read_quickly(text)
-    return read_fully(text) if root is None else (root, [])
-
-
-def read_quickly(text: str) -> Node | None:
-    if libyaml.__with_libyaml__ and not _READ_DIFFERENTLY(text):
-        with suppress(_Stop, libyaml.YAMLError, ValueError):
-            tree = _Tree(libyaml.parse(text, libyaml.CBaseLoader), libyaml.events)
-            root = tree.document()
-            return root if isinstance(root.value, dict) and not tree.faults else None
-    return None
-
-
-def read_fully(text: str) -> tuple[Node, list[Fault]]:
-    tree = _Tree(YAML(typ="safe", pure=True).parse(text), events)
+    yaml = YAML(typ="safe", pure=True)
+    tree = _Tree(yaml.parse(text))
     try:
         return tree.document(), tree.faults
     except _Stop as stop:
@@ -116,8 +93,8 @@ def _syntax_fault(error: MarkedYAMLError, text: str) -> Fault:
 
 
 class _Tree:
-    def __init__(self, source: Iterator[Any], kinds: ModuleType) -> None:
-        self.events, self.kinds = source, kinds
+    def __init__(self, source: Iterator[Any]) -> None:
+        self.events = source
         self.faults: list[Fault] = []
         self.anchors: dict[str, Node] = {}
         self.expanded = 0
@@ -125,11 +102,11 @@ class _Tree:
 
     def document(self) -> Node:
         next(self.events)
-        if isinstance(next(self.events), self.kinds.StreamEndEvent):
+        if isinstance(next(self.events), events.StreamEndEvent):
             raise _Stop(1, (), "the file is empty.")
         root = self.node(next(self.events), (), 0)
         next(self.events)
-        if not isinstance(after := next(self.events), self.kinds.StreamEndEvent):
+        if not isinstance(after := next(self.events), events.StreamEndEvent):
             cause = "a second YAML document starts here. Remove the '---', or use two files."
             raise _Stop(after.start_mark.line + 1, (), cause)
         return root
@@ -140,24 +117,24 @@ class _Tree:
 
     def node(self, event: Any, path: KeyPath, depth: int) -> Node:
         line = self.line = event.start_mark.line + 1
-        if isinstance(event, self.kinds.AliasEvent):
+        if isinstance(event, events.AliasEvent):
             node = self.alias(event.anchor, line, path)
-        elif isinstance(event, self.kinds.ScalarEvent):
+        elif isinstance(event, events.ScalarEvent):
             node = self.scalar(event, line, path)
         elif depth >= limits.NESTING:
             node = Node(None, line, height=1)
-        elif isinstance(event, self.kinds.SequenceStartEvent):
+        elif isinstance(event, events.SequenceStartEvent):
             items: list[Node] = []
-            while not isinstance(item := next(self.events), self.kinds.SequenceEndEvent):
+            while not isinstance(item := next(self.events), events.SequenceEndEvent):
                 items.append(self.node(item, (*path, len(items)), depth + 1))
             node = _collection(items, line)
         else:
             node = self.mapping(line, path, depth)
         if depth + node.height > limits.NESTING:
             raise _Stop(line, (), f"values are nested more than {limits.NESTING} deep.")
-        if isinstance(event, self.kinds.AliasEvent):
+        if isinstance(event, events.AliasEvent):
             return node
-        if event.tag is not None:
+        if event.ctag is not None:
             node = self.refuse(line, path, f"YAML reads {event.tag} as a tag. Put the value in quotes.")
         if event.anchor:
             self.anchors[event.anchor] = node
@@ -191,7 +168,7 @@ class _Tree:
         entries: dict[str, Node] = {}
         merged: dict[str, Node] | None = None
         readable = True
-        while not isinstance(event := next(self.events), self.kinds.MappingEndEvent):
+        while not isinstance(event := next(self.events), events.MappingEndEvent):
             key = self.node(event, path, depth + 1)
             name = key.value if isinstance(key.value, str) else ""
             value = self.node(next(self.events), (*path, name), depth + 1)

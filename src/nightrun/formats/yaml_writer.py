@@ -1,94 +1,59 @@
-"""Writes plain data as YAML that is pleasant to read and that reads back the same.
+"""Writes plain data as YAML that is pleasant to read and that reads back the same."""
 
-An apply writes each job that it changes, and ruamel.yaml's emitter took longer for that than all the checks.
-"""
-
+import io
 import re
+import sys
 from collections.abc import Iterator
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.tag import Tag
 
 from nightrun.formats.typed_yaml import BOOLEANS
 
 # Nothing that any YAML reader could take for a number, a time or markup.
 _PLAIN = re.compile(r"(?!.*(: | #))([^\W\d]|\.{0,2}/|--?[a-z]|\d+[a-z]{1,2}\Z).*(?<![ :])")
-_MARKUP_IN_BRACKETS = re.compile(r"[,\[\]{}]")
-_WORDS = {*BOOLEANS, "null"}
-_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 _INLINE_LENGTH = 80
-_KEY_LENGTH = 1000  # a reader looks no further than 1,024 characters for a key's colon
+_TEXT = Tag(suffix="tag:yaml.org,2002:str")  # never written, but the emitter fails on "" without a tag
 
 
 def write_yaml(data: object) -> str:
-    return "".join(f"{line}\n" for line in _lines(data))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    start = [events.StreamStartEvent(), events.DocumentStartEvent()]
+    end = [events.DocumentEndEvent(), events.StreamEndEvent()]
+    text = io.StringIO()
+    yaml.emit([*start, *_events(data), *end], text)
+    return text.getvalue()
 
 
-def _lines(data: object) -> Iterator[str]:
-    """Without the indentation of what is around it."""
-    if _is_nested(data) and isinstance(data, dict):
+def _events(data: object, inline: bool = False) -> Iterator[events.Event]:
+    if isinstance(data, dict):
+        yield events.MappingStartEvent(None, None, True, flow_style=False)
         for key, value in data.items():
-            name = _inline(key)
-            if len(name) > _KEY_LENGTH:
-                yield f"? {name}"
-                name = ""
-            if _is_nested(value):
-                yield f"{name}:"
-                yield from _indented(_lines(value))
-            else:
-                yield from _after(f"{name}: ", value)
-    elif _is_nested(data) and isinstance(data, (list, tuple)):
+            yield from _events(key, inline=True)
+            yield from _events(value)
+        yield events.MappingEndEvent()
+    elif isinstance(data, (list, tuple)):
+        short = not any(isinstance(item, (dict, list, tuple)) or "\n" in str(item) for item in data)
+        short = short and sum(len(str(item)) + 2 for item in data) <= _INLINE_LENGTH
+        yield events.SequenceStartEvent(None, None, True, flow_style=short)
         for item in data:
-            yield from _after("- ", item)
-    elif isinstance(data, str) and _is_block(data):
-        yield "|" if data.endswith("\n") else "|-"
-        yield from data.removesuffix("\n").split("\n")
+            yield from _events(item, inline=short)
+        yield events.SequenceEndEvent()
+    elif isinstance(data, str):
+        yield events.ScalarEvent(None, _TEXT, (True, True, True), data, style=_style(data, inline))
     else:
-        yield _inline(data)
+        yield events.ScalarEvent(
+            None, None, (True, True, True), "null" if data is None else str(data).lower()
+        )
 
 
-def _after(opening: str, data: object) -> Iterator[str]:
-    lines = _lines(data)
-    yield opening + next(lines)
-    yield from _indented(lines)
-
-
-def _indented(lines: Iterator[str]) -> Iterator[str]:
-    return (line and f"  {line}" for line in lines)
-
-
-def _is_nested(data: object) -> bool:
-    """Whether it has a line for each of its entries."""
-    if isinstance(data, (list, tuple)):
-        is_flat = not any(isinstance(item, (dict, list, tuple)) or "\n" in str(item) for item in data)
-        return not is_flat or sum(len(str(item)) + 2 for item in data) > _INLINE_LENGTH
-    return isinstance(data, dict) and bool(data)
-
-
-def _is_block(text: str) -> bool:
+def _style(text: str, inline: bool) -> str | None:
+    if text.isprintable():
+        if _PLAIN.fullmatch(text) and text.lower() not in (*BOOLEANS, "null"):
+            return None
+        return "'" if '"' in text or "\\" in text else '"'
     # A block cannot show blank space at its edges plainly.
-    is_tidy = "\n" in text and text.removesuffix("\n") == text.strip() != ""
-    return is_tidy and text.replace("\n", "").replace("\t", "").isprintable()
-
-
-def _inline(data: object, in_brackets: bool = False) -> str:
-    if isinstance(data, str):
-        return _text(data, in_brackets)
-    if isinstance(data, (list, tuple)):
-        return f"[{', '.join(_inline(item, in_brackets=True) for item in data)}]"
-    return "null" if data is None else str(data).lower()
-
-
-def _text(text: str, in_brackets: bool) -> str:
-    if not text.isprintable():
-        return f'"{"".join(map(_escaped, text))}"'
-    is_plain = _PLAIN.fullmatch(text) and text.lower() not in _WORDS
-    if is_plain and not (in_brackets and _MARKUP_IN_BRACKETS.search(text)):
-        return text
-    if is_plain or '"' in text or "\\" in text:
-        return "'" + text.replace("'", "''") + "'"
-    return f'"{text}"'
-
-
-def _escaped(character: str) -> str:
-    if character in _ESCAPES or character.isprintable():
-        return _ESCAPES.get(character, character)
-    code = ord(character)
-    return f"\\x{code:02X}" if code < 0x100 else f"\\u{code:04X}" if code < 0x10000 else f"\\U{code:08X}"
+    tidy = text.removesuffix("\n") == text.strip() and text.replace("\n", "").replace("\t", "").isprintable()
+    return "|" if tidy and text.strip() and "\n" in text and not inline else '"'
