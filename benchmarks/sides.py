@@ -51,3 +51,7 @@ def bare(database: str, measure: Measure, label: str) -> Side:
 
 def bare_loop(database: str, measure: Measure) -> Side:
     return Side("limit: a bare loop with the same commits", "bare_loop", database, measure)
+
+
+def careful_loop(database: str, measure: Measure) -> Side:
+    return Side("limit: that loop with all guarantees", "careful_loop", database, measure)

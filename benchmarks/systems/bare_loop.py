@@ -3,12 +3,14 @@
 One table, no rules, no output, no clean-up between runs, and no lock against other dispatchers.
 """
 
+import marshal
 import os
 import select
 import signal
+import socket
 import sys
-from collections.abc import Sequence
-from multiprocessing import Pipe, Process
+from collections.abc import Callable, Sequence
+from multiprocessing import Process
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from benchmarks.systems.bare import connect
 
 _BELL = "bell"
 _GATHER_SECONDS = 0.0003
-_PROGRAMS = {
+PROGRAMS = {
     "noop": int,
     "gate": work.wait_at_gate,
     "delay": work.note_delay,
@@ -27,18 +29,20 @@ _PROGRAMS = {
 
 
 class System:
+    schema = (
+        "CREATE TABLE runs (id INTEGER PRIMARY KEY, program TEXT, number BIGINT, status TEXT, result BIGINT);"
+        "CREATE INDEX open_runs ON runs (status, id) WHERE result IS NULL"
+    )
+
     def __init__(self, url: str) -> None:
         self._url, self._connection, self.submitted = url, connect(url), 0
-        self._connection.execute(
-            "CREATE TABLE runs (id INTEGER PRIMARY KEY, program TEXT, number BIGINT, status TEXT, result BIGINT);"
-            "CREATE INDEX open_runs ON runs (status, id) WHERE result IS NULL"
-        )
+        self._connection.execute(self.schema)
         os.mkfifo(_BELL)
         self._bell = os.open(_BELL, os.O_RDWR | os.O_NONBLOCK)
 
     def worker_commands(self, at_once: int) -> list[list[str]]:
         root = f"PYTHONPATH={Path(__file__).parents[2]}"
-        return [["env", root, sys.executable, "-m", __name__, self._url, str(at_once)]]
+        return [["env", root, sys.executable, "-m", type(self).__module__, self._url, str(at_once)]]
 
     def submit(self, program: str, numbers: Sequence[int], status: str = "ready") -> None:
         rows = (
@@ -88,21 +92,27 @@ def _turn(connection: Any, on_server: bool, ended: list[int], idle: int) -> list
         return connection.execute(claim, (idle, len(ended))).fetchall()
 
 
-def _work_process() -> Any:
-    ours, theirs = Pipe()
-    Process(target=_work, args=(theirs,), daemon=True).start()
+def _perform(run: int, program: str, number: int) -> int:
+    PROGRAMS[program](number)
+    return run
+
+
+def _work_process(perform: Callable[..., Any]) -> int:
+    ours, theirs = (end.detach() for end in socket.socketpair())
+    Process(target=_work, args=(theirs, perform), daemon=True).start()
     return ours
 
 
-def _work(pipe: Any) -> None:
+def _work(channel: int, perform: Callable[..., Any]) -> None:
     while True:
-        run, program, number = pipe.recv()
-        _PROGRAMS[program](number)
-        pipe.send(run)
+        select.select([channel], [], [])  # a blocked read would be woken for nothing when its answer is taken
+        os.write(channel, marshal.dumps(perform(*marshal.loads(os.read(channel, 4096)))))
 
 
-def _dispatch(url: str, at_once: int) -> None:
-    idle, busy = [_work_process() for _ in range(at_once)], []
+def dispatch(turn: Callable[[Any, bool, list[Any], int], list[Any]], perform: Callable[..., Any]) -> None:
+    """`turn` stores what `perform` gave, and claims runs: each is its number, its program and its parameter."""
+    url, at_once = sys.argv[1], int(sys.argv[2])
+    idle, busy = [_work_process(perform) for _ in range(at_once)], []
     signal.signal(signal.SIGINT, lambda *_: sys.exit())
     connection = connect(url)
     if url:
@@ -112,18 +122,18 @@ def _dispatch(url: str, at_once: int) -> None:
             "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off"
         )
     bell = listener.fileno() if url else os.open(_BELL, os.O_RDWR)
-    ended: list[int] = []
+    ended: list[Any] = []
     while True:
-        for run in _turn(connection, bool(url), ended, len(idle)):
+        for run in turn(connection, bool(url), ended, len(idle)):
             busy.append(idle.pop())
-            busy[-1].send(run)
+            os.write(busy[-1], marshal.dumps(run))
         ended, seconds = [], None
         while ready := select.select([bell, *busy], [], [], seconds)[0]:
             for source in ready:
-                if source is bell:
+                if source == bell:
                     os.read(bell, 65536)
                 else:
-                    ended.append(source.recv())
+                    ended.append(marshal.loads(os.read(source, 4096)))
                     busy.remove(source)
                     idle.append(source)
             if not (ended and busy):
@@ -132,4 +142,4 @@ def _dispatch(url: str, at_once: int) -> None:
 
 
 if __name__ == "__main__":
-    _dispatch(sys.argv[1], int(sys.argv[2]))
+    dispatch(_turn, _perform)

@@ -31,5 +31,5 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
             [Figure("rate", "runs/s", "at least", 2)],
             sides.nightrun(database, measure),
             rivals,
-            [sides.bare_loop(database, measure)],
+            [sides.bare_loop(database, measure), sides.careful_loop(database, measure)],
         )

@@ -32,7 +32,7 @@ def comparisons(database: str, _scale: float) -> Iterator[Comparison]:
             [Figure("each hop", "ms", "at most", 0.5)],
             ours,
             rivals,
-            [sides.bare_loop(database, measure)],
+            [sides.bare_loop(database, measure), sides.careful_loop(database, measure)],
         )
 
 
