@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from math import inf
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 from harness import System
 from postgres_server import DROP_CONNECTIONS, execute
@@ -115,6 +116,47 @@ def test_what_was_read_ahead_is_forgotten_at_a_write(database):
         tx.read_ahead(lambda: system.read(tx))
         tx.rows("SELECT 1")
         system.revise(tx)
+        assert system.read(tx).revision == 1
+
+
+def test_what_was_read_ahead_outlasts_reads_and_writes_to_other_tables(database):
+    clock = "SELECT date_part('epoch', clock_timestamp()) FROM system"
+    with database.transaction("write") as tx:
+        tx.read_ahead(lambda: tx.rows(clock))
+        tx.rows("SELECT 1")
+        tx.write("DELETE FROM edges")
+        ((later,),) = tx.rows(f"{clock} AS again")
+        assert tx.rows(clock)[0][0] < later
+
+
+def test_what_was_read_ahead_is_forgotten_when_an_attempt_is_undone(database):
+    def fail():
+        system.revise(tx)
+        tx.read_ahead(lambda: system.read(tx))
+        tx.rows("SELECT 1")
+        raise ValueError
+
+    with database.transaction("write") as tx:
+        assert tx.attempt(fail)
+        assert system.read(tx).revision == 0
+
+
+@pytest.mark.parametrize("writes_more", [False, True])
+def test_a_write_that_was_sent_ahead_and_failed_fails_its_transaction(database, writes_more):
+    def change():
+        with database.transaction("write") as tx:
+            system.revise(tx)
+            tx.write("UPDATE system SET revision = 1 / 0")
+            tx.send_ahead()
+            if writes_more:
+                system.revise(tx)
+
+    for _ in range(2):  # the second time, what could be prepared has been
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            change()
+    with database.transaction("write") as tx:
+        system.revise(tx)
+        tx.send_ahead()
         assert system.read(tx).revision == 1
 
 

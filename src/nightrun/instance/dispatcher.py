@@ -142,6 +142,8 @@ class Dispatcher:
         self._read_ahead(loan.tx)
         with loan as tx:
             starting = backlog.record(tx, singly)
+            if not tx.wake:
+                tx.send_ahead()
             member.keep_up(tx)
             idle = backlog.idle_processes(member.record.work_processes, starting)
             revision, wake_at = self._advance(tx, singly, len(idle))
@@ -154,7 +156,8 @@ class Dispatcher:
             if idle and member.takes_runs and member.lease.holds:
                 starting += claim.claim(tx, member.record, idle, member.restricted)
             starts = [(run, claim.assignment(tx, run), backlog.positions(tx, run)) for run in starting]
-        self._revision, self._woke_runs = revision, tx.wake
+            tx.wake = tx.wake and member.has_peers
+        self._revision = revision
         self._plan_look(tx.now, wake_at)
         self._just_started = {run.id for run in starting}
         for number in backlog.settle() - self._just_started:
@@ -193,9 +196,10 @@ class Dispatcher:
         """Give the revision and the next time to wake a run, as they stand afterwards."""
         woken = partial(queue.woken, tx, BATCH)
         candidates = partial(claim.candidates, tx, self._member.record, idle)
-        for read in (woken, partial(system.read, tx)) if tx.wake else (candidates,):
+        for read in (woken, partial(system.read, tx)) if tx.wake and self._woke_runs else (candidates,):
             tx.read_ahead(read)
         revision, wake_at = queue.glance(tx)
+        self._woke_runs = wake_at is not None and wake_at <= tx.now
         for _ in range(_PASSES):
             if wake_at is None or wake_at > tx.now:
                 break

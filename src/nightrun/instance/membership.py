@@ -54,6 +54,10 @@ class Membership:
         self.switch_at = inf  # by the database's clock: when the timetable of modes has to be looked at
 
     @property
+    def has_peers(self) -> bool:
+        return bool(self._peers)
+
+    @property
     def is_due(self) -> bool:
         """Whether `keep_up` has something to do."""
         return bool(self._peers) and time.monotonic() >= self._watch_at

@@ -1,6 +1,7 @@
 """Take woken runs through the rules."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from nightrun.lifecycle import barred, children, claim, create, deadlines, events, intercepts, locks
 from nightrun.lifecycle.end import end
@@ -25,7 +26,10 @@ _FIELDS = (
 
 
 def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
+    fetch = partial(definitions.fetch, tx, [run.definition for run in woken])
+    tx.read_ahead(fetch)
     state = system.read(tx)
+    fetch()
     rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
     # The runs that stop being their job's next, each with the times that are passed over with it.

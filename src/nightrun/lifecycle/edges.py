@@ -1,11 +1,12 @@
 """Runs that wait for other runs."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from nightrun.model.start import When
 from nightrun.model.state import RunState
 from nightrun.rules import outcome
-from nightrun.store import edges, runs
+from nightrun.store import definitions, edges, runs
 from nightrun.store.edges import Edge
 from nightrun.store.transaction import Transaction
 
@@ -50,6 +51,7 @@ def pass_on(tx: Transaction, changed: Sequence[RunState]) -> None:
             if run.stop or not run.predecessors:
                 run.wake_at, tx.wake = tx.now, True
             touched[run.id] = run
+    tx.read_ahead(partial(definitions.fetch, tx, [run.definition for run in touched.values() if run.wake_at]))
     runs.update(tx, list(touched.values()), "predecessors due date stop message wake_at")
 
 

@@ -19,12 +19,8 @@ def end(tx: Transaction, ending: Sequence[RunState]) -> None:
     carried_on = [run for run in ending if run.standing]
     store_end(tx, ending)
     outbox.note_ends(tx, ending)
-    saved = [run for run in ending if definitions.get(tx, run.definition).is_job]
-    for run in saved:
-        if run.fell_due is None and run.reason in FAILURES:
-            jobs.note_latest(tx, run)
-    events.announce(tx, saved)
-    deadlines.take_back(tx, [run for run in saved if run.reason and run.reason not in FAILURES])
+    if saved := [run for run in ending if definitions.get(tx, run.definition).is_job]:
+        _tell_jobs(tx, saved)
     edges.pass_on(tx, ending)
     children.count_out(tx, ending)
     for run in carried_on:
@@ -32,6 +28,14 @@ def end(tx: Transaction, ending: Sequence[RunState]) -> None:
     for run in ending:
         if run.origin and not run.reason:
             restart.revive_successors(tx, run)
+
+
+def _tell_jobs(tx: Transaction, ended: Sequence[RunState]) -> None:
+    for run in ended:
+        if run.fell_due is None and run.reason in FAILURES:
+            jobs.note_latest(tx, run)
+    events.announce(tx, ended)
+    deadlines.take_back(tx, [run for run in ended if run.reason and run.reason not in FAILURES])
 
 
 def cancel(tx: Transaction, ending: Sequence[RunState], reason: Reason, message: str) -> None:

@@ -112,9 +112,9 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition) -> bool:
         sub_jobs.judge(tx, run, definition.sub_job_of.errors)
     if parallel and not run.reason:
         sub_jobs.complete(tx, run, parallel)
-    if job.steps or job.retry:
-        output_notes.end_step(tx, run)
     following = _note_step(tx, run, job) if job.steps else None
+    if following is not None or job.retry:
+        output_notes.end_step(tx, run)
     if following is not None:
         run.step, run.reason = following, run.reason or run.stop
     if run.reason:

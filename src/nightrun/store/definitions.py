@@ -1,6 +1,7 @@
 """The immutable copies of definitions that runs point to."""
 
 from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL beside it
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.json import Decoder, encode
@@ -35,8 +36,17 @@ def save(tx: Transaction, copy: Copy) -> None:
 def load(tx: Transaction, number: int) -> Copy:
     if copy := _cache.get(number):
         return copy
-    ((body,),) = tx.rows("SELECT body FROM definitions WHERE id = ?", (number,))
-    return _remember(Copy(number, body, _decode(body)))
+    (copy,) = fetch(tx, [number])
+    return copy
+
+
+def fetch(tx: Transaction, numbers: Iterable[int]) -> list[Copy]:
+    """Read those that are not at hand yet, all in one query."""
+    missing = sorted({number for number in numbers if number not in _cache})
+    if not missing:
+        return []
+    rows = tx.rows("SELECT id, body FROM definitions WHERE id IN each(?)", (tx.each(missing),))
+    return [_remember(Copy(number, body, _decode(body))) for number, body in rows]
 
 
 def get(tx: Transaction, number: int) -> Definition:

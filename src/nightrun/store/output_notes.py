@@ -16,7 +16,7 @@ _READ = "SELECT data FROM output WHERE run = ? AND stream = ? ORDER BY position"
 
 
 def end_step(tx: Transaction, run: RunState) -> None:
-    """An attempt at the run's step is over, and all its output is stored."""
+    """An attempt at the run's step is over, and its output is stored. The last step's only attempt needs no note."""
     note = json.encode([run.step, output.size(tx, run.id, "spool")])
     tx.write(_NOTE, (run.id, "steps", run.claim, note))
 

@@ -66,6 +66,9 @@ class Transaction(ABC):
     def read_ahead(self, read: Callable[[], object]) -> None:  # noqa: B027
         """A hint that this call is likely to come before the next write. Its first query may be sent early."""
 
+    def send_ahead(self) -> None:  # noqa: B027
+        """A hint that no read follows soon, so that a server may as well start on the writes. Not in an attempt."""
+
     @abstractmethod
     def insert_last(self, sql: str, values: Sequence[Any]) -> int:
         """Insert one row and give its id. Nothing may follow, because the commit may go out with it."""

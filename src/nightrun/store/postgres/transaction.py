@@ -12,6 +12,7 @@ from psycopg.pq.abc import PGresult
 from nightrun.store.postgres import receipts as postgres_receipts
 from nightrun.store.postgres import sql as postgres_sql
 from nightrun.store.postgres.begin import EVICT, LOCK_AND_TIME, TIME, opening, settings
+from nightrun.store.postgres.early import EarlyAnswers
 from nightrun.store.postgres.listener import NOTIFY
 from nightrun.store.postgres.sql import SCHEMA
 from nightrun.store.postgres.wire import Broken, Silent, Statement, Wire
@@ -41,7 +42,7 @@ class Connection(Transaction):
         self._waiting: list[Statement] = []
         self._is_reading_ahead = False
         self._ahead: list[Statement] = []  # to go out after the next read
-        self._early: dict[bytes, tuple[Sequence[Any], PGresult]] = {}  # their answers, until the next write
+        self._early = EarlyAnswers()
         self._begun = False  # whether the server has heard of this transaction
         self._reading = (0.0, 0.0, 0.0)  # the server's clock, with our monotonic and wall clocks just after
 
@@ -79,8 +80,8 @@ class Connection(Transaction):
 
     def _commit(self, *, after_insert: bool) -> int:
         """Give the id that the last statement returned, if it was an insert."""
-        statements, self._waiting, self._early = self._waiting, [], {}
-        self._ahead.clear()
+        statements, self._waiting, self._ahead = self._waiting, [], []
+        self._early.clear()
         last = len(statements) - 1
         if self.wake:
             statements.append((NOTIFY, (self._database.listener_name,)))
@@ -127,7 +128,8 @@ class Connection(Transaction):
         ) from None
 
     def rollback(self) -> None:
-        self._waiting, self._ahead, self._early = [], [], {}
+        self._waiting, self._ahead = [], []
+        self._early.clear()
         if self._begun and self._wire and self._wire.is_open:
             try:
                 self._wire.exchange([(b"ROLLBACK", ())], self._patience.silence)
@@ -145,8 +147,8 @@ class Connection(Transaction):
         if self._is_reading_ahead:
             self._ahead.append((statement, values))
             raise _Noted
-        if (early := self._early.pop(statement, None)) and early[0] == values:
-            return self._open_wire().rows(early[1], statement)
+        if (early := self._early.take(statement, values)) is not None:
+            return self._open_wire().rows(early, statement)
         return self._ask((statement, values))
 
     def flush(self) -> None:
@@ -174,18 +176,23 @@ class Connection(Transaction):
 
     def write_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         statement = postgres_sql.statement(sql)
+        if rows:
+            self._early.outdate(statement)
         for values in rows:
-            self._early.clear()
             self._queue(statement, values)
 
     def update(self, table: str, fields: str, rows: Sequence[Sequence[Any]], *, unseen: bool = False) -> None:
-        if not unseen:
-            self._early.clear()
         for start in range(0, len(rows), _ROWS_IN_UPDATE):
             some = rows[start : start + _ROWS_IN_UPDATE]
-            self._queue(
-                postgres_sql.update(table, fields, len(some)), [value for row in some for value in row]
-            )
+            statement = postgres_sql.update(table, fields, len(some))
+            if not unseen:
+                self._early.outdate(statement)
+            self._queue(statement, [value for row in some for value in row])
+
+    def send_ahead(self) -> None:
+        if self._begun and self._waiting:
+            statements, self._waiting = self._waiting, []
+            self._open_wire().send(statements)
 
     def _queue(self, statement: bytes, values: Sequence[Any]) -> None:
         self._waiting.append((statement, values))
@@ -228,10 +235,11 @@ class Connection(Transaction):
         return None
 
     def _ask(self, statement: Statement) -> list[Row]:
-        ahead, self._ahead, self._early = self._ahead, [], {}
+        ahead, self._ahead = self._ahead, []
+        self._early.outdate(statement[0])
         self._waiting += (statement, *ahead)
         answer, *early = self._flush(self._patience.silence)[-1 - len(ahead) :]
-        self._early = {sql: (values, rows) for (sql, values), rows in zip(ahead, early, strict=True)}
+        self._early.keep(ahead, early)
         return self._open_wire().rows(answer, statement[0])
 
     def _flush(self, seconds: float | None) -> list[PGresult]:

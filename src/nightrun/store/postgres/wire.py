@@ -7,7 +7,7 @@ import math
 import select
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
 from psycopg import pq
@@ -63,6 +63,9 @@ class Wire:
         self._loaders: dict[bytes, psycopg.abc.Transformer] = {}
         self._names: dict[bytes, bytes] = {}
         self._numbers = count(1)
+        # Sent and not answered yet: batches, statements, and those to prepare, after the place of that answer.
+        self._batches = self._expected = 0
+        self._preparing: list[tuple[int, bytes]] = []
         self.settings = b""  # the statement that made the session's own
         # A pooler makes up the process number that it tells its clients. Behind one, each transaction
         # may get another session, so nothing is left in it: no prepared statement and no LISTEN.
@@ -72,22 +75,27 @@ class Wire:
 
     def exchange(self, statements: Sequence[Statement], seconds: float | None) -> list[PGresult]:
         """Give each statement's answer, or raise the first one's error. `seconds` limits each silence."""
-        encoded = [(sql, *parameters(values)) for sql, values in statements]
+        self.send(statements)
         try:
-            preparing = self._send(encoded)
             answers = self._receive(seconds)
         except BaseException as error:
-            self.close()  # nobody knows what is still on its way
-            if isinstance(error, psycopg.OperationalError):
-                raise Broken(_cause(error)) from None
-            raise
+            self._give_up(error)
+        preparing, self._preparing, self._expected = self._preparing, [], 0
         failure = next((answer for answer in answers if answer.status == _FAILED), None)
         for place, sql in reversed(preparing):
             if answers.pop(place).status != _PREPARED:
                 del self._names[sql]
         if failure is not None:
             raise psycopg.errors.error_from_result(failure)
-        return answers
+        return answers[-len(statements) :]
+
+    def send(self, statements: Sequence[Statement]) -> None:
+        """Do not wait. If one of them fails, the next exchange raises its error."""
+        encoded = [(sql, *parameters(values)) for sql, values in statements]
+        try:
+            self._send(encoded)
+        except BaseException as error:
+            self._give_up(error)
 
     def rows(self, answer: PGresult, sql: bytes | None = None) -> list[Row]:
         """Given the statement, it keeps what it has found out about the columns for the next time."""
@@ -123,13 +131,15 @@ class Wire:
     def close(self) -> None:
         self._connection.close()
 
-    def _send(
-        self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]
-    ) -> list[tuple[int, bytes]]:
-        """Give the statements that it had to prepare, each after the place of that step's answer."""
-        libpq, names = self._libpq, self._names
-        preparing: list[tuple[int, bytes]] = []
-        for place, (sql, values, formats) in enumerate(statements):
+    def _give_up(self, error: BaseException) -> NoReturn:
+        self.close()  # nobody knows what is still on its way
+        if isinstance(error, psycopg.OperationalError):
+            raise Broken(_cause(error)) from None
+        raise error
+
+    def _send(self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]) -> None:
+        libpq, names, preparing = self._libpq, self._names, self._preparing
+        for place, (sql, values, formats) in enumerate(statements, self._expected):
             if self.is_pooled:
                 libpq.send_query_params(sql, values, None, formats, _BINARY)
                 continue
@@ -140,7 +150,8 @@ class Wire:
                 preparing.append((place + len(preparing), sql))
             libpq.send_query_prepared(name, values, formats, _BINARY)
         libpq.pipeline_sync()
-        return preparing
+        self._expected += len(statements)
+        self._batches += 1
 
     def _receive(self, seconds: float | None) -> list[PGresult]:
         libpq = self._libpq
@@ -154,9 +165,12 @@ class Wire:
                 self._wait(seconds)
             answer = libpq.get_result()
             if answer is not None:
-                if answer.status == _SYNC:
+                if answer.status != _SYNC:
+                    answers.append(answer)
+                    continue
+                self._batches -= 1
+                if not self._batches:
                     return answers
-                answers.append(answer)
             elif not self.is_open:
                 raise Broken("the connection broke")
 
