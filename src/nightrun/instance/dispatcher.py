@@ -113,8 +113,8 @@ class Dispatcher:
             self.reread()
 
     def _has_work(self) -> bool:
-        """With every process busy, a wake-up need not take the write lock from those who submit."""
-        if self._pool.idle or self._member.is_due:
+        """While it can start nothing, a wake-up need not take the write lock from those who submit."""
+        if (self._pool.idle and self._member.takes_runs) or self._member.is_due:
             return True
         with self._database.transaction("read") as tx:
             revision, wake_at = queue.glance(tx)
