@@ -1,24 +1,24 @@
 """Answers that were read ahead, kept for as long as no write of their transaction can have changed them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from psycopg.pq.abc import PGresult
-
-from nightrun.store.postgres.wire import Statement
+from nightrun.store.postgres.wire import Batch, Statement
 
 
 class EarlyAnswers:
     def __init__(self) -> None:
-        self._answers: dict[bytes, tuple[Sequence[Any], PGresult]] = {}
+        self._answers: dict[bytes, tuple[Sequence[Any], tuple[Batch, int]]] = {}
 
-    def keep(self, asked: Sequence[Statement], answers: Iterable[PGresult]) -> None:
-        for (sql, values), answer in zip(asked, answers, strict=True):
-            self._answers[sql] = values, answer
+    def keep(self, asked: Sequence[Statement], batch: Batch) -> None:
+        """They are the last ones in the batch, whose answers may still be out."""
+        for place, (sql, values) in enumerate(asked, -len(asked)):
+            self._answers[sql] = values, (batch, place)
 
-    def take(self, sql: bytes, values: Sequence[Any]) -> PGresult | None:
+    def take(self, sql: bytes, values: Sequence[Any]) -> tuple[Batch, int] | None:
+        """Where the answer is: the batch, and the place in it."""
         kept = self._answers.pop(sql, None)
         return kept[1] if kept and kept[0] == values else None
 

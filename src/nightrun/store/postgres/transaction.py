@@ -15,7 +15,7 @@ from nightrun.store.postgres.begin import EVICT, LOCK_AND_TIME, TIME, opening, s
 from nightrun.store.postgres.early import EarlyAnswers
 from nightrun.store.postgres.listener import NOTIFY
 from nightrun.store.postgres.sql import SCHEMA
-from nightrun.store.postgres.wire import Broken, Silent, Statement, Wire
+from nightrun.store.postgres.wire import Batch, Broken, Silent, Statement, Wire
 from nightrun.store.transaction import Mode, Row, Transaction
 
 if TYPE_CHECKING:
@@ -147,8 +147,9 @@ class Connection(Transaction):
         if self._is_reading_ahead:
             self._ahead.append((statement, values))
             raise _Noted
-        if (early := self._early.take(statement, values)) is not None:
-            return self._open_wire().rows(early, statement)
+        if early := self._early.take(statement, values):
+            wire, (batch, place) = self._open_wire(), early
+            return wire.rows(wire.answers(batch, self._patience.silence)[place], statement)
         return self._ask((statement, values))
 
     def flush(self) -> None:
@@ -235,33 +236,37 @@ class Connection(Transaction):
         return None
 
     def _ask(self, statement: Statement) -> list[Row]:
-        ahead, self._ahead = self._ahead, []
+        # The first that is read ahead is needed at once. The server answers the others while we work on that one.
+        soon, later, self._ahead = self._ahead[:1], self._ahead[1:], []
         self._early.outdate(statement[0])
-        self._waiting += (statement, *ahead)
-        answer, *early = self._flush(self._patience.silence)[-1 - len(ahead) :]
-        self._early.keep(ahead, early)
-        return self._open_wire().rows(answer, statement[0])
+        self._waiting += (statement, *soon)
+        answers = self._flush(self._patience.silence, later)
+        self._early.keep(soon, Batch([], answers))
+        return self._open_wire().rows(answers[-1 - len(soon)], statement[0])
 
-    def _flush(self, seconds: float | None) -> list[PGresult]:
+    def _flush(self, seconds: float | None, later: Sequence[Statement] = ()) -> list[PGresult]:
         statements, self._waiting = self._waiting, []
         if not self._begun:
             wire, self._begun = self._connected(), True
             try:
-                return self._exchange(wire, statements, seconds)
+                return self._exchange(wire, statements, seconds, later)
             except Silent:
                 raise
             except Broken:
                 # Nothing of the transaction was seen yet, so it can as well begin on a new connection.
                 self._connected()
                 self._begun = True
-        return self._exchange(self._open_wire(), statements, seconds)
+        return self._exchange(self._open_wire(), statements, seconds, later)
 
-    def _exchange(self, wire: Wire, statements: list[Statement], seconds: float | None) -> list[PGresult]:
+    def _exchange(
+        self, wire: Wire, statements: list[Statement], seconds: float | None, later: Sequence[Statement] = ()
+    ) -> list[PGresult]:
         """Which settings a transaction needs is known only here, with the connection that it begins on."""
-        if not statements[0][0].startswith(b"BEGIN"):
-            return wire.exchange(statements, seconds)
-        needed = settings(wire, self._mode, self._patience)
-        return wire.exchange([statements[0], *needed, *statements[1:]], seconds)[len(needed) :]
+        needed = settings(wire, self._mode, self._patience) if statements[0][0].startswith(b"BEGIN") else []
+        batch = wire.send([statements[0], *needed, *statements[1:]] if needed else statements)
+        if later:
+            self._early.keep(later, wire.send(later))
+        return wire.answers(batch, seconds)[len(needed) :]
 
     def _open_wire(self) -> Wire:
         if not (self._wire and self._wire.is_open):

@@ -5,11 +5,13 @@ It uses libpq's pipeline through psycopg's `pq` layer. The cursor layer has no d
 
 import math
 import select
+from collections import deque
 from collections.abc import Sequence
 from itertools import count
 from typing import Any, NoReturn
 
 import psycopg
+from msgspec import Struct
 from psycopg import pq
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Transformer
@@ -33,6 +35,15 @@ class Broken(Exception):
 
 class Silent(Broken):
     """The server did not answer in time."""
+
+
+class Batch(Struct):
+    """Statements that went out together."""
+
+    preparing: list[
+        tuple[int, bytes]
+    ]  # those that had to be prepared, each after the place of that step's answer
+    answers: list[PGresult] = []
 
 
 class _Number(NumericBinaryLoader):
@@ -63,9 +74,7 @@ class Wire:
         self._loaders: dict[bytes, psycopg.abc.Transformer] = {}
         self._names: dict[bytes, bytes] = {}
         self._numbers = count(1)
-        # Sent and not answered yet: batches, statements, and those to prepare, after the place of that answer.
-        self._batches = self._expected = 0
-        self._preparing: list[tuple[int, bytes]] = []
+        self._unanswered: deque[Batch] = deque()
         self.settings = b""  # the statement that made the session's own
         # A pooler makes up the process number that it tells its clients. Behind one, each transaction
         # may get another session, so nothing is left in it: no prepared statement and no LISTEN.
@@ -74,28 +83,35 @@ class Wire:
         self.is_pooled = self.rows(answer) != [(self._libpq.backend_pid,)]
 
     def exchange(self, statements: Sequence[Statement], seconds: float | None) -> list[PGresult]:
-        """Give each statement's answer, or raise the first one's error. `seconds` limits each silence."""
-        self.send(statements)
-        try:
-            answers = self._receive(seconds)
-        except BaseException as error:
-            self._give_up(error)
-        preparing, self._preparing, self._expected = self._preparing, [], 0
-        failure = next((answer for answer in answers if answer.status == _FAILED), None)
-        for place, sql in reversed(preparing):
-            if answers.pop(place).status != _PREPARED:
-                del self._names[sql]
-        if failure is not None:
-            raise psycopg.errors.error_from_result(failure)
-        return answers[-len(statements) :]
+        return self.answers(self.send(statements), seconds)
 
-    def send(self, statements: Sequence[Statement]) -> None:
-        """Do not wait. If one of them fails, the next exchange raises its error."""
+    def send(self, statements: Sequence[Statement]) -> Batch:
+        """Do not wait. If one of them fails, the wait for this batch or for a later one raises its error."""
         encoded = [(sql, *parameters(values)) for sql, values in statements]
         try:
-            self._send(encoded)
+            batch = self._send(encoded)
         except BaseException as error:
             self._give_up(error)
+        self._unanswered.append(batch)
+        return batch
+
+    def answers(self, batch: Batch, seconds: float | None) -> list[PGresult]:
+        """Give each statement's answer, or raise the first one's error. `seconds` limits each silence."""
+        failure = None
+        while self._unanswered and (failure is not None or not batch.answers):
+            first = self._unanswered.popleft()
+            try:
+                first.answers = answers = self._receive(seconds)
+            except BaseException as error:
+                self._give_up(error)
+            if failure is None:
+                failure = next((answer for answer in answers if answer.status == _FAILED), None)
+            for place, sql in reversed(first.preparing):
+                if answers.pop(place).status != _PREPARED:
+                    del self._names[sql]
+        if failure is not None:
+            raise psycopg.errors.error_from_result(failure)
+        return batch.answers
 
     def rows(self, answer: PGresult, sql: bytes | None = None) -> list[Row]:
         """Given the statement, it keeps what it has found out about the columns for the next time."""
@@ -137,9 +153,10 @@ class Wire:
             raise Broken(_cause(error)) from None
         raise error
 
-    def _send(self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]) -> None:
-        libpq, names, preparing = self._libpq, self._names, self._preparing
-        for place, (sql, values, formats) in enumerate(statements, self._expected):
+    def _send(self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]) -> Batch:
+        libpq, names = self._libpq, self._names
+        preparing: list[tuple[int, bytes]] = []
+        for place, (sql, values, formats) in enumerate(statements):
             if self.is_pooled:
                 libpq.send_query_params(sql, values, None, formats, _BINARY)
                 continue
@@ -150,8 +167,7 @@ class Wire:
                 preparing.append((place + len(preparing), sql))
             libpq.send_query_prepared(name, values, formats, _BINARY)
         libpq.pipeline_sync()
-        self._expected += len(statements)
-        self._batches += 1
+        return Batch(preparing)
 
     def _receive(self, seconds: float | None) -> list[PGresult]:
         libpq = self._libpq
@@ -165,12 +181,9 @@ class Wire:
                 self._wait(seconds)
             answer = libpq.get_result()
             if answer is not None:
-                if answer.status != _SYNC:
-                    answers.append(answer)
-                    continue
-                self._batches -= 1
-                if not self._batches:
+                if answer.status == _SYNC:
                     return answers
+                answers.append(answer)
             elif not self.is_open:
                 raise Broken("the connection broke")
 
