@@ -36,7 +36,7 @@ class Dispatcher:
         self._outage: str | None = None
         self._killing: str | None = None
         self._just_started: set[int] = set()
-        self._gather_until = 0.0
+        self._turn_seconds = self._gather_until = 0.0
         self._woke_runs = False  # in the last turn, which the next is likely to resemble
         self._listener = listener
         self.on_revision: Callable[[], object] = lambda: None
@@ -73,6 +73,7 @@ class Dispatcher:
             # Steps that end within the time of a turn are cheaper to wait for than to give a turn of their own.
             while (
                 0 < len(backlog.reports) < self._database.worth_a_turn
+                and backlog.reports[0].cpu_seconds < self._turn_seconds
                 and time.monotonic() < self._gather_until
                 and any(map(backlog.is_working_on, self._just_started))
             ):
@@ -178,7 +179,8 @@ class Dispatcher:
         if self._killing:
             self.kill_all(self._killing)
         now = time.monotonic()
-        self._gather_until = now + min(now - began, _GATHER_SECONDS)
+        self._turn_seconds = min(now - began, _GATHER_SECONDS)
+        self._gather_until = now + self._turn_seconds
 
     def _read_ahead(self, tx: Transaction) -> None:
         """What the turn will ask before its first write can go out with its beginning."""
