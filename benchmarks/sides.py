@@ -45,8 +45,8 @@ def procrastinate(measure: Measure, label: str = "Procrastinate", **options: Any
     return Side(label, "procrastinate", POSTGRESQL, measure, options)
 
 
-def bare(database: str, measure: Measure, label: str) -> Side:
-    return Side(label, "bare", database, measure)
+def bare(database: str, measure: Measure, label: str, **options: Any) -> Side:
+    return Side(label, "bare", database, measure, options)
 
 
 def bare_loop(database: str, measure: Measure) -> Side:

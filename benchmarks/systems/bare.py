@@ -20,10 +20,13 @@ def connect(url: str) -> Any:
 
 
 class System:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, indexed: bool = False) -> None:
+        """`indexed`: as a queue must be, and a history that is listed by job and by user."""
         self._connection = connect(url)
-        self._insert = f"INSERT INTO runs VALUES ({'%s' if url else '?'})"
-        self._connection.execute("CREATE TABLE runs (number integer)")
+        self._insert = f"INSERT INTO runs VALUES ({'%s' if url else '?'}, 'ready', 'job', 'user')"
+        self._connection.execute("CREATE TABLE runs (number integer, status text, job text, username text)")
+        for column in ("status", "job", "username") if indexed else ():
+            self._connection.execute(f"CREATE INDEX by_{column} ON runs ({column}, number)")
 
     def submit_each(self, _program: str, numbers: Sequence[int]) -> None:
         for number in numbers:

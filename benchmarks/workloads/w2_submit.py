@@ -23,7 +23,10 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
         [Figure("rate", "runs/s", "above", 1)],
         sides.nightrun(database, measure),
         [sides.huey(measure) if database == SQLITE else sides.pgqueuer(measure)],
-        [sides.bare(database, measure, "limit: a bare durable commit")],
+        [
+            sides.bare(database, measure, "limit: a bare durable commit"),
+            sides.bare(database, measure, "limit: that commit with three indexes", indexed=True),
+        ],
     )
     count = int(scale * 50_000)
     measure = partial(submit_rate, count=count, in_bulk=True)
