@@ -64,11 +64,9 @@ class Backlog:
             self.held[report.run].reported = True
             self.reports.append(report)
 
-    def positions(self, tx: Transaction, run: RunState) -> dict[str, int]:
-        """Where the output of a step that is about to start goes on."""
-        if run.claim == 1:
-            return {}
-        return {"log": output.size(tx, run.id, "log"), "spool": output.size(tx, run.id, "spool")}
+    def positions(self, tx: Transaction, starting: Sequence[RunState]) -> dict[int, dict[str, int]]:
+        """Where their output goes on, for those that have been at work before."""
+        return output.sizes(tx, [run.id for run in starting if run.claim > 1])
 
     def idle_processes(self, size: int, going_on: Sequence[RunState]) -> list[int]:
         """The numbers that are free once the reports are recorded."""

@@ -143,7 +143,9 @@ class Dispatcher:
         self._read_ahead(loan.tx)
         with loan as tx:
             starting = backlog.record(tx, singly)
-            if not tx.wake:
+            if starting:
+                tx.read_ahead(partial(backlog.positions, tx, starting))
+            elif not tx.wake:
                 tx.send_ahead()
             member.keep_up(tx)
             idle = backlog.idle_processes(member.record.work_processes, starting)
@@ -156,7 +158,8 @@ class Dispatcher:
                 idle = backlog.idle_processes(member.record.work_processes, starting)
             if idle and member.takes_runs and member.lease.holds:
                 starting += claim.claim(tx, member.record, idle, member.restricted)
-            starts = [(run, claim.assignment(tx, run), backlog.positions(tx, run)) for run in starting]
+            starts = [(run, claim.assignment(tx, run)) for run in starting]
+            positions = backlog.positions(tx, starting)
             tx.wake = tx.wake and member.has_peers
         self._revision = revision
         self._plan_look(tx.now, wake_at)
@@ -167,9 +170,9 @@ class Dispatcher:
             pool.withhold(member.secret_variables)
             # What it owns it must start, even if the pool is to shrink.
             pool.resize(max(member.record.work_processes, len(backlog.held) + len(starts)))
-        for run, assignment, positions in starts:
+        for run, assignment in starts:
             pool.start(assignment)
-            backlog.hold(run, positions)
+            backlog.hold(run, positions.get(run.id, {}))
             if run.wake_at:
                 self._look_at = min(self._look_at, time.monotonic() + run.wake_at - tx.now)
         if owned is not None:

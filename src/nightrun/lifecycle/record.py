@@ -14,6 +14,7 @@ from nightrun.model.state import IN_PROCESS, RunState, StepRecord
 from nightrun.rules import outcome, stays
 from nightrun.store import active, definitions, output, output_notes, runs
 from nightrun.store.output import Piece
+from nightrun.store.output_notes import Attempt
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations
 
@@ -57,6 +58,7 @@ def record_pulses(tx: Transaction, pulses: Sequence[Pulse], claims: Mapping[int,
 def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
     """Carry on active runs whose own part of a step is over. `reason` says if it failed."""
     staying, ending = [], []
+    attempts: list[Attempt] = []
     for run in done:
         if run.children:
             if run.queue == IN_PROCESS:
@@ -66,10 +68,12 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
             if run.stop in STOPS:
                 run.wake_at, tx.wake = tx.now, True  # to end them too
             staying.append(run)
-        elif _goes_on(tx, run, definitions.get(tx, run.definition)):
+        elif _goes_on(tx, run, definitions.get(tx, run.definition), attempts):
             staying.append(run)
         else:
             ending.append(run)
+    if attempts:
+        output_notes.end_attempts(tx, attempts)
     runs.update(tx, staying, _GOING_ON)
     if staying and (in_line := [run.id for run in staying if run.queue not in (None, IN_PROCESS)]):
         active.note_resumed(tx, in_line)
@@ -90,7 +94,8 @@ def _note(tx: Transaction, run: RunState, report: Report) -> None:
         output.append(tx, [Piece(run.id, "dump", run.claim, report.dump.encode(), run.claim)])
 
 
-def _goes_on(tx: Transaction, run: RunState, definition: Definition) -> bool:
+def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: list[Attempt]) -> bool:
+    """It adds to `attempts` one whose spool must be told from that of others."""
     job = definition.job
     parallel = (job.steps[run.step] if job.steps else job).parallel
     if run.first_child:
@@ -113,8 +118,8 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition) -> bool:
     if parallel and not run.reason:
         sub_jobs.complete(tx, run, parallel)
     following = _note_step(tx, run, job) if job.steps else None
-    if following is not None or job.retry:
-        output_notes.end_step(tx, run)
+    if following is not None or (job.retry and (run.reason or run.attempt > 1)):
+        attempts.append(Attempt(run.id, run.claim, run.step))
     if following is not None:
         run.step, run.reason = following, run.reason or run.stop
     if run.reason:

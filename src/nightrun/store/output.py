@@ -1,7 +1,7 @@
 """Logs, spools and dumps, in pieces."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from nightrun.model import limits
 from nightrun.model.messages import Stream
@@ -9,6 +9,14 @@ from nightrun.store.transaction import Transaction
 
 _TAIL_PIECES = 20
 _TAIL_BYTES = 16384
+_STREAMS = get_args(Stream)
+_SIZES = "SELECT CAST(value AS BIGINT), {} FROM each(?)".format(
+    ", ".join(
+        "coalesce((SELECT position + length(data) FROM output WHERE run = CAST(value AS BIGINT) "
+        f"AND stream = '{stream}' ORDER BY position DESC LIMIT 1), 0)"
+        for stream in _STREAMS
+    )
+)
 
 
 class Piece(NamedTuple):
@@ -37,12 +45,13 @@ def append(tx: Transaction, pieces: Sequence[Piece]) -> None:
 
 def size(tx: Transaction, run: int, stream: Stream) -> int:
     """How many bytes were written, counting those that a long log has dropped."""
-    found = tx.rows(
-        "SELECT position + length(data) FROM output WHERE run = ? AND stream = ? "
-        "ORDER BY position DESC LIMIT 1",
-        (run, stream),
-    )
-    return found[0][0] if found else 0
+    return sizes(tx, [run])[run][stream]
+
+
+def sizes(tx: Transaction, runs: Sequence[int]) -> dict[int, dict[str, int]]:
+    """By run and stream."""
+    rows = tx.rows(_SIZES, (tx.each(runs),)) if runs else []
+    return {run: dict(zip(_STREAMS, found, strict=True)) for run, *found in rows}
 
 
 def read(tx: Transaction, run: int, stream: Stream, position: int, pieces: int) -> list[tuple[int, bytes]]:

@@ -3,7 +3,8 @@
 The notes are further streams in `output`, so they come and go with their run.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import json
 
@@ -15,10 +16,18 @@ _NOTE = "INSERT INTO output VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _READ = "SELECT data FROM output WHERE run = ? AND stream = ? ORDER BY position"
 
 
-def end_step(tx: Transaction, run: RunState) -> None:
-    """An attempt at the run's step is over, and its output is stored. The last step's only attempt needs no note."""
-    note = json.encode([run.step, output.size(tx, run.id, "spool")])
-    tx.write(_NOTE, (run.id, "steps", run.claim, note))
+class Attempt(NamedTuple):
+    run: int
+    claim: int
+    step: int
+
+
+def end_attempts(tx: Transaction, over: Sequence[Attempt]) -> None:
+    """All their output is stored. The last step's only attempt needs no note."""
+    sizes = output.sizes(tx, [each.run for each in over])
+    tx.write_many(
+        _NOTE, [(run, "steps", claim, json.encode([step, sizes[run]["spool"]])) for run, claim, step in over]
+    )
 
 
 def last_attempts(tx: Transaction, run: RunState) -> dict[int, range]:
