@@ -26,7 +26,7 @@ USUAL_SIZES = {
     triggers.successors: 50,
     triggers.timetables: 20,
     definitions.job_files: 50,
-    trees.activities: 20,
+    trees.activities: 50,
     trees.tasks: 400,
     users.users: 100,
     housekeeping.history: 1500,

@@ -50,7 +50,7 @@ class ActivityState(Struct):
 
     @property
     def total(self) -> int:
-        return sum(self.counts.values())
+        return self.new + self.running + self.finished + self.error + self.in_doubt + self.skipped
 
 
 class TreeJobState(Struct):

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+import time
 from contextlib import closing
+from functools import partial
 
 from nightrun.ipc.journal import JournalWriter
 from nightrun.model.errors import BadInput, NightrunError
@@ -21,6 +23,11 @@ from nightrun.worker.tasks.chunk import work_chunks
 from nightrun.worker.tasks.claims import Claims
 from nightrun.worker.tasks.ledger import Leaving, Ledger
 from nightrun.worker.tasks.load import load
+
+# In a tree of hundreds of small activities, reading them all after each one would take longer than their work.
+# So a reading is used for a multiple of the time that it took.
+_READINGS = 20
+_STALE_SECONDS = 0.2
 
 
 def run_tree_job(work: TreeWork, run: CurrentRun, tools: Tools) -> Done:
@@ -51,22 +58,36 @@ class _Job:
         self._ledger = Ledger(run)
         self._filter = TaskFilter(work.filter) if work.filter else None
         self._retries: list[float] = []
+        self._worked: set[str] = set()
 
     def serve(self) -> Done:
-        ledger, worked = self._ledger, set()
+        ledger = self._ledger
         ledger.sign_on(os.getpid())
         while True:
+            began = time.monotonic()
             states = ledger.read(lambda tx: trees.activities(tx, self._work.tree))
-            left = [
-                each
-                for path, each in states.items()
-                if is_under(path, self._work.root) and path not in worked
-            ]
-            due = next((each for each in left if not rules.unmet(each, states) and not each.loader), None)
+            now = time.monotonic()
+            if not self._serve_due(states, now + min(_READINGS * (now - began), _STALE_SECONDS)):
+                return self._end(self._left(states), states)
+
+    def _left(self, states: rules.States) -> list[ActivityState]:
+        root, worked = self._work.root, self._worked
+        return [each for path, each in states.items() if path not in worked and is_under(path, root)]
+
+    def _serve_due(self, states: dict[str, ActivityState], until: float) -> bool:
+        """Serve activities for as long as the states are fresh. False if none was due."""
+        served = False
+        while not served or time.monotonic() < until:
+            due = next(
+                (each for each in self._left(states) if not each.loader and not rules.unmet(each, states)),
+                None,
+            )
             if due is None:
-                return self._end(left, states)
+                break
             if self._serve_activity(due):
-                worked.add(due.path)
+                self._worked.add(due.path)
+            states[due.path], served = self._ledger.read(partial(trees.activity, number=due.id)), True
+        return served
 
     def _serve_activity(self, activity: ActivityState) -> bool:
         """False if another job is loading it."""
