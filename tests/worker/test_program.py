@@ -82,6 +82,23 @@ def test_multiprocessing_works(driver):
     assert driver.call(body).result == [1, 2]
 
 
+def test_a_forked_child_ends_at_sigterm_however_early_that_comes(driver):
+    body = """
+        import signal, time
+        codes = set()
+        for _ in range(50):
+            if not (child := os.fork()):
+                time.sleep(5)
+                os._exit(0)
+            os.kill(child, signal.SIGTERM)
+            codes.add(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            if codes != {-signal.SIGTERM}:
+                break
+        return [*codes, *signal.pthread_sigmask(signal.SIG_BLOCK, ())]
+    """
+    assert driver.call(body).result == [-15]
+
+
 def test_an_edited_program_counts_at_once(driver):
     program = driver.program("return 1")
     assert driver.run(program=program).result == 1

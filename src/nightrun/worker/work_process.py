@@ -13,7 +13,7 @@ from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
 from nightrun.programs.loading import Programs
 from nightrun.rules.masking import Secrets
-from nightrun.worker import leftovers, survivors
+from nightrun.worker import forks, leftovers, survivors
 from nightrun.worker.channel import Channel, Descriptors
 from nightrun.worker.current import CurrentRun, set_current
 from nightrun.worker.external import run_external
@@ -42,8 +42,7 @@ class WorkProcess:
         signal.signal(signal.SIGTERM, self._on_sigterm)
         signal.signal(_KEEPER_DIED, lambda *_: kill_session(os.getpid()))
         signal_when_orphaned(_KEEPER_DIED)
-        # multiprocessing ends its children with SIGTERM, and counts on that to work.
-        os.register_at_fork(after_in_child=self._drop_sigterm_handler)
+        forks.keep_from_children(self._on_sigterm)
         self._channel = Channel(descriptors.channel)
         self._progress_place = cache(partial(ProgressPlace, descriptors.progress, slot))
         self._announce_progress = partial(self._channel.send, Progressing())
@@ -149,7 +148,3 @@ class WorkProcess:
         else:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             signal.raise_signal(signal.SIGTERM)
-
-    def _drop_sigterm_handler(self) -> None:
-        if signal.getsignal(signal.SIGTERM) == self._on_sigterm:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
