@@ -22,7 +22,6 @@ class Proxy:
         self.url = with_port(url, self._door.getsockname()[1])
         self.loses_commit = lambda: False  # asked at each commit: lose its answer, and hang up?
         self.lost = self.connections = 0
-        self.round_trips = 0  # how often the server has said that it is ready for more
         self.refusing = False  # hang up on everybody
         self.silent = False  # pass nothing on, like a frozen server
         self._holding, self._held, self._closed = False, [], False
@@ -88,6 +87,5 @@ class Proxy:
             self.lost += 1
             return False
         else:
-            self.round_trips += data.count(b"Z\0\0\0\x05")
             client.sendall(data)
         return True

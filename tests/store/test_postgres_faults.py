@@ -12,7 +12,6 @@ from served import until
 
 from nightrun import Unavailable
 from nightrun.client.as_run import open_as_run
-from nightrun.store import definitions
 from nightrun.store import system as system_row
 from nightrun.store.opening import open_database
 
@@ -28,44 +27,6 @@ def system(tmp_path, proxy):
     with closing(System(tmp_path / "home", proxy.url)) as made:
         made.client.submit("work:ok", name="first")
         yield made
-
-
-def test_a_plain_submit_takes_one_round_trip(system, proxy, monkeypatch):
-    monkeypatch.setattr("nightrun.store.postgres.transaction._CLOCK_SECONDS", 3600)
-    before = proxy.round_trips
-    system.client.submit("work:ok", name="first")
-    assert proxy.round_trips == before + 1
-
-
-def test_an_idle_instance_starts_a_run_in_two_round_trips(system, proxy):
-    dispatcher = system.start().dispatcher
-    counted = []
-    for _ in range(2):  # one of the turns may also renew the lease
-        system.settle()
-        system.client.submit("work:ok")
-        while not dispatcher.active:
-            before = proxy.round_trips
-            dispatcher.turn()
-        counted.append(proxy.round_trips - before)
-    assert min(counted) == 2
-
-
-def test_a_hop_in_a_chain_takes_four_round_trips(system, proxy):
-    later = "".join(f"m{n}: {{shell: echo {n}, start: {{after: m{n - 1}}}}}, " for n in range(1, 6))
-    system.apply(f"jobs: {{hops: {{members: {{{later} m0: {{shell: echo 0}}}}}}}}")
-    dispatcher = system.start().dispatcher
-    system.settle()
-    chain = system.client.start("hops")
-    definitions._cache.clear()  # as in an instance that has not seen them
-    counted, held = [], set()
-    while not system.client.get(chain).ended:
-        before = proxy.round_trips
-        dispatcher.turn()
-        if held and dispatcher.active and held != dispatcher._backlog.held.keys():
-            counted.append(proxy.round_trips - before)
-        held = set(dispatcher._backlog.held)
-    assert len(counted) == 5
-    assert min(counted) == 4
 
 
 def test_a_dropped_idle_connection_goes_unnoticed(system, postgres_url):

@@ -25,23 +25,26 @@ class Meter:
     """The most rows that each statement has read in one go."""
 
     def __init__(self, patch):
-        from nightrun.store.postgres.wire import Wire
+        from nightrun.store.postgres.wire import Batch, Wire
 
-        self.most, exchange = Counter(), Wire.exchange
+        self.most, send = Counter(), Wire.send
 
-        def counting(wire, statements, seconds):
+        def exchange(wire, statements):
+            return wire.answers(send(wire, statements), None)
+
+        def counting(wire, statements):
             answers = []
             for sql, values in statements:
                 if not re.search(rb"\b(runs|edges|events|output|audit)\b", sql):
-                    answers += exchange(wire, [(sql, values)], seconds)
+                    answers += exchange(wire, [(sql, values)])
                     continue
-                before, answer, after = exchange(wire, [(READ, ()), (sql, values), (READ, ())], seconds)
+                before, answer, after = exchange(wire, [(READ, ()), (sql, values), (READ, ())])
                 text = re.sub(r"SELECT id, job, [\w, ]+ FROM", "SELECT * FROM", sql.decode())
                 self.most[text] = max(self.most[text], wire.rows(after)[0][0] - wire.rows(before)[0][0])
                 answers.append(answer)
-            return answers
+            return Batch([], answers)
 
-        patch.setattr(Wire, "exchange", counting)
+        patch.setattr(Wire, "send", counting)
 
     def excess(self):
         assert self.most, "the meter saw no statement"

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from round_trips import RoundTrips
 from starlette.requests import Request
 from web_server import token_for
 
@@ -91,11 +92,8 @@ def test_a_repeat_stops_at_a_change_that_reads_nothing(system):
 
 @pytest.mark.databases("postgres")
 def test_the_token_and_the_key_cost_a_submit_one_round_trip_each(system, http, monkeypatch):
-    from nightrun.store.postgres import transaction, wire
-
-    trips, exchange = [], wire.Wire.exchange
-    monkeypatch.setattr(transaction, "_CLOCK_SECONDS", 3600)
+    monkeypatch.setattr("nightrun.store.postgres.transaction._CLOCK_SECONDS", 3600)
     post(http, "/runs", WORK, "first")
-    monkeypatch.setattr(wire.Wire, "exchange", lambda *given: trips.append(given[1]) or exchange(*given))
+    trips = RoundTrips(monkeypatch)
     assert post(http, "/runs", WORK).status_code == 200
-    assert len(trips) == 3
+    assert trips.count == 3

@@ -98,7 +98,7 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
     mail = [client.deliveries()[0].id]
     change("discard", mail), change("resend", mail)
 
-    client.backup(tmp_path / "saved")
+    change("backup", tmp_path / "saved")
     new = System(tmp_path / "new")
     request.addfinalizer(new.close)
     change("restore", tmp_path / "saved", by=new.client)
