@@ -1,5 +1,6 @@
 """No scheduler at all: one table behind the driver that nightrun uses, to show what a commit costs."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +23,10 @@ def connect(url: str) -> Any:
 class System:
     def __init__(self, url: str, indexed: bool = False) -> None:
         """`indexed`: as a queue must be, and a history that is listed by job and by user."""
-        self._connection = connect(url)
+        self._connection, self.driver = connect(url), "psycopg" if url else "apsw"
+        opening = f"psycopg.connect({url!r})" if url else "apsw.Connection('bare.db')"
+        query = f"import {self.driver}; print({opening}.execute('SELECT 1').fetchall())"
+        self.shell_command = (sys.executable, "-c", query)
         self._insert = f"INSERT INTO runs VALUES ({'%s' if url else '?'}, 'ready', 'job', 'user')"
         self._connection.execute("CREATE TABLE runs (number integer, status text, job text, username text)")
         for column in ("status", "job", "username") if indexed else ():

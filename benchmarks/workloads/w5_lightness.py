@@ -5,18 +5,19 @@ The idle cost is that of all of a system's own processes, without the database s
 
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from benchmarks import sides
+from benchmarks import processes, sides
 from benchmarks.comparison import SQLITE, Comparison, Figure, Side
-from benchmarks.processes import idle_cost
 from benchmarks.running import expect, workers
 from benchmarks.systems import Queue
 
 _LISTED = 50  # what `nightrun runs` shows by default
+_KEEPER = "import msgspec, os; os.fork() and os.fork()"
 
 
 def comparisons(database: str, scale: float) -> Iterator[Comparison]:
@@ -27,6 +28,13 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
         [Figure("time", "ms", "at most", 0.5)],
         sides.nightrun(database, partial(listing_time, calls=calls), f"nightrun runs, listing {_LISTED}"),
         [Side("procrastinate --help", "procrastinate", SQLITE, help_time)],
+        [
+            sides.bare(
+                database,
+                partial(command_time, calls=calls, word="(1,)", times=1),
+                "limit: the driver, and one query",
+            )
+        ],
     )
     measure = partial(idle, seconds=max(1, scale * 2), at_once=2)
     two_each = partial(measure, at_once=4)  # a process of PgQueuer takes no fewer
@@ -35,6 +43,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
         [Figure("idle CPU", "%", "at most", 1), Figure("idle memory", "MB", "at most", 1)],
         sides.nightrun(database, measure),
         [sides.huey(measure), sides.pgqueuer(two_each, "PgQueuer, 2 processes", processes=2)],
+        [sides.bare(database, empty_processes, "limit: its processes without its code")],
     )
 
 
@@ -56,4 +65,17 @@ def command_time(system: Any, calls: int, word: str, times: int) -> dict[str, fl
 
 def idle(system: Queue, seconds: float, at_once: int) -> dict[str, float]:
     with workers(system, at_once) as started:
-        return idle_cost(started, seconds)
+        return processes.idle_cost(started, seconds)
+
+
+def empty_processes(system: Any) -> dict[str, float]:
+    """An instance and a keeper with two forks, which have only imported their libraries."""
+    started = []
+    try:
+        for code, count in ((f"import click, msgspec, {system.driver}", 1), (_KEEPER, 3)):
+            words = [sys.executable, "-c", f"{code}\nimport os, signal; os.write(1, b'.'); signal.pause()"]
+            started.append(subprocess.Popen(words, stdout=subprocess.PIPE))
+            expect("processes that are ready", started[-1].stdout.read(count), b"." * count)
+        return {"idle memory": processes.idle_cost(started, 0.1)["idle memory"]}
+    finally:
+        processes.kill(started)
