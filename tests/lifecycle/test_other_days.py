@@ -61,6 +61,7 @@ def test_a_start_for_the_same_night_counts(system, date):
 @pytest.mark.parametrize(("day", "outcome"), [("03", "finished"), ("04", "released")])
 def test_a_restart_counts_for_the_first_time_after_its_own(system, day, outcome):
     begin(system, load="17:00")
+    system.client.cancel("report")
     (system.folder / "input").unlink()
     system.at("2027-03-02 17:00")
     system.client.disable("load")
@@ -70,3 +71,63 @@ def test_a_restart_counts_for_the_first_time_after_its_own(system, day, outcome)
     system.settle()
     system.at(f"2027-03-{day} 06:00")
     assert [run.status for run in system.runs("report") if str(run.date) == f"2027-03-{day}"] == [outcome]
+
+
+def evening_load_fails(system):
+    """It starts before `since` reaches, and ends after."""
+    begin(system, load="17:00")
+    system.at("2027-03-02 06:00")
+    system.client.cancel("report")
+    (system.folder / "input").unlink()
+    system.at("2027-03-02 19:00")
+    assert system.outcomes("load") == ["error", "released"]
+    system.write("input", "")
+    system.at("2027-03-03 05:00")
+
+
+def report_of(system, day):
+    return [str(run.reason or run.status) for run in system.runs("report") if str(run.date) == day]
+
+
+AGAIN = {
+    "restart": lambda client, day: client.restart("load"),
+    "repeat": lambda client, day: client.repeat("load"),
+    "date": lambda client, day: client.start("load", date=day),
+}
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("how", AGAIN)
+def test_last_evenings_work_counts_however_it_is_mended(system, how):
+    evening_load_fails(system)
+    AGAIN[how](system.client, "2027-03-02")
+    system.settle()
+    system.at("2027-03-03 06:00")
+    assert report_of(system, "2027-03-03") == ["finished"]
+
+
+@pytest.mark.parametrize("how", AGAIN)
+def test_work_that_an_earlier_run_has_followed_does_not_release_the_next(system, how):
+    begin(system)
+    (system.folder / "input").unlink()
+    system.at("2027-03-02 07:00")
+    system.write("input", "")
+    system.at("2027-03-02 20:00")
+    AGAIN[how](system.client, "2027-03-02")
+    system.settle()
+    system.at("2027-03-03 06:00")
+    assert report_of(system, "2027-03-03") == ["released"]
+
+
+@pytest.mark.databases("sqlite")
+def test_an_old_day_of_a_daily_job_does_not_cancel_its_weekly_successor(system):
+    system.clock.set("2027-03-01 19:00")
+    system.apply((JOBS % ("02:00", "load")).replace('time: "06:00"', 'cron: "0 6 * * sat"'))
+    system.start()
+    system.at("2027-03-02 02:00")
+    system.write("input", "")
+    system.at("2027-03-06 02:00")
+    system.client.restart(system.runs("load")[0].id, {"file": "absent"})
+    system.settle()
+    system.at("2027-03-06 06:00")
+    assert report_of(system, "2027-03-06") == ["finished"]

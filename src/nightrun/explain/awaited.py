@@ -6,11 +6,12 @@ from nightrun.model.event import Event, as_raised
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.rules import series
-from nightrun.store import events, jobs, runs
+from nightrun.store import definitions, events, jobs, runs
 from nightrun.store.transaction import Transaction
 from nightrun.timing.series import just_before
 
 _BATCH = 8
+_EARLIER_RUNS = 20
 
 
 def find_event(tx: Transaction, run: RunState, definition: Definition) -> tuple[Event | None, int]:
@@ -61,10 +62,26 @@ def is_for_another_day(tx: Transaction, event: Event, run: RunState, definition:
     if not (is_old or (event.date > run.date and event.due > event.time)):
         return False
     first, restarted = _first_cause(tx, event)
-    if first and first.by_hand and first.due != first.fell_due:
-        return True
-    # A restart serves the time that the failed run would have served, and no later one.
-    return restarted and next(series.recurrence(definition).known(just_before(event.due)), run.due) < run.due
+    dated = bool(first and first.by_hand and first.due != first.fell_due)
+    if not (first and (dated or restarted)):
+        return False
+    cause = definitions.get(tx, first.definition)
+    has_times = bool(cause.job.start and cause.job.start.timed)
+    # Without times or an event of its own, nothing says that the day that someone named is the latest.
+    if not is_old or (dated and not (event.due >= definition.anchor and (has_times or first.event))):
+        return dated
+    # Work that is done again serves the time that it would have served at first, and no later one.
+    return bool(
+        next(series.recurrence(definition).known(just_before(event.due)), run.due) < run.due
+        or (has_times and any(series.recurrence(cause).known(event.due, just_before(run.due))))
+        or (event.date != run.date and _was_followed(tx, event, run))
+    )
+
+
+def _was_followed(tx: Transaction, event: Event, run: RunState) -> bool:
+    """Whether an earlier due time of the run's job has taken an end for the same due time as this event's."""
+    taken = (decode(each.event, type=Event) for each in runs.before(tx, run, _EARLIER_RUNS) if each.event)
+    return any((each.param, each.due) == (event.param, event.due) for each in taken)
 
 
 def _first_cause(tx: Transaction, event: Event) -> tuple[RunState | None, bool]:

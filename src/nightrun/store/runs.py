@@ -188,6 +188,11 @@ def with_deadline(tx: Transaction, due_by: float, limit: int) -> list[RunState]:
     return select(tx, f"{clauses} ORDER BY {waits_until}, deadline LIMIT ?", (due_by, limit))
 
 
+def before(tx: Transaction, run: RunState, limit: int) -> list[RunState]:
+    """The runs of its job that were made before it, newest first."""
+    return select_listed(tx, "job = ? AND id < ? ORDER BY id DESC LIMIT ?", (run.job, run.id, limit))
+
+
 def ancestors(tx: Transaction, run: RunState) -> list[RunState]:
     """Its parent first."""
     found = []
