@@ -1,4 +1,10 @@
+import datetime as dt
+
 import pytest
+from msgspec import structs
+
+from nightrun.client.connection import Client
+from nightrun.client.operation import Call
 
 JOBS = """
 jobs:
@@ -47,3 +53,69 @@ def test_a_further_machine_with_another_zone_moves_nothing(system):
     (system.home.state / "timezone").unlink()
     system.start(timezone="Asia/Tokyo")
     assert dues(system, "daily") == ["01 11:00", "02 11:00"]
+
+
+def apply_and_serve(system, start, now, more=""):
+    system.clock.set(now)
+    system.apply(f'jobs: {{job: {{start: {start}, program: "work:ok"{more}}}}}\nlocks: {{ledger: 1}}')
+    system.start()
+
+
+def move(system, how, zone):
+    if how == "serve":
+        system.stop()
+        system.start(timezone=zone)
+    else:
+        system.home.settings = structs.replace(system.home.settings, timezone=zone)
+        Client(Call(system.database, system.home, "ada")).apply([system.folder / "jobs.yaml"])
+    system.settle()
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("how", ["serve", "apply"])
+@pytest.mark.parametrize(
+    ("start", "applied", "ran", "zone", "coming"),
+    [
+        ('{time: "11:00"}', "01 10:00", "01 11:00", "America/New_York", "02 16:00"),
+        ('{cron: "0 6,18 * * *"}', "01 05:00", "01 06:00", "America/New_York", "01 23:00"),
+        ("{every: 1d}", "01 23:30", "02 23:30", "Europe/Berlin", "03 23:30"),
+        ("{every: 24h}", "01 01:00", "02 01:00", "America/New_York", "03 01:00"),
+        ('{time: "11:00", every: 1w}', "01 23:30", "08 11:00", "Europe/Berlin", "15 10:00"),
+        ('{time: "11:00", every: 1w}', "01 01:00", "01 11:00", "America/New_York", "08 16:00"),
+    ],
+)
+def test_the_series_goes_on_with_the_start_that_was_next(system, how, start, applied, ran, zone, coming):
+    apply_and_serve(system, start, f"2027-03-{applied}")
+    system.at(f"2027-03-{ran}")
+    move(system, how, zone)
+    assert [f"{run.due.astimezone(dt.UTC):%d %H:%M}" for run in system.runs("job")] == [ran, coming]
+
+
+@pytest.mark.databases("sqlite")
+def test_applying_starts_nothing_that_the_move_puts_into_the_past_and_tells_of_it(system):
+    apply_and_serve(system, '{time: "11:00"}', "2027-03-01 05:00")
+    move(system, "apply", "Asia/Tokyo")
+    assert system.outcomes("job") == ["missed", "released"]
+    assert [str(run.date) for run in system.runs("job")] == ["2027-03-01", "2027-03-02"]
+
+
+@pytest.mark.databases("sqlite")
+def test_a_run_that_waits_for_a_lock_during_the_move_uses_up_its_day(system):
+    apply_and_serve(system, '{time: "11:00"}', "2027-03-01 10:00", ", locks: [ledger]")
+    system.client.submit("work:ok", locks=["ledger"], target="later")
+    system.at("2027-03-01 11:00")
+    move(system, "serve", "America/New_York")
+    system.clock.advance(minutes=5)
+    system.start("later", timezone="America/New_York")
+    system.settle()
+    assert dues(system, "job") == ["01 11:00", "02 16:00"]
+
+
+@pytest.mark.databases("sqlite")
+def test_a_job_that_is_disabled_for_the_move_does_not_repeat_its_day(system):
+    apply_and_serve(system, '{time: "11:00"}', "2027-03-01 10:00")
+    system.at("2027-03-01 11:00")
+    system.client.disable("job")
+    move(system, "serve", "America/New_York")
+    system.client.enable("job")
+    assert dues(system, "job") == ["01 11:00", "02 16:00"]

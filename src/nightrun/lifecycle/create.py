@@ -98,7 +98,7 @@ def following(tx: Transaction, run: RunState, after: float | None = None, *, due
         return
     copy = definitions.load(tx, job.definition)
     if copy.definition.job.has_condition:
-        after = max(after or series.used_up(run, copy.definition) or tx.now, copy.definition.anchor)
+        after = max(after or series.used_up(run, copy.definition, tx.now) or tx.now, copy.definition.anchor)
         standing(tx, copy, run.username, after=after, cursor=run.event_cursor, disabled=job.disabled, due=due)
 
 

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from msgspec import structs
 from msgspec.json import encode
 
 from nightrun.lifecycle import control, create, end, outbox, watches
 from nightrun.model.job import Definition
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
-from nightrun.rules import series, times
+from nightrun.rules import series, times, zone_move
 from nightrun.store import audit, definitions, events, jobs, runs
 from nightrun.store.definitions import Copy
 from nightrun.store.transaction import Transaction
@@ -54,12 +53,11 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
     behind = [old for old in every if old.zone != zone and not old.job.timezone]
     waiting = _waiting(tx, [old.name for old in behind])
     for old in behind:
-        job, copy = known[old.name], definitions.copy_of(structs.replace(old, zone=zone))
+        job, copy = known[old.name], definitions.copy_of(zone_move.in_zone(old, zone))
         _put_in_force(tx, job, copy, waiting[old.name])
         for run in waiting[old.name]:
             if run.standing and run.fell_due is None:
-                after = tx.now if job.disabled else series.goes_on_in_zone(run, old, copy.definition, tx.now)
-                _replan(tx, run, job, after)
+                _replan(tx, run, job, _goes_on_after(tx, run, job, old))
         audit.add(tx, "apply", f"job {old.name!r} moved from {old.zone} to {zone}", job=old.name)
 
 
@@ -133,9 +131,14 @@ def _redefine(tx: Transaction, waiting: Sequence[RunState], copy: Copy) -> None:
     runs.update(tx, waiting, "definition job_class target username deadline late at_risk start_by wake_at")
 
 
+def _goes_on_after(tx: Transaction, run: RunState, job: JobState, old: Definition) -> float:
+    after = series.goes_on_after(run, old, definitions.get(tx, job.definition), tx.now)
+    return max(after, tx.now) if job.disabled else after
+
+
 def _reschedule(tx: Transaction, run: RunState, job: JobState, old: Definition) -> None:
     new = definitions.get(tx, job.definition)
-    after = tx.now if job.disabled else series.goes_on_after(run, old, new, tx.now)
+    after = _goes_on_after(tx, run, job, old)
     if cause := series.moved_into_past(run, old, new, tx.now):
         _miss(tx, run, job, after, cause)
     elif run.due and run.not_before is None and after < tx.now and after == just_before(run.due):

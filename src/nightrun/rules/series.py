@@ -2,8 +2,6 @@
 
 import datetime as dt
 import shlex
-from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
@@ -13,6 +11,7 @@ from nightrun.model.run import Reason, Status
 from nightrun.model.sap_options import awaits_of, read_follows
 from nightrun.model.start import Start
 from nightrun.model.state import RunState
+from nightrun.rules import zone_move
 from nightrun.rules.times import set_limits
 from nightrun.timing import durations, wall_clock
 from nightrun.timing.recurrence import Recurrence, follows_calendar
@@ -38,13 +37,15 @@ def schedule(definition: Definition) -> object:
 def goes_on_after(run: RunState, old: Definition, new: Definition, now: float) -> float:
     """The instant after which a job's next run is to be planned when its schedule changes.
 
-    A new start condition begins now. A new calendar only moves starts: it drops none and repeats none.
+    A new start condition begins now. A new calendar or zone only moves starts: it drops none and repeats none.
     """
-    if run.due is None or not _same_condition(old, new):
+    if run.due is None or old.job.start != new.job.start:
         return now
     moved = _moved(run, old, new)
-    if moved is not None and moved <= now:
+    if moved is not None and (moved <= now or old.zone != new.zone):
         return just_before(moved)
+    if old.zone != new.zone:
+        return min(now, just_before(run.due))
     before, times, after = recurrence(old), recurrence(new), min(now, run.due)
     for due in times.known(after):
         was = before.counterpart(times.date_of(due), due)
@@ -54,20 +55,8 @@ def goes_on_after(run: RunState, old: Definition, new: Definition, now: float) -
     return after
 
 
-def goes_on_in_zone(run: RunState, old: Definition, new: Definition, now: float) -> float:
-    """As `goes_on_after`, for a new default zone: a day's only start is neither dropped nor repeated."""
-    if run.due is None or run.date is None:
-        return now
-    day = dt.date.fromisoformat(run.date)
-    with suppress(NotCovered):
-        before, after = (list(islice(recurrence(each).planned_for(day), 2)) for each in (old, new))
-        if len(before) == len(after) == 1:
-            return just_before(after[0])
-    return min(now, just_before(run.due))
-
-
 def moved_into_past(run: RunState, old: Definition, new: Definition, now: float) -> str | None:
-    """Why a job's next run is missed, if a new calendar moves its coming time to one that has passed.
+    """Why a job's next run is missed, if a new calendar or zone moves its coming time to one that has passed.
 
     One that is held or disabled does not start anyway, and a held one must stay to keep its hold.
     """
@@ -78,27 +67,32 @@ def moved_into_past(run: RunState, old: Definition, new: Definition, now: float)
         return None
     zone = wall_clock.zone(new.zone)
     was, due = (f"{wall_clock.local(time, zone):%Y-%m-%d %H:%M}" for time in (run.due, moved))
+    change = "calendar" if old.zone == new.zone else "time zone"
     return (
-        f"The new calendar moves its start from {was} back to {due}, which has passed, so it counts as missed. "
+        f"The new {change} moves its start from {was} back to {due}, which has passed, so it counts as missed. "
         f"To run it: nightrun start {shlex.quote(new.name)} --date {recurrence(new).date_of(moved)}"
     )
 
 
-def _same_condition(old: Definition, new: Definition) -> bool:
-    return (old.job.start, old.zone) == (new.job.start, new.zone)
-
-
 def _moved(run: RunState, old: Definition, new: Definition) -> float | None:
-    if run.due is None or not _same_condition(old, new):
+    start = new.job.start
+    if run.due is None or start != old.job.start:
         return None
+    if start and run.date and old.zone != new.zone:
+        return zone_move.counterpart(start, run.due, run.date, recurrence(old), recurrence(new))
     return recurrence(new).counterpart(recurrence(old).date_of(run.due), run.due)
 
 
-def used_up(run: RunState, definition: Definition) -> float | None:
-    """The due time that a run stands for. Its calendar may have moved that on while it waited for a lock."""
-    if not (run.due and run.date and definition.calendar and run.due >= definition.anchor):
-        return run.due
-    return max(run.due, recurrence(definition).counterpart(dt.date.fromisoformat(run.date), run.due) or 0)
+def used_up(run: RunState, definition: Definition, now: float) -> float | None:
+    """The due time that a run stands for. A calendar or zone may have moved that on while it waited for a lock."""
+    due, start = run.due, definition.job.start
+    if not (due and run.date and due >= definition.anchor):
+        return due
+    if definition.calendar:
+        due = max(due, recurrence(definition).counterpart(dt.date.fromisoformat(run.date), due) or 0)
+    if start and start.timed and run.fell_due and run.fell_due < now:
+        due = max(due, zone_move.only_start(start, run.date, recurrence(definition)) or 0)
+    return due
 
 
 def awaits(start: Start | None) -> str | None:

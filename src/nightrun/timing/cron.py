@@ -42,7 +42,7 @@ class Cron(Series):
 
     def __init__(self, text: str, zone: ZoneInfo, not_before: float = -math.inf) -> None:
         self._expression = _five_fields(text)
-        self._follows_clock = any(field.startswith("*") for field in self._expression.split()[:2])
+        self._follows_clock = follows_clock(self._expression)
         self._zone, self._not_before = zone, not_before
 
     def next_after(self, instant: float) -> float | None:
@@ -80,6 +80,11 @@ class Cron(Series):
 
 
 @lru_cache(maxsize=4096)
+def follows_clock(text: str) -> bool:
+    """Whether it names no fixed times of day, as Debian's cron tells."""
+    return any(field.startswith("*") for field in _five_fields(text).split()[:2])
+
+
 def check_cron(text: str, zone: ZoneInfo) -> None:
     """Refuse an expression that is malformed or never due."""
     from cronsim import CronSimError

@@ -20,7 +20,7 @@ from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, JobFil
 from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
-from nightrun.rules import secret_variables
+from nightrun.rules import secret_variables, zone_move
 from nightrun.rules.resolving import used_by
 from nightrun.rules.series import moved_into_past
 from nightrun.store import audit, catalog, definitions, jobs, runs, system
@@ -128,10 +128,11 @@ class Changes:
             self._definitions.append((new, True))
             return
         # Only applying the job itself moves it to a new default zone.
-        new = structs.replace(new, anchor=old.anchor, zone=new.zone if given else old.zone)
+        moved = zone_move.in_zone(old, new.zone) if given else old
+        new = structs.replace(new, anchor=moved.anchor, zone=moved.zone)
         if parts.encode(new) == parts.encode(old):
             return
-        self._definitions.append((new, (new.job.start, new.zone) != (old.job.start, old.zone)))
+        self._definitions.append((new, new.job.start != old.job.start))
         if (key := Key(JOBS, new.name)) not in self._changes:
             self._note(key, "changed", _drawn_in(old), _drawn_in(new))
 

@@ -15,7 +15,7 @@ from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
 from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Job, Key
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
-from nightrun.rules import series
+from nightrun.rules import series, zone_move
 from nightrun.rules.resolving import define
 from nightrun.rules.validation.jobs import check_job
 from nightrun.store import definitions, jobs
@@ -99,8 +99,8 @@ def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
         advice = did_you_mean(job.calendar, shared.calendars)
         raise BadInput(f"There is no calendar {job.calendar[:200]!r}.{advice}")
     new = define(key.name, job, shared, zone, saved=True, anchor=now)
-    if old and (old.job.start, old.zone) == (job.start, new.zone):  # its series would go on
-        new = structs.replace(new, anchor=old.anchor)
+    if old and old.job.start == job.start:  # its series would go on
+        new = structs.replace(new, anchor=zone_move.in_zone(old, new.zone).anchor)
     timed = job.start is not None and job.start.timed
     due = (
         islice(series.recurrence(new).known(now), min(arguments.limit(count, "count"), 100)) if timed else ()
