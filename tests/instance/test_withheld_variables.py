@@ -81,11 +81,13 @@ def test_another_interpreter_gets_the_secret_that_its_job_names_and_no_other(sys
     assert [name in seen for name in ("OWN_KEY", "BANK_KEY", "OTHER_KEY")] == [True, False, False]
 
 
-def test_what_every_process_needs_stays(system):
-    system.apply(NAMING.replace("BANK_KEY", "PATH"))
+@pytest.mark.parametrize("name", ["PATH", "PGPASSFILE"])
+def test_what_every_process_needs_stays(system, monkeypatch, name):
+    monkeypatch.setenv("PGPASSFILE", "passwords")
+    system.apply(NAMING.replace("BANK_KEY", name))
     system.apply(DUMP)
     system.start()
-    assert "\nPATH=" in "\n" + spool(system, "dump")
+    assert f"\n{name}=" in "\n" + spool(system, "dump")
 
 
 def test_a_variable_that_nothing_names_any_more_is_inherited_from_the_next_start(system):
