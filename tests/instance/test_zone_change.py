@@ -119,3 +119,23 @@ def test_a_job_that_is_disabled_for_the_move_does_not_repeat_its_day(system):
     move(system, "serve", "America/New_York")
     system.client.enable("job")
     assert dues(system, "job") == ["01 11:00", "02 16:00"]
+
+
+@pytest.mark.databases("postgres")
+def test_the_modes_follow_a_changed_setting_but_not_a_further_machine(system):
+    system.clock.set("2027-03-01 19:00")
+    system.apply("""
+        modes: {day: {from: "06:00"}, night: {from: "20:00"}}
+        jobs: {job: {start: {mode: night}, program: "work:ok"}}
+    """)
+    system.start()
+    system.at("2027-03-01 20:00")
+    (system.home.state / "timezone").unlink()
+    system.start("two", timezone="America/New_York")
+    system.settle()
+    system.at("2027-03-02 01:00")
+    assert system.outcomes("job") == ["finished", "released"]
+    system.instances.pop().__exit__()
+    system.start("two", timezone="Europe/Berlin")
+    system.at("2027-03-02 19:00")
+    assert system.outcomes("job") == ["finished", "finished", "released"]

@@ -15,8 +15,8 @@ def join(tx: Transaction, database: Database, instance: InstanceRecord, timezone
     """The name must be free."""
     others = instances.every(tx)
     state = system.read(tx)
-    state.timezone = timezone
     if not database.living(others, tx.now):
+        state.timezone = timezone  # a further machine's own zone would let modes begin a second time
         state.running_since = tx.now
         events.raise_event(tx, SYSTEM_START)
     system.save(tx, state)

@@ -10,7 +10,7 @@ from nightrun.model.job import Definition
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
 from nightrun.rules import series, times, zone_move
-from nightrun.store import audit, definitions, events, jobs, runs
+from nightrun.store import audit, definitions, events, jobs, runs, system
 from nightrun.store.definitions import Copy
 from nightrun.store.transaction import Transaction
 from nightrun.store.watches import give_back_file
@@ -47,7 +47,10 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
 
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
-    """Those jobs that name none. No series begins anew, and a time that has passed thereby follows `missed`."""
+    """The modes, and the jobs that name none. No series begins anew; a time that has passed follows `missed`."""
+    if (state := system.read(tx)).timezone != zone:
+        state.timezone = zone
+        system.save(tx, state)
     known = jobs.every(tx)
     every = (definitions.get(tx, job.definition) for job in known.values())
     behind = [old for old in every if old.zone != zone and not old.job.timezone]

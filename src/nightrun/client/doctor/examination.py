@@ -102,7 +102,7 @@ def _clock(call: Call, home: Home) -> Iterator[Symptom]:
     if newest and ahead > _SKEW:
         yield "error", f"Run {newest.id} was created {spell(ahead)} from now, so the clock is or was wrong."
     if has_instance and zone != home.settings.timezone:
-        yield "warning", f"The time zone is {home.settings.timezone} here, but {zone} on the latest instance."
+        yield "warning", f"The time zone is {home.settings.timezone} here, but {zone} in the running system."
 
 
 def _instances(call: Call) -> Iterator[Symptom]:
