@@ -1,6 +1,8 @@
 """The turn under a busy database, lost answers and bad data; and instances beside each other."""
 
 import sqlite3
+import time
+from functools import partial
 
 import pytest
 
@@ -109,3 +111,58 @@ def test_a_drained_instance_finishes_its_runs_and_takes_no_more(system):
     system.client.drain("one", undo=True)
     system.settle()
     assert system.statuses([second]) == ["finished"]
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("around", ["{%s}", "{chain: {members: {%s}}}"])
+def test_a_lone_instance_does_not_leave_to_its_poll_what_a_start_has_woken(system, monkeypatch, around):
+    monkeypatch.setattr("nightrun.instance.dispatcher.POLL_SECONDS", 3600)
+    pair = "load: {program: 'work:block'}, watch: {program: 'work:ok', start: {after: {job: load, when: started}}}"
+    system.apply("jobs: " + around % pair)
+    dispatcher = system.start().dispatcher
+    system.client.start("chain" if "chain" in around else "load")
+    system.until(lambda: dispatcher.active)
+    assert dispatcher._look_at < time.monotonic() + 60
+    while "finished" not in system.outcomes("*watch"):
+        dispatcher.turn()
+    system.open_gate()
+
+
+@pytest.mark.databases("sqlite")
+def test_a_paused_or_drained_instance_still_hears_of_kills_and_of_its_release(system):
+    client, dispatcher = system.client, system.start("one").dispatcher
+
+    def wait_for(number, outcome):
+        """Not `system.until`, which has everything reread in each turn."""
+        for _ in range(30):
+            if system.statuses([number]) == [outcome]:
+                return
+            dispatcher.turn()
+        pytest.fail(f"the runs are {system.table()}")
+
+    for stop, go_on in (
+        (client.pause, client.resume),
+        (partial(client.drain, "one"), partial(client.drain, "one", undo=True)),
+    ):
+        blocked = system.submit_blocking()
+        wait_for(blocked, "active")
+        stop()
+        system.turn()
+        waiting = client.submit("work:ok")
+        client.kill(blocked)
+        wait_for(blocked, "killed")
+        assert not client.get(waiting).started
+        go_on()
+        wait_for(waiting, "finished")
+
+
+@pytest.mark.databases("sqlite")
+def test_a_timeout_is_not_left_to_the_poll(system, monkeypatch):
+    monkeypatch.setattr("nightrun.instance.dispatcher.POLL_SECONDS", 3600)
+    dispatcher = system.start().dispatcher
+    system.submit_blocking(timeout="30s")
+    system.until(lambda: dispatcher.active)
+    for _ in range(2):
+        assert dispatcher._look_at <= time.monotonic() + 30
+        system.turn()
+    system.open_gate()

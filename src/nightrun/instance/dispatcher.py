@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 from nightrun.instance.backlog import Backlog
 from nightrun.instance.membership import Membership, NameTaken
@@ -24,6 +25,7 @@ POLL_SECONDS = 1.0
 _PASSES = 8  # of `advance` in one turn, so that a long cascade does not keep results waiting
 _RETRY_SECONDS = 0.2
 _GATHER_SECONDS = 0.003
+_AFTER_START_SECONDS = 0.01  # a busy instance has its next turn before then anyway
 
 
 class Dispatcher:
@@ -150,6 +152,7 @@ class Dispatcher:
             member.keep_up(tx)
             idle = backlog.idle_processes(member.record.work_processes, starting)
             revision, wake_at = self._advance(tx, singly, len(idle))
+            woke_earlier, tx.wake = tx.wake, False
             if revision != self._revision:
                 is_member = member.refresh(tx, may_rejoin=not backlog.is_working)
                 owned = runs.in_process(tx, member.record.name) if is_member else []
@@ -160,7 +163,10 @@ class Dispatcher:
                 starting += claim.claim(tx, member.record, idle, member.restricted)
             starts = [(run, claim.assignment(tx, run)) for run in starting]
             positions = backlog.positions(tx, starting)
-            tx.wake = tx.wake and member.has_peers
+            if tx.wake:
+                # Starts have woken runs or set their timeouts since the glance, and no instance rings itself.
+                wake_at = min(wake_at or inf, tx.now + _AFTER_START_SECONDS)
+            tx.wake = (woke_earlier or tx.wake) and member.has_peers
         self._revision = revision
         self._plan_look(tx.now, wake_at)
         self._just_started = {run.id for run in starting}
@@ -173,8 +179,6 @@ class Dispatcher:
         for run, assignment in starts:
             pool.start(assignment)
             backlog.hold(run, positions.get(run.id, {}))
-            if run.wake_at:
-                self._look_at = min(self._look_at, time.monotonic() + run.wake_at - tx.now)
         if owned is not None:
             pool.resize(member.record.work_processes)
             self._stop_unwanted(owned)
