@@ -127,3 +127,10 @@ def test_the_night_has_each_stay_in_a_work_process(system):
     system.settle()
     assert stays() == [(1, "error", 0, 0), (2, "finished", 10, 10)]
     assert stays(since="5m") == [(2, "finished", 10, 10)]
+
+
+@pytest.mark.parametrize("narrowed", [{"status": ["ready"]}, {"since": "1h"}, {}])
+def test_a_search_by_number_goes_on_from_a_run_that_is_not_there(system, narrowed):
+    numbers = system.client.submit_many("work:ok", [{}] * 2)
+    found = system.client.runs(program="work:ok", before=numbers[-1] + 1, **narrowed)
+    assert [run.id for run in found] == numbers[::-1]

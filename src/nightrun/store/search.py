@@ -20,11 +20,12 @@ _Jobs = str | list[str] | None
 
 _FEW_JOBS = 100
 _LOOK_AHEAD = 500
+_NUMBER = "id + 0"
 _START = "coalesce(started, due, created)"
 # Each order's key, and whether it descends. `+ 0` and `|| ''` keep the planner off the indexes of all history.
 ORDERS: dict[Sort, tuple[str, bool]] = {
-    "newest": ("id + 0", True),
-    "oldest": ("id + 0", False),
+    "newest": (_NUMBER, True),
+    "oldest": (_NUMBER, False),
     "job": ("job || ''", False),
     "status": ("status || coalesce(reason, '')", False),
     "start": (_START, True),
@@ -75,15 +76,14 @@ def _first(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, l
     (key, descends), narrow = ORDERS[more.sort], _is_narrow(wanted)
     # In an order that an index has, walk along it and stop at a full page.
     walks = not narrow and more.sort in _WALKS
-    columns = _WALKS[more.sort] if walks else (key, "id + 0")
+    columns = _WALKS[more.sort] if walks else (key,) if key == _NUMBER else (key, _NUMBER)
     clauses, values = _clauses(tx, wanted, more, jobs)
     if wanted.before is not None:
         listed = ", ".join(columns)
-        last = "?" if listed == "id" else f"(SELECT {listed} FROM runs WHERE id = ?)"
-        clauses, values = (
-            f"{clauses} AND ({listed}) {'<' if descends else '>'} {last}",
-            [*values, wanted.before],
-        )
+        # The run may be gone, so it is looked up only where its number does not tell its place.
+        last = "?" if len(columns) == 1 else f"(SELECT {listed} FROM runs WHERE id = ?)"
+        clauses += f" AND ({listed}) {'<' if descends else '>'} {last}"
+        values.append(wanted.before)
     order = ", ".join(f"{column} {'DESC' if descends else 'ASC'}" for column in columns)
 
     def select(test: str, *given: object) -> list[_Found]:
