@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from nightrun.client.definitions import details
-from nightrun.store import users
+from nightrun.store import definitions, runs, users
 from nightrun.timing import timetable
 
 MANY = 50
@@ -34,6 +34,18 @@ def test_the_jobs_are_read_once_for_all_variants_of_a_program(system):
         used_by = {each.name: each.used_by for each in system.client.program_show("work:ok").variants}
     assert (used_by["v1"], used_by[f"v{MANY - 1}"]) == (["j2", "j3"], [])
     assert with_members.call_count == MANY
+
+
+@pytest.mark.databases("sqlite")
+def test_a_definition_is_found_although_another_thread_has_just_fetched_it(system, monkeypatch):
+    class FilledAfterTheLook(dict):
+        def get(self, number):
+            return None
+
+    number = system.client.submit("work:ok")
+    monkeypatch.setattr(definitions, "_cache", FilledAfterTheLook(definitions._cache))
+    with system.database.transaction("read") as tx:
+        assert definitions.get(tx, runs.get(tx, number).definition).name == "work:ok"
 
 
 def test_a_change_to_one_user_loads_no_other_but_the_admins(system):

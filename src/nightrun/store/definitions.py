@@ -34,18 +34,17 @@ def save(tx: Transaction, copy: Copy) -> None:
 
 
 def load(tx: Transaction, number: int) -> Copy:
-    if copy := _cache.get(number):
-        return copy
-    (copy,) = fetch(tx, [number])
-    return copy
+    return _cache.get(number) or _read(tx, [number])[0]
 
 
-def fetch(tx: Transaction, numbers: Iterable[int]) -> list[Copy]:
+def fetch(tx: Transaction, numbers: Iterable[int]) -> None:
     """Read those that are not at hand yet, all in one query."""
-    missing = sorted({number for number in numbers if number not in _cache})
-    if not missing:
-        return []
-    rows = tx.rows("SELECT id, body FROM definitions WHERE id IN each(?)", (tx.each(missing),))
+    if missing := sorted({number for number in numbers if number not in _cache}):
+        _read(tx, missing)
+
+
+def _read(tx: Transaction, numbers: list[int]) -> list[Copy]:
+    rows = tx.rows("SELECT id, body FROM definitions WHERE id IN each(?)", (tx.each(numbers),))
     return [_remember(Copy(number, body, _decode(body))) for number, body in rows]
 
 
