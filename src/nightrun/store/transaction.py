@@ -64,7 +64,7 @@ class Transaction(ABC):
         return self.rows(sql, values)
 
     def read_ahead(self, read: Callable[[], object]) -> None:  # noqa: B027
-        """A hint that this call is likely to come before the next write. Its first query may be sent early."""
+        """A hint that this call is likely to come soon. Its first query may go out with the next read."""
 
     def send_ahead(self) -> None:  # noqa: B027
         """A hint that no read follows soon, so that a server may as well start on the writes. Not in an attempt."""

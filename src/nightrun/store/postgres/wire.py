@@ -40,9 +40,7 @@ class Silent(Broken):
 class Batch(Struct):
     """Statements that went out together."""
 
-    preparing: list[
-        tuple[int, bytes]
-    ]  # those that had to be prepared, each after the place of that step's answer
+    preparing: list[tuple[int, bytes]]  # each that had to be prepared, after the place of that answer
     answers: list[PGresult] = []
 
 
