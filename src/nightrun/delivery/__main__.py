@@ -37,7 +37,10 @@ class _Relay(logging.Handler):
 
 
 def main() -> None:
-    path, address, settings = json.decode(sys.stdin.buffer.readline(), type=tuple[bytes, bytes, Settings])
+    line = sys.stdin.buffer.readline()
+    if not line.endswith(b"\n"):  # the instance has ended already
+        return
+    path, address, settings = json.decode(line, type=tuple[bytes, bytes, Settings])
     home = Home(Path(os.fsdecode(path)), settings)
     home.database = os.fsdecode(address)
     log.addHandler(_Relay())
