@@ -54,4 +54,4 @@ def bare_loop(database: str, measure: Measure) -> Side:
 
 
 def careful_loop(database: str, measure: Measure) -> Side:
-    return Side("limit: that loop with all guarantees", "careful_loop", database, measure)
+    return Side("limit: that loop with checks, indexes", "careful_loop", database, measure)

@@ -15,7 +15,8 @@ def connect(url: str) -> Any:
     connection = apsw.Connection("bare.db")
     connection.set_busy_timeout(10_000)
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
-    for name, value in {"journal_mode": "wal", "synchronous": "full", "fullfsync": 1}.items():
+    as_in_nightrun = {"page_size": 2048, "journal_mode": "wal", "synchronous": "full", "fullfsync": 1}
+    for name, value in as_in_nightrun.items():
         connection.pragma(name, value)
     return connection
 

@@ -19,12 +19,20 @@ from benchmarks.systems.bare import connect
 
 _BELL = "bell"
 _GATHER_SECONDS = 0.0003
+_VARIABLES = dict(os.environb)  # a spawn reads a dictionary faster than the mapping
+
+
+def _spawn(_number: int) -> None:
+    if os.waitpid(os.posix_spawn(work.TRUE, [work.TRUE], _VARIABLES), 0)[1]:
+        raise SystemExit(f"{work.TRUE} failed.")
+
+
 PROGRAMS = {
     "noop": int,
     "gate": work.wait_at_gate,
     "delay": work.note_delay,
     "hop": lambda number: work.note(work.HOPS, number),
-    "true": lambda _: os.waitpid(os.posix_spawn(work.TRUE, [work.TRUE], os.environb), 0),
+    "true": _spawn,
 }
 
 
@@ -100,6 +108,7 @@ def _perform(run: int, program: str, number: int) -> int:
 def _work_process(perform: Callable[..., Any]) -> int:
     ours, theirs = (end.detach() for end in socket.socketpair())
     Process(target=_work, args=(theirs, perform), daemon=True).start()
+    os.close(theirs)  # so that the dispatcher sees it if the process dies
     return ours
 
 
