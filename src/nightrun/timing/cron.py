@@ -79,12 +79,12 @@ class Cron(Series):
                 return
 
 
-@lru_cache(maxsize=4096)
 def follows_clock(text: str) -> bool:
     """Whether it names no fixed times of day, as Debian's cron tells."""
     return any(field.startswith("*") for field in _five_fields(text).split()[:2])
 
 
+@lru_cache(maxsize=4096)
 def check_cron(text: str, zone: ZoneInfo) -> None:
     """Refuse an expression that is malformed or never due."""
     from cronsim import CronSimError
