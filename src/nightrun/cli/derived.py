@@ -1,5 +1,7 @@
 """Makes a command from an operation's signature and docstring."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, get_args, get_origin, get_type_hints
 
 import click
@@ -10,8 +12,13 @@ from nightrun.client.described import describe
 from nightrun.client.operation import Operation
 from nightrun.model.printable import printable
 
+Perform = Callable[..., None]
 
-def derive(name: str, operation: Operation[..., Any], entry: catalog.Entry) -> Command:
+
+def derive(
+    name: str, operation: Operation[..., Any], entry: catalog.Entry, around: Perform | None = None
+) -> Command:
+    """`around` takes over: it is given what the command would do by itself, and then what was typed."""
     described = describe(operation)
     spellings = {**catalog.SPELLINGS, **entry.spellings}
     offered = [each for each in described.parameters if spellings.get(each.name) != catalog.NOT_OFFERED]
@@ -44,4 +51,5 @@ def derive(name: str, operation: Operation[..., Any], entry: catalog.Entry) -> C
         else:
             results.print_plain(result)
 
-    return Command(name, operation.function.__doc__ or "", params=params, callback=perform)
+    callback = partial(around, perform) if around else perform
+    return Command(name, operation.function.__doc__ or "", params=params, callback=callback)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from nightrun.cli import catalog, terminal
-from nightrun.cli.derived import derive
+from nightrun.cli.derived import Perform, derive
 from nightrun.client import plan as planning
 
 
@@ -28,21 +28,16 @@ def _points(_: click.Context, __: click.Parameter, points: str | None) -> str | 
     return points
 
 
-plan = derive("plan", planning.plan, catalog.Entry("", "cli.layouts.plan:plan", rows="sub_jobs"))
-_plan_plainly = plan.callback
-
-
-def _plan(debug: str | None, **typed: Any) -> None:
-    assert _plan_plainly
+def _plan(perform: Perform, debug: str | None, **typed: Any) -> None:
     if debug is None:
-        _plan_plainly(**typed)
+        perform(**typed)
         return
     from nightrun.worker.parallel.debugging import lent_terminal
 
     with lent_terminal(debug, partial(terminal.write, err=True)) as variables:
         os.environ.update(variables)
-        _plan_plainly(**typed)
+        perform(**typed)
 
 
-plan.callback = _plan
+plan = derive("plan", planning.plan, catalog.Entry("", "cli.layouts.plan:plan", rows="sub_jobs"), _plan)
 plan.params.insert(-2, debug_option())

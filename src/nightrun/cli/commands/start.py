@@ -6,18 +6,14 @@ import click
 
 from nightrun.cli import catalog
 from nightrun.cli.command import ask
-from nightrun.cli.derived import derive
+from nightrun.cli.derived import Perform, derive
 from nightrun.client import backfill
 from nightrun.client import start as starting
 
-start = derive("start", starting.start, catalog.Entry("client.start:start", starts=True))
-_start_once = start.callback
 
-
-def _start(from_: str | None, to: str | None, **typed: Any) -> None:
-    assert _start_once
+def _start(perform: Perform, from_: str | None, to: str | None, **typed: Any) -> None:
     if from_ is None and to is None:
-        _start_once(**typed)
+        perform(**typed)
     elif from_ is None or to is None or typed.pop("date") is not None:
         raise click.UsageError("Give either --date, or both --from and --to.")
     else:
@@ -28,7 +24,7 @@ def _start(from_: str | None, to: str | None, **typed: Any) -> None:
         report_starts(numbers, wait=wait, as_json=as_json)
 
 
-start.callback = _start
+start = derive("start", starting.start, catalog.Entry("client.start:start", starts=True), _start)
 start.params[2:2] = [
     click.Option(["--from", "from_"], metavar="DATE", help="Make a run for each due time from this day on."),
     click.Option(["--to"], metavar="DATE", help="The last such day."),

@@ -9,7 +9,7 @@ import click
 from nightrun.cli import catalog, live, options, results, terminal
 from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
-from nightrun.cli.derived import derive
+from nightrun.cli.derived import Perform, derive
 from nightrun.cli.layouts import trees as layout_trees
 from nightrun.client import runs
 from nightrun.client.polling import looks
@@ -22,19 +22,12 @@ from nightrun.model.views.trees import ActivityProgress, TreeJob
 
 _WAIT = "Show the progress until the jobs have ended; exit with 1 if one failed or a task is in error."
 
-create = derive("create", tree_runs.tree_create, catalog.Entry(""))
-execute = derive("execute", tree_runs.tree_execute, catalog.Entry(""))
-show = derive("show", tree_runs.tree_show, catalog.Entry("", rows="activities"))
-tasks = derive("tasks", tree_tasks, catalog.Entry("", "cli.layouts.trees:tasks"))
-job_group = derive("jobs", tree_jobs, catalog.Entry("", "cli.layouts.trees:job_group", rows="jobs"))
-_list_tasks = tasks.callback
-
 
 def _given(typed: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in typed.items() if value is not None}
 
 
-def _create(as_json: bool, **typed: Any) -> None:
+def _create(_: Perform, as_json: bool, **typed: Any) -> None:
     tree = ask(tree_runs.tree_create, **_given(typed))
     if as_json:
         results.print_json(ask(tree_runs.tree_show, tree))
@@ -42,7 +35,7 @@ def _create(as_json: bool, **typed: Any) -> None:
         click.echo(tree)
 
 
-def _execute(as_json: bool, wait: bool, **typed: Any) -> None:
+def _execute(_: Perform, as_json: bool, wait: bool, **typed: Any) -> None:
     numbers = ask(tree_runs.tree_execute, **_given(typed))
     if not (wait and as_json):
         report_starts(numbers, wait=False, as_json=as_json)
@@ -55,7 +48,7 @@ def _execute(as_json: bool, wait: bool, **typed: Any) -> None:
         _exit_unless_sound(typed["tree"], jobs, jobs[0].root)
 
 
-def _show(as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
+def _show(_: Perform, as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
     options.refuse_both_forms(as_json, as_csv)
     numbers = [job.id for job in ask(tree_jobs, tree).jobs if not job.stop_state] if wait else []
     jobs = _follow(tree, numbers) if numbers else []
@@ -70,9 +63,8 @@ def _show(as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
         _exit_unless_sound(tree, jobs, "")
 
 
-def _tasks(**typed: Any) -> None:
-    assert _list_tasks
-    _list_tasks(**typed)
+def _tasks(perform: Perform, **typed: Any) -> None:
+    perform(**typed)
     is_for_people = not (typed["as_json"] or typed["as_csv"] or typed["task"])
     if is_for_people and (groups := ask(tree_errors, typed["tree"], typed["activity"])):
         terminal.show(["", *layout_trees.errors(groups)])
@@ -104,7 +96,12 @@ def _exit_unless_sound(tree: str, jobs: list[TreeJob], root: str) -> None:
     click.get_current_context().exit(1)
 
 
+create = derive("create", tree_runs.tree_create, catalog.Entry(""), _create)
+execute = derive("execute", tree_runs.tree_execute, catalog.Entry(""), _execute)
+show = derive("show", tree_runs.tree_show, catalog.Entry("", rows="activities"), _show)
+tasks = derive("tasks", tree_tasks, catalog.Entry("", "cli.layouts.trees:tasks"), _tasks)
+job_group = derive("jobs", tree_jobs, catalog.Entry("", "cli.layouts.trees:job_group", rows="jobs"))
+
 execute.params = [param for param in execute.params if param.name != "as_csv"]  # it gives only numbers
-create.callback, execute.callback, show.callback, tasks.callback = _create, _execute, _show, _tasks
 for _command in (execute, show):
     _command.params.insert(-2, click.Option(["--wait"], is_flag=True, help=_WAIT))
