@@ -1,6 +1,7 @@
 """What measurements share: warm workers, a gate to start the clock at, and proof that the work was done."""
 
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +19,11 @@ _WARM_UP_RUNS = 300
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise SystemExit(f"{what}: expected {wanted!s:.200}, found {found!s:.200}")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
 
 
 def seconds_until(condition: Callable[[], bool]) -> float:

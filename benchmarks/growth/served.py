@@ -1,6 +1,5 @@
 """Set up the instance and the mail server that a case is measured on."""
 
-import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,13 +12,13 @@ from aiosmtpd.controller import Controller
 import nightrun
 from benchmarks import processes
 from benchmarks.growth.sweep import Sweep
-from benchmarks.running import seconds_until
+from benchmarks.running import free_port, seconds_until
 
 REFUSED = "nobody@example.com"  # the mail server takes mail for any other address
 
 
 def measure(system: Any, case: Callable[[Sweep, int], None], size: int) -> dict[str, float]:
-    port = _free_port()
+    port = free_port()
     system.client.add_user("bench", role="admin")
     token = system.client.create_token("bench")
     with _mail_server():
@@ -50,7 +49,7 @@ class _Postbox:
 
 @contextmanager
 def _mail_server() -> Iterator[None]:
-    server = Controller(_Postbox(), hostname="127.0.0.1", port=_free_port(), server_hostname="mail")
+    server = Controller(_Postbox(), hostname="127.0.0.1", port=free_port(), server_hostname="mail")
     with open("nightrun.toml", "a") as settings:
         settings.write(f'\n[mail]\nhost = "127.0.0.1"\nport = {server.port}\n')
         settings.write('from = "nightrun@example.com"\ntls = "none"\n')
@@ -59,11 +58,6 @@ def _mail_server() -> Iterator[None]:
         yield
     finally:
         server.stop()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
 
 
 def _answers(sweep: Sweep) -> bool:

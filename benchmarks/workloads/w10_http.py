@@ -9,7 +9,6 @@ the event loop instead. nightrun is paused, so that it only stores what is submi
 import http.client
 import json
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ from typing import Any
 
 from benchmarks import processes, sides
 from benchmarks.comparison import Comparison, Figure, Side
-from benchmarks.running import expect, seconds_until
+from benchmarks.running import expect, free_port, seconds_until
 
 _WARM_UP = 200
 
@@ -37,8 +36,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
 
 
 def request_rates(system: Any, count: int) -> dict[str, float]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command, token = system.web_server(port)
     server = subprocess.Popen(command)
     connection = http.client.HTTPConnection("127.0.0.1", port)

@@ -8,7 +8,6 @@ and `why` are the Python client's calls, without the start of a process, which w
 import http.client
 import os
 import re
-import socket
 import statistics
 import subprocess
 import time
@@ -19,7 +18,7 @@ from typing import Any
 from benchmarks import processes, sides
 from benchmarks.comparison import Comparison, Figure
 from benchmarks.history import LAST_DAY, add_history
-from benchmarks.running import drain_rate, seconds_until
+from benchmarks.running import drain_rate, free_port, seconds_until
 
 _SHORT, _LONG = LAST_DAY, 1_000_000
 _LOOKS = 25
@@ -62,8 +61,7 @@ def times(system: Any, size: int, count: int) -> dict[str, float]:
 def _pages(system: Any) -> dict[str, float]:
     from nightrun.web.pages.sessions import cookie_name
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command, token = system.web_server(port)
     system.client.change_user("bench", role="admin")
     headers = {"cookie": f"{cookie_name('http', f'127.0.0.1:{port}', 'session')}={token}"}
