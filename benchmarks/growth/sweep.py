@@ -129,10 +129,10 @@ class Sweep:
         address, body = (
             (address, fields) if method == "POST" else (address + "?" * bool(fields) + fields, None)
         )
-        as_browser = {"cookie": f"{self._cookie}={self.session}", "origin": self.url, "nightrun-script": "1"}
+        as_browser = {"cookie": f"{self._cookie}={self.session}", "origin": self.url}
+        if method == "POST":  # a GET is for the whole page, not the part that a script refreshes
+            as_browser["nightrun-script"] = "1"
         headers = as_browser if target.interface == PAGES else {"authorization": f"Bearer {self._token}"}
-        if method == "GET":
-            headers.pop("nightrun-script", None)  # the whole page, not the part that a script refreshes
         connection = http.client.HTTPConnection("127.0.0.1", self._port)
         try:
             with self.timed(target, label):
@@ -149,11 +149,9 @@ class Sweep:
             self.session = given[1].strip('"') or self._token
         return content
 
-    def apply(self, definitions: Mapping[str, Any], **options: Any) -> Path:
+    def apply(self, definitions: Mapping[str, Any]) -> None:
         """Untimed, to fill the system."""
-        path = job_file(definitions)
-        self.client.apply([path], **options)
-        return path
+        self.client.apply([job_file(definitions)])
 
     def latest(self, job: str) -> int:
         return int(self.client.runs(job=job, limit=1)[0].id)
