@@ -13,6 +13,7 @@ from nightrun.lifecycle import claim
 from nightrun.lifecycle.advance import BATCH, advance
 from nightrun.lifecycle.singly import advance_singly
 from nightrun.model.errors import Unavailable
+from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.store import edges, queue, runs, system
@@ -139,7 +140,7 @@ class Dispatcher:
             self._outage = None
 
     def _transact(self, *, singly: bool) -> None:
-        backlog, member, pool = self._backlog, self._member, self._pool
+        backlog, member = self._backlog, self._member
         owned, began = None, time.monotonic()
         loan = self._database.transaction("write")
         self._read_ahead(loan.tx)
@@ -169,7 +170,20 @@ class Dispatcher:
             tx.wake = (woke_earlier or tx.wake) and member.has_peers
         self._revision = revision
         self._plan_look(tx.now, wake_at)
-        self._just_started = {run.id for run in starting}
+        self._hand_out(starts, positions, owned)
+        now = time.monotonic()
+        self._turn_seconds = min(now - began, _GATHER_SECONDS)
+        self._gather_until = now + self._turn_seconds
+
+    def _hand_out(
+        self,
+        starts: list[tuple[RunState, Assignment]],
+        positions: dict[int, dict[str, int]],
+        owned: list[RunState] | None,
+    ) -> None:
+        """Bring the pool in line with what was committed. `owned` is given if the turn has reread everything."""
+        backlog, member, pool = self._backlog, self._member, self._pool
+        self._just_started = {run.id for run, _ in starts}
         for number in backlog.settle() - self._just_started:
             pool.release(number)
         if owned is not None:
@@ -185,9 +199,6 @@ class Dispatcher:
             self.on_revision()
         if self._killing:
             self.kill_all(self._killing)
-        now = time.monotonic()
-        self._turn_seconds = min(now - began, _GATHER_SECONDS)
-        self._gather_until = now + self._turn_seconds
 
     def _read_ahead(self, tx: Transaction) -> None:
         """What the turn will ask before its first write can go out with its beginning."""

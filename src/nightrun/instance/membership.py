@@ -60,7 +60,7 @@ class Membership:
     @property
     def is_due(self) -> bool:
         """Whether `keep_up` has something to do."""
-        return bool(self._peers) and time.monotonic() >= self._watch_at
+        return self.has_peers and time.monotonic() >= self._watch_at
 
     def join(self, gives_up: Callable[[], bool] = lambda: False) -> None:
         """If an instance elsewhere has the name, only its lease can tell whether it lives."""
