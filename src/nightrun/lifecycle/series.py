@@ -52,7 +52,7 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
         state.timezone = zone
         system.save(tx, state)
     known = jobs.every(tx)
-    every = (definitions.get(tx, job.definition) for job in known.values())
+    every = definitions.of_jobs(tx, known.values()).values()
     behind = [old for old in every if old.zone != zone and not old.job.timezone]
     waiting = _waiting(tx, [old.name for old in behind])
     for old in behind:

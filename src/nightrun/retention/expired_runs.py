@@ -21,9 +21,8 @@ class ExpiredRuns:
     def __init__(self, tx: Transaction, retention: float) -> None:
         """`retention` is for the jobs that set none."""
         self._now, self._retention = tx.now, retention
-        self._by_job = {
-            name: self._kept_for(definitions.get(tx, job.definition)) for name, job in jobs.every(tx).items()
-        }
+        in_force = definitions.of_jobs(tx, jobs.every(tx).values())
+        self._by_job = {name: self._kept_for(definition) for name, definition in in_force.items()}
         self._collected = figures.mark(tx)
         self._before = tx.now - min([retention, *self._by_job.values()])
         self._kept = expiry.last_runs(tx) | {runs.newest(tx)}  # whose number would be used again

@@ -1,12 +1,13 @@
 """The immutable copies of definitions that runs point to."""
 
 from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL beside it
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from msgspec.json import Decoder, encode
 
 from nightrun.model.job import Definition
+from nightrun.model.state import JobState
 from nightrun.store.transaction import Transaction
 
 _CACHE_SIZE = 50_000
@@ -41,6 +42,12 @@ def fetch(tx: Transaction, numbers: Iterable[int]) -> None:
     """Read those that are not at hand yet, all in one query."""
     if missing := sorted({number for number in numbers if number not in _cache}):
         _read(tx, missing)
+
+
+def of_jobs(tx: Transaction, jobs: Collection[JobState]) -> dict[str, Definition]:
+    """The definitions in force, by name."""
+    fetch(tx, [job.definition for job in jobs])
+    return {job.name: get(tx, job.definition) for job in jobs}
 
 
 def _read(tx: Transaction, numbers: list[int]) -> list[Copy]:

@@ -149,6 +149,7 @@ def _of_event(name: str) -> tuple[str, list[Any]]:
 
 def _with_program(tx: Transaction, numbers: set[int], program: str) -> set[int]:
     """Of these definitions, those with such a step."""
+    definitions.fetch(tx, numbers)
     return {
         number
         for number in numbers

@@ -104,7 +104,7 @@ def check_raise(call: Call, given: Mapping[str, Any]) -> None:
 
 def _waiters(tx: Transaction, name: str, param: str | None) -> list[tuple[Definition, bool]]:
     """The jobs that this raise counts for, each with whether it would take any parameter."""
-    in_force = (definitions.get(tx, job.definition) for job in jobs.every(tx).values())
+    in_force = definitions.of_jobs(tx, jobs.every(tx).values()).values()
     return [
         (definition, event.param is None)
         for definition in in_force

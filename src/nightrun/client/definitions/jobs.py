@@ -41,9 +41,10 @@ def summaries(tx: Transaction, found: Sequence[JobState]) -> list[JobSummary]:
     standing = runs.standing(tx, [job.name for job in found])
     latest = {run.job: run for run in runs.load(tx, [job.last_run for job in found if job.last_run])}
     projects = catalog.projects(tx, [job.name for job in found])
-    in_force = [definitions.get(tx, job.definition) for job in found]
+    in_force = definitions.of_jobs(tx, found)
     listed = []
-    for state, definition in zip(found, in_force, strict=True):
+    for state in found:
+        definition = in_force[state.name]
         job, coming, last = definition.job, standing.get(state.name), latest.get(state.name)
         due = coming.due if coming and not state.disabled else None
         listed.append(

@@ -42,7 +42,7 @@ class _Applied:
         self._settings, self._installed = home.settings, Installed(home)
         with call.read() as tx:
             self._now, self._shared, self._states = tx.now, shared_definitions(tx), jobs.every(tx)
-            self._jobs = {name: definitions.get(tx, job.definition) for name, job in self._states.items()}
+            self._jobs = definitions.of_jobs(tx, self._states.values())
             self._last_runs = runs.load(tx, [job.last_run for job in self._states.values() if job.last_run])
             self._standing, self._users = runs.standing(tx, list(self._jobs)), users.restricted(tx)
             self._followers = followers.every(tx)

@@ -80,9 +80,7 @@ def _followed(in_force: dict[str, Definition]) -> set[str]:
 
 
 def _enabled(tx: Transaction) -> dict[str, Definition]:
-    return {
-        name: definitions.get(tx, job.definition) for name, job in jobs.every(tx).items() if not job.disabled
-    }
+    return definitions.of_jobs(tx, [job for job in jobs.every(tx).values() if not job.disabled])
 
 
 def _leading_to(tx: Transaction, name: str) -> dict[str, Definition]:
