@@ -188,7 +188,9 @@ def fill(system):
         system.home.settings = find_home(system.folder).settings
         for name, text in FILES.items():
             system.write(name, text)
+        system.home.delivers = False  # or the job that prints, which never runs, would need `lp` here
         system.apply(JOBS, project="books")
+        system.home.delivers = True
         token = _add_users(system.client)
         system.start()
         printed, split = _finish_work(system)

@@ -10,8 +10,13 @@ import pytest
 
 
 def require(program, *folders):
-    """The program's path: in one of the folders, else on the PATH, else where servers are kept."""
-    places = [*map(str, folders), *os.get_exec_path(), "/usr/sbin"]
+    """The program's path: in one of the folders, else on the PATH, else where servers are kept.
+
+    With $NIGHTRUN_PATH_ONLY, the PATH alone says what the machine has.
+    """
+    places = os.get_exec_path()
+    if not os.environ.get("NIGHTRUN_PATH_ONLY"):
+        places = [*map(str, folders), *places, "/usr/sbin"]
     return Path(shutil.which(program, path=os.pathsep.join(places)) or _lacking(program))
 
 
