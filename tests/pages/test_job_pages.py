@@ -71,6 +71,7 @@ class Form(HTMLParser):
 
 @pytest.fixture
 def save(monitor):
+    monitor.system.home.delivers = False  # or the job that prints, which never runs, would need `lp` here
     monitor.system.apply(INTRICATE)
     http = monitor.http()
 
