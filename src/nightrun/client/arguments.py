@@ -22,8 +22,6 @@ PAST_NUMBERS = 2**62  # above every number of a row or position in a stream, and
 def instant(moment: Moment, zone: ZoneInfo, now: float, *, past: bool = False) -> float:
     """A time without an offset is one on the clocks of the zone."""
     text = moment.isoformat() if isinstance(moment, dt.date) else moment
-    if not isinstance(text, str):
-        raise BadInput(f"{moment!r} is not a time. Give a datetime, or text such as 2027-03-01 02:00.")
     return wall_clock.parse_moment(text, zone, now, past)
 
 
@@ -84,8 +82,6 @@ def text(value: str | None) -> str | None:
 
 def params(given: Mapping[str, Any] | None) -> dict[str, Any]:
     if type(given) is not dict:
-        if not isinstance(given, Mapping | None):
-            raise BadInput(f"Parameters are a dict of names and values, not a {type(given).__name__}.")
         given = dict(given or {})
     require_near_limit(given, "The parameters", limits.PARAMS_BYTES)
     return given

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from msgspec import json
 
-from nightrun.client.operation import Call
+from nightrun.client.operation import Call, checked
 from nightrun.lifecycle.outbox import rehearse
 from nightrun.model import limits
 from nightrun.model.delivery_settings import is_address, not_an_address, unmailable
@@ -23,6 +23,7 @@ Content = str | os.PathLike[str] | bytes  # a path, or the bytes themselves
 _NAME_LENGTH = 200
 
 
+@checked
 def attach(call: Call, number: int, file: Content, name: str | None) -> None:
     name, data = _read(file, name, limits.ATTACHED_BYTES)
     with call.write() as tx:
@@ -35,6 +36,7 @@ def attach(call: Call, number: int, file: Content, name: str | None) -> None:
         attachments.put(tx, number, _sender(tx, number).step, name, data)
 
 
+@checked
 def send(
     call: Call,
     number: int,
@@ -43,14 +45,14 @@ def send(
     to: str | Sequence[str],
     subject: str | None,
     body: str,
-    key: str | int | None,
+    key: object,
 ) -> bool:
-    addresses = [to] if isinstance(to, str) or not isinstance(to, Sequence) else list(to)
+    addresses = [to] if isinstance(to, str) else list(to)
     if not 0 < len(addresses) <= limits.RECIPIENTS:
         raise BadInput(f"'to' takes 1 to {limits.RECIPIENTS} addresses.")
     for address in addresses:
-        if not (isinstance(address, str) and is_address(address)):
-            raise BadInput(not_an_address(str(address)))
+        if not is_address(address):
+            raise BadInput(not_an_address(address))
     name, data = _read(file, name, limits.DOCUMENT_BYTES)
     if len(body) > limits.MIB:
         raise BadInput("A mail's body has at most 1 MiB. Put the text into the document.")

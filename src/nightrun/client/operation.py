@@ -4,7 +4,7 @@ import os
 import pwd
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, update_wrapper, wraps
 from types import MethodType
 from typing import (
     Any,
@@ -19,6 +19,7 @@ from typing import (
 )
 from zoneinfo import ZoneInfo
 
+from nightrun.client.argument_types import ArgumentTypes
 from nightrun.home import Home, find_home
 from nightrun.model.step import Secret
 from nightrun.model.user import Actor, Role
@@ -90,6 +91,21 @@ def open_call(where: str | os.PathLike[str] | None) -> Call:
     return Call(open_home(home), home)
 
 
+argument_types = cache(ArgumentTypes)  # made at the first call, so that a command starts quickly
+
+
+def checked(function: Callable[Concatenate[Call, P], R]) -> Callable[Concatenate[Call, P], R]:
+    """The function behind the check of its arguments, by whichever way it is called."""
+    perform: Callable[..., R] = function
+
+    @wraps(function)
+    def check_and_perform(call: Call, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        given = argument_types(function).check(args, kwargs)
+        return perform(call, **given)
+
+    return check_and_perform
+
+
 class Performer(Protocol):
     def _perform(self, operation: "Operation[P, R]", /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
@@ -98,7 +114,7 @@ class Operation(Generic[P, R]):
     """Called with a Call, it is the plain function. As an attribute of a client, it is that client's method."""
 
     def __init__(self, function: Callable[Concatenate[Call, P], R], role: Role, local: bool = False) -> None:
-        self.function = function
+        self.function, self.unchecked = checked(function), function
         self.name = function.__name__
         self.role = role
         self.local = local

@@ -106,7 +106,7 @@ def submit(
         raise BadInput("'run' and 'args' are lists of words, such as ['ls', '-l'].")
     job = Job(
         program=_name_of(program),
-        run=None if run is None else [os.fspath(word) for word in run],
+        run=None if run is None else list(run),
         command=command,
         args=list(args),
         parallel=None if parallel is None else read_parallel(parallel),
@@ -145,8 +145,6 @@ def submit_many(
 
     The options are those of `submit`. With a key, the runs have the keys KEY#1, KEY#2 and so on.
     """
-    if isinstance(params, Mapping):
-        raise BadInput("submit_many takes a list with one dict of parameters for each run.")
     sets = list(params)
     job = Job(
         program=_name_of(program),
@@ -179,11 +177,10 @@ def _work(call: Call, name: str | None, job: Job) -> _Work:
         job = structs.replace(job, env=call.parent.env, python=python, timezone=call.zone.key)
     try:
         spelling = (name, encode(job))
-    except (TypeError, UnicodeError) as error:
+    except UnicodeError as error:
         raise BadInput(f"The submitted work cannot be stored: {error}.") from None
     if work := cached.get(spelling):
         return work
-    arguments.job_class(job.job_class)
     definition = submission(call, name or _default_name(job), job)
     work = _Work(definitions.copy_of(definition), params_checker(call, definition))
     if job.program and not (job.variant or job.locks):
@@ -203,7 +200,7 @@ def _submit(call: Call, work: _Work, sets: Sequence[Mapping[str, Any] | None], t
     if terms.event is not None or terms.event_param is not None:
         check_event(terms.event or "", terms.event_param)
     for key in terms.keys[-1:]:
-        if not isinstance(key, str) or not key or clean_text(key, limits.KEY_LENGTH) != key:
+        if not key or clean_text(key, limits.KEY_LENGTH) != key:
             raise BadInput(f"A key is text of 1 to {limits.KEY_LENGTH} characters.")
     if not params:
         return []

@@ -159,8 +159,10 @@ class CurrentRun:
 
     def client(self, *, detached: bool = False) -> "Client":
         """A client that acts as this run. It is closed when the step ends."""
+        from nightrun.client.argument_types import check_type
         from nightrun.client.connection import Client
 
+        check_type("current().client", "detached", detached, bool)
         return Client(self.call(detached=detached))
 
     def call(self, *, detached: bool = False) -> "RunCall":

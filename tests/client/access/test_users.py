@@ -56,7 +56,7 @@ def test_bad_users_are_refused(system):
     for name, options, cause in [
         ("erp", {}, "already"),
         ("a b", {}, "not a user's name"),
-        ("a", {"role": "boss"}, "no role"),
+        ("a", {"role": "boss"}, "'role' takes"),
         ("a", {"role": "admin", "jobs": ["x"]}, "would not hold"),
         ("a", {"jobs": [""]}, "matches no job"),
         ("a", {"expires": "2020-01-01"}, "has passed"),

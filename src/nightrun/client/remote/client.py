@@ -5,7 +5,6 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, cast
 from urllib.parse import quote, urlencode
@@ -13,12 +12,11 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from nightrun.client.connection import Client
-from nightrun.client.misfits import misfit
-from nightrun.client.operation import Operation, P, R
+from nightrun.client.operation import Operation, P, R, argument_types
 from nightrun.client.remote.routes import LONGEST_WAIT, Route, wire_name
 from nightrun.client.remote.wire import Wire
 from nightrun.model import limits
-from nightrun.model.errors import BadInput, Refused, Unavailable
+from nightrun.model.errors import Refused, Unavailable
 from nightrun.model.values import require_near_limit, to_json
 from nightrun.programs.marker import program_name
 
@@ -42,20 +40,16 @@ class RemoteClient(Client):
 
     def _perform(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         route, signature = _known(operation)
-        _, *named = signature.bind(None, *args, **kwargs).arguments.items()
-        try:
-            given = {name: _plain(value) for name, value in named}
-            if twin := _SENDING_FILES.get(operation.name):
-                from nightrun.formats.job_paths import read_job_texts
+        signature.bind(None, *args, **kwargs)  # for one that is missing
+        given = argument_types(operation.unchecked).check(args, kwargs)
+        given = {name: program_name(value) if callable(value) else value for name, value in given.items()}
+        if twin := _SENDING_FILES.get(operation.name):
+            from nightrun.formats.job_paths import read_job_texts
 
-                route, given["files"] = _known(twin)[0], read_job_texts(given.pop("paths"))
-            elif operation.local:
-                raise Refused(f"'{operation.name}' works only on the server's own machine, in its home.")
-            return cast(R, self._await(route, given) if route.waits else self._ask(route, given))
-        except (BadInput, TypeError):
-            if cause := misfit(operation, args, kwargs):
-                raise BadInput(cause) from None
-            raise
+            route, given["files"] = _known(twin)[0], read_job_texts(given.pop("paths"))
+        elif operation.local:
+            raise Refused(f"'{operation.name}' works only on the server's own machine, in its home.")
+        return cast(R, self._await(route, given) if route.waits else self._ask(route, given))
 
     def _await(self, route: Route, given: dict[str, Any]) -> Any:
         """The server holds a request only so long, so a longer wait takes several."""
@@ -97,19 +91,7 @@ def _known(operation: Operation[..., Any]) -> tuple[Route, inspect.Signature]:
     return Route(operation), inspect.signature(operation.function)
 
 
-def _plain(value: Any) -> Any:
-    if callable(value):
-        return program_name(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return [dict(item) if isinstance(item, Mapping) else item for item in value]
-    return value
-
-
-def _segment(value: object) -> str:
-    if not isinstance(value, str | int):
-        raise TypeError(f"{value!r} is neither a number nor a name")
+def _segment(value: str | int) -> str:
     # A dot alone would mean a folder.
     return quote(str(value), safe="", errors="replace").replace(".", "%2E")
 
