@@ -2,7 +2,7 @@
 
 import os
 import pwd
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, cached_property, update_wrapper, wraps
 from types import MethodType
@@ -20,6 +20,7 @@ from typing import (
 from zoneinfo import ZoneInfo
 
 from nightrun.client.argument_types import ArgumentTypes
+from nightrun.client.secret_arguments import refuse_in_arguments
 from nightrun.home import Home, find_home
 from nightrun.model.step import Secret
 from nightrun.model.user import Actor, Role
@@ -62,6 +63,7 @@ class Call:
         self.actor = actor or Actor(user or _login_name(), "admin")
         self.user = self.actor.name
         self.parent: Parent | None = None
+        self.masked: list[Secret] = []  # in the output of submitted work, which does not get them
         self.cache = {} if cache is None else cache  # what is worth keeping from one operation to the next
 
     @cached_property
@@ -91,17 +93,32 @@ def open_call(where: str | os.PathLike[str] | None) -> Call:
     return Call(open_home(home), home)
 
 
-argument_types = cache(ArgumentTypes)  # made at the first call, so that a command starts quickly
+_argument_types = cache(ArgumentTypes)  # made at the first call, so that a command starts quickly
 
 
-def checked(function: Callable[Concatenate[Call, P], R]) -> Callable[Concatenate[Call, P], R]:
+def check_arguments(
+    call: Call | None,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    stores: bool,
+) -> dict[str, Any]:
+    """The arguments by name, as plain values. There is no `call` if they go to a server."""
+    given = _argument_types(function).check(args, kwargs)
+    if stores:
+        refuse_in_arguments(call, function.__name__, given)
+    return given
+
+
+def checked(
+    function: Callable[Concatenate[Call, P], R], *, stores: bool = True
+) -> Callable[Concatenate[Call, P], R]:
     """The function behind the check of its arguments, by whichever way it is called."""
     perform: Callable[..., R] = function
 
     @wraps(function)
     def check_and_perform(call: Call, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        given = argument_types(function).check(args, kwargs)
-        return perform(call, **given)
+        return perform(call, **check_arguments(call, function, args, kwargs, stores))
 
     return check_and_perform
 
@@ -114,11 +131,11 @@ class Operation(Generic[P, R]):
     """Called with a Call, it is the plain function. As an attribute of a client, it is that client's method."""
 
     def __init__(self, function: Callable[Concatenate[Call, P], R], role: Role, local: bool = False) -> None:
-        self.function, self.unchecked = checked(function), function
         self.name = function.__name__
         self.role = role
         self.local = local
         self.changes = "reason" in (function.__kwdefaults__ or {})
+        self.function, self.unchecked = checked(function, stores=self.changes), function
         update_wrapper(self, function)
 
         def method(client: Performer, /, *args: P.args, **kwargs: P.kwargs) -> R:

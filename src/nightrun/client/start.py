@@ -153,9 +153,8 @@ def _old_and_current(call: Call, name: RunName) -> tuple[RunState, Copy]:
         copy = restarts.current_copy(tx, old)
         was = copy.definition
         if not was.saved and not was.sub_job_of and (was.variants or was.commands):
-            copy = definitions.copy_of(
-                define(was.name, was.job, shared_definitions(tx), was.zone, saved=False)
-            )
+            anew = define(was.name, was.job, shared_definitions(tx), was.zone, saved=False)
+            copy = definitions.copy_of(structs.replace(anew, masked=was.masked))
     return old, copy
 
 

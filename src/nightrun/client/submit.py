@@ -176,12 +176,13 @@ def _work(call: Call, name: str | None, job: Job) -> _Work:
         python = call.parent.python if job.program else None
         job = structs.replace(job, env=call.parent.env, python=python, timezone=call.zone.key)
     try:
-        spelling = (name, encode(job))
+        spelling = (name, encode((job, call.masked)))
     except UnicodeError as error:
         raise BadInput(f"The submitted work cannot be stored: {error}.") from None
     if work := cached.get(spelling):
         return work
     definition = submission(call, name or _default_name(job), job)
+    definition = structs.replace(definition, masked=call.masked)
     work = _Work(definitions.copy_of(definition), params_checker(call, definition))
     if job.program and not (job.variant or job.locks):
         if len(cached) >= _WORK_CACHED:

@@ -10,7 +10,7 @@ from nightrun.model.event import EventDefinition, EventProfile
 from nightrun.model.mode import Mode
 from nightrun.model.parallel import Parallel
 from nightrun.model.start import Start
-from nightrun.model.step import Retry, Step
+from nightrun.model.step import Retry, Secret, Step
 from nightrun.model.tree import Activity, Tree, TreeWork
 
 JobClass = Literal["A", "B", "C"]
@@ -168,6 +168,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     tree: TreeWork | None = None  # of a tree job
     activity: Activity | None = None  # in the definition of an activity's tasks
     sub_job_of: Parallel | None = None  # set in the definition that a parallel step's sub-jobs share
+    masked: list[Secret] = []  # those of the run that submitted this one detached
 
     @property
     def calendar(self) -> ClosedDays | None:

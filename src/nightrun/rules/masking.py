@@ -13,7 +13,7 @@ _TELLING_LINE = 8
 _JSON_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*"|[^\s"\[\]{}:,]+')
 
 
-def _forms(value: str) -> set[str]:
+def forms(value: str) -> set[str]:
     """As it is, as an exception or a printed dictionary shows it, and a key file's lines one by one."""
     from json import dumps
 
@@ -26,7 +26,7 @@ class Secrets:
     def __init__(self, values: Iterable[str]) -> None:
         self.values = values = set(values)
         # Longest first, so that a secret that begins with another is masked whole.
-        texts = sorted({form for value in values if value for form in _forms(value)}, key=len, reverse=True)
+        texts = sorted({form for value in values if value for form in forms(value)}, key=len, reverse=True)
         self._in_text = re.compile("|".join(map(re.escape, texts)))
         self._encoded = [os.fsencode(text) for text in texts]
         self._in_bytes = re.compile(b"|".join(map(re.escape, self._encoded)))

@@ -13,6 +13,7 @@ from nightrun.model.errors import BadInput, Refused
 from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
+from nightrun.rules import step_secrets
 from nightrun.worker.progress import Progress
 
 if TYPE_CHECKING:
@@ -171,9 +172,13 @@ class CurrentRun:
         from nightrun.client.operation import Parent
 
         self._opened = self._opened or open_as_run(self._step.home)
-        values = self._step.values
-        parent = None if detached else Parent(self.id, values.job_env | values.step_env, self._step.python)
-        return RunCall(*self._opened, self.assignment, self._definition.zone, parent)
+        env = self._step.values.job_env | self._step.values.step_env
+        parent = None if detached else Parent(self.id, env, self._step.python)
+        call = RunCall(*self._opened, self.assignment, self._definition.zone, parent)
+        # A detached run does not get them, but may come across one, such as in a file that this run wrote.
+        left_behind = step_secrets.references(env).values() if detached else ()
+        call.masked = list(dict.fromkeys([*self._definition.masked, *left_behind]))
+        return call
 
     def close(self) -> None:
         if self._opened:
@@ -191,6 +196,16 @@ _current: CurrentRun | None = None
 def set_current(run: CurrentRun | None) -> None:
     global _current
     _current = run
+    if run:
+        work_on(run, run._step)
+    else:
+        step_secrets.leave()
+
+
+def work_on(run: CurrentRun, step: "PreparedStep") -> None:
+    """Children inherit this step's `env`, and its secrets are refused. In a tree job it is the activity's."""
+    run._step = step
+    step_secrets.enter(step.values.job_env | step.values.step_env, step.env, step.secrets)
 
 
 def current() -> CurrentRun:

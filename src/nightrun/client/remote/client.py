@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from nightrun.client.connection import Client
-from nightrun.client.operation import Operation, P, R, argument_types
+from nightrun.client.operation import Operation, P, R, check_arguments
 from nightrun.client.remote.routes import LONGEST_WAIT, Route, wire_name
 from nightrun.client.remote.wire import Wire
 from nightrun.model import limits
@@ -41,7 +41,7 @@ class RemoteClient(Client):
     def _perform(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         route, signature = _known(operation)
         signature.bind(None, *args, **kwargs)  # for one that is missing
-        given = argument_types(operation.unchecked).check(args, kwargs)
+        given = check_arguments(None, operation.unchecked, args, kwargs, operation.changes)
         given = {name: program_name(value) if callable(value) else value for name, value in given.items()}
         if twin := _SENDING_FILES.get(operation.name):
             from nightrun.formats.job_paths import read_job_texts

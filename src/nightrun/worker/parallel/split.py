@@ -3,6 +3,7 @@
 from msgspec import json
 
 from nightrun.client.as_run import RunCall
+from nightrun.client.secret_arguments import refuse_in
 from nightrun.lifecycle import sub_jobs
 from nightrun.lifecycle.kept_splits import require_same_selection
 from nightrun.model.errors import Refused, Unavailable
@@ -42,6 +43,7 @@ def run_split(step: PreparedStep, run: CurrentRun, programs: Programs) -> Done:
 
 
 def _start(call: RunCall, run: CurrentRun, plan: Plan) -> int:
+    refuse_in(call, "A key of the worklist", [each.selection for each in plan.sub_jobs])
     with call.write() as tx:
         sub_jobs.start(tx, runs.load(tx, [run.id])[0], plan)
     for text in plan.notes:

@@ -10,7 +10,7 @@ from time import monotonic, monotonic_ns
 from nightrun.ipc.journal import JournalWriter
 from nightrun.model.messages import TaskDetail
 from nightrun.rules import chunks
-from nightrun.worker.current import CurrentRun
+from nightrun.worker.current import CurrentRun, work_on
 from nightrun.worker.tasks.calls import Worker
 from nightrun.worker.tasks.claims import Chunk, Claims
 from nightrun.worker.tasks.ledger import Leaving
@@ -21,6 +21,7 @@ _NOTICEABLE_NANOSECONDS = 5_000_000
 
 def work_chunks(claims: Claims, worker: Worker, run: CurrentRun, journal: JournalWriter) -> None:
     """Until no task is left for this job. Meanwhile standard output and error go to the journal's file."""
+    work_on(run, worker.step)
     worker.flush()
     os.dup2(journal.output, 1)
     os.dup2(journal.output, 2)

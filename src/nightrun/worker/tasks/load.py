@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import json
 
+from nightrun.client.secret_arguments import refuse_in_json
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.model.tree_state import ActivityState, TreeJobState
@@ -19,7 +20,7 @@ from nightrun.sources.origins import Origins
 from nightrun.sources.rows import rows
 from nightrun.store import tasks, trees
 from nightrun.store.transaction import Transaction
-from nightrun.worker.current import CurrentRun
+from nightrun.worker.current import CurrentRun, work_on
 from nightrun.worker.tasks.calls import Worker
 from nightrun.worker.tasks.ledger import Ledger
 
@@ -36,6 +37,8 @@ def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledge
     step, count = worker.step, 0
     assert step.definition.activity
     assert step.definition.activity.tasks
+    work_on(run, step)
+    call = run.call()
     origins = Origins(step.home, ledger.home.settings.sources, worker.programs.load)
     wanted = _wanted(worker)
     try:
@@ -52,6 +55,7 @@ def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledge
             names = _names(found, wanted, worker)
             texts = (_text(dict(zip(names, row, strict=True))) for row in _spelled(found, names, worker))
             while batch := list(islice(texts, _BATCH)):
+                refuse_in_json(call, "a task's field", batch)
                 with _interruptible(run, False):
                     ledger.change(partial(_store, activity.id, count, batch))
                 count += len(batch)
