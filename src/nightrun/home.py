@@ -10,6 +10,8 @@ from nightrun.model.settings import Settings
 from nightrun.settings_file import DATABASE_FORMS, DATABASE_URL, read_settings
 
 SETTINGS_FILE = "nightrun.toml"
+STATE_FOLDER = ".nightrun"
+VARIABLES_FILE = "environment"  # in the state folder, for the service
 _SQLITE = "sqlite:///"
 _NEW_SETTINGS = """\
 # Settings of this nightrun home. `nightrun serve` reads them when it starts.
@@ -22,9 +24,11 @@ timezone = "{zone}"  # for jobs that name no zone of their own
 
 
 class Home:
+    """`path` keeps its links, so that switching one brings new programs. The state and the database stay put."""
+
     def __init__(self, path: Path, settings: Settings) -> None:
         self.path = path
-        self.state = path / ".nightrun"
+        self.state = _resolved(path / STATE_FOLDER)
         self.settings = settings
         self.database = self._database()
         self.delivers = True  # otherwise nothing leaves it, so its jobs need no transports
@@ -36,11 +40,15 @@ class Home:
             raise BadInput(f"$NIGHTRUN_DATABASE {DATABASE_FORMS}")
         url = override or self.settings.database
         if not url:
-            return str(self.state / "nightrun.db")
-        return str(self.path / url.removeprefix(_SQLITE)) if url.startswith(_SQLITE) else url
+            return str(_resolved(self.state / "nightrun.db"))
+        return str(_resolved(self.path / url.removeprefix(_SQLITE))) if url.startswith(_SQLITE) else url
 
     def make_state(self) -> None:
         """Create the state folder, for its owner alone and out of version control's sight."""
+        if os.path.islink(self.state):
+            raise BadInput(
+                f"{self.state} is a link to {os.readlink(self.state)}, which is not there. Create or mount it."
+            )
         try:
             self.state.mkdir(mode=0o700, exist_ok=True)
             ignore = self.state / ".gitignore"
@@ -70,7 +78,14 @@ def find_home(given: str | Path | None = None) -> Home:
 def nearest_home(folder: str | Path) -> Home | None:
     """The folder itself or the nearest one above it that has a nightrun.toml."""
     first = _absolute(folder)
-    return next(filter(None, map(_home_at, [first, *first.parents])), None)
+    real = Path(os.path.realpath(first))
+    spellings = {Path(os.path.realpath(each)): each for each in (*reversed(first.parents), first)}
+    return next(filter(None, (_home_at(spellings.get(each, each)) for each in (real, *real.parents))), None)
+
+
+def last_link(path: Path) -> Path | None:
+    """The last link on the way to a home. One such as /home or /tmp is the system's own, and does not count."""
+    return next(filter(os.path.islink, [path, *path.parents[:-2]]), None)
 
 
 def _home_at(folder: Path) -> Home | None:
@@ -92,6 +107,7 @@ def create_home(path: str | Path) -> Home:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if file in missing:
+                file.touch(mode=0o600)  # passwords may be written into it
                 file.write_text(_NEW_SETTINGS.format(zone=machine_zone()), encoding="utf-8")
         except OSError as error:
             raise _unwritable(folder, error) from None
@@ -106,10 +122,21 @@ def create_home(path: str | Path) -> Home:
 
 
 def _absolute(path: str | Path) -> Path:
+    """With its links, also those by which the shell came to the current folder."""
+    given = os.path.expanduser(path)
     try:
-        return Path(os.path.realpath(os.path.expanduser(path)))
+        real = os.path.realpath(given)
+        spellings = [os.path.abspath(os.path.join(start, given)) for start in (os.environ.get("PWD", ""), "")]
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Change to another one.") from None
+    # $PWD may be out of date, and `..` after a link leads elsewhere than it reads.
+    return Path(next((each for each in spellings if os.path.realpath(each) == real), real))
+
+
+def _resolved(path: Path) -> Path:
+    """Without its links, but for one that leads nowhere: its disk may not be mounted."""
+    there = next((each for each in (path, *path.parents) if os.path.exists(each)), path)
+    return Path(os.path.realpath(there), path.relative_to(there))
 
 
 def _unwritable(folder: Path, error: OSError) -> BadInput | Unavailable:

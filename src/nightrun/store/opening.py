@@ -6,14 +6,21 @@ from pathlib import Path
 from nightrun.home import Home
 from nightrun.model.errors import BadInput, Refused, Unavailable
 from nightrun.store.database import Clock, Database
+from nightrun.store.linked_home import refuse_second_database
 from nightrun.store.transaction import Transaction
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 
 def open_home(
-    home: Home, *, clock: Clock | None = None, patience: float = 60, was_reached: bool = False
+    home: Home,
+    *,
+    clock: Clock | None = None,
+    patience: float = 60,
+    was_reached: bool = False,
+    is_init: bool = False,
 ) -> Database:
+    refuse_second_database(home, is_init=is_init)
     if home.database.startswith(str(home.state)):
         home.make_state()
     return open_database(

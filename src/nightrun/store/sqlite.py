@@ -13,6 +13,7 @@ from msgspec.json import encode
 from nightrun.model.state import InstanceRecord
 from nightrun.store import presence
 from nightrun.store.database import Clock, Database
+from nightrun.store.linked_home import instance_folder_of
 from nightrun.store.transaction import Listener, Mode, Patience, Row, Transaction
 
 _OUTAGES: dict[type[BaseException], str] = {
@@ -32,7 +33,7 @@ class SQLite(Database):
     def __init__(self, path: Path, clock: Clock | None, patience: float) -> None:
         super().__init__(clock, patience)
         self.label = str(path)
-        self.instance_folder = Path(f"{path.resolve()}-instances")
+        self.instance_folder = instance_folder_of(path)
         self._bell = presence.Bell(self.instance_folder)
 
     def connection(self) -> Transaction:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import click
@@ -14,6 +14,7 @@ from nightrun.client.operation import Call
 from nightrun.home import create_home, find_home
 from nightrun.model.errors import BadInput
 from nightrun.settings_file import check_settings
+from nightrun.store import linked_home
 from nightrun.store.opening import open_home
 
 
@@ -32,8 +33,11 @@ def init(folder: str | None, reason: str | None, as_json: bool) -> None:
     """
     from nightrun.standard.install import install
 
-    home = create_home(folder or named_home() or os.environ.get("NIGHTRUN_HOME") or ".")
-    with closing(open_home(home)) as database:
+    folder = folder or named_home() or os.environ.get("NIGHTRUN_HOME") or "."
+    with suppress(BadInput):  # it is no home yet, or `create_home` says what is wrong
+        linked_home.refuse_second_database(find_home(folder), is_init=True)  # before it gets a state folder
+    home = create_home(folder)
+    with closing(open_home(home, is_init=True)) as database:
         installed = install(Call(database, home), reason)
     if as_json:
         results.print_json(
@@ -41,7 +45,7 @@ def init(folder: str | None, reason: str | None, as_json: bool) -> None:
         )
         return
     standard = f"\nStandard jobs that look after it: {len(installed)}. To list them: nightrun jobs"
-    move = "" if home.path == Path.cwd() else f"  cd {shlex.quote(str(home.path))}\n"
+    move = "" if home.path.resolve() == Path.cwd() else f"  cd {shlex.quote(str(home.path))}\n"
     terminal.show(
         terminal.lines(
             f"The home {home.path} is ready. Its time zone is {home.settings.timezone}."
@@ -102,4 +106,6 @@ def serve(
     instance = Instance(home, name, groups)
     web = nullcontext() if no_web else WebProcess(home, needs_port=port is not None).running()
     with server_log(form=home.settings.log_format), stopped_by_signals(instance), instance, web:
+        with closing(open_home(home)) as database:
+            linked_home.note_served(database.instance_folder, instance.name, home)
         instance.run()

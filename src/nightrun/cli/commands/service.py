@@ -10,7 +10,7 @@ from nightrun.cli.command import Command, named_home
 from nightrun.cli.commands.home import serve
 from nightrun.cli.options import json_option
 from nightrun.formats.systemd_unit import write_unit
-from nightrun.home import find_home
+from nightrun.home import STATE_FOLDER, VARIABLES_FILE, find_home
 
 
 @click.command(cls=Command, params=[json_option()])
@@ -34,7 +34,7 @@ def service(of_user: bool, options: tuple[str, ...], as_json: bool) -> None:
         owner = owned.owner()
     except KeyError:
         owner = str(owned.stat().st_uid)
-    variables = home.state / "environment"
+    variables = home.path / STATE_FOLDER / VARIABLES_FILE
     path = os.environ.get("PATH", os.defpath)
     unit = write_unit(command, path, str(variables), None if of_user else owner)
     (results.print_json if as_json else results.print_plain)(unit)

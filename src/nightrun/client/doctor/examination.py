@@ -1,7 +1,6 @@
 """Whether a home is fit for the night: its settings, database, disk, clock and instances."""
 
 import shutil
-import stat
 import tempfile
 import time
 from collections.abc import Iterator
@@ -30,13 +29,15 @@ def doctor(call: Call, *, send_test: bool = False) -> list[Diagnosis]:
         send_test: Also send a test alert to the default contacts.
     """
     from nightrun.client.doctor import definitions
+    from nightrun.client.doctor import home as home_checks
 
     if not (home := call.home):
         raise BadInput("The doctor checks a home. Connect to its folder, not to a database's URL.")
     with call.read() as tx:
         size = upkeep.size(tx)
     checks = {
-        "settings": _settings(home),
+        "settings": home_checks.settings(home),
+        "link": home_checks.link(call, home),
         "database": _database(call, size),
         "disk": _disk(call, home, size),
         "clock": _clock(call, home),
@@ -49,19 +50,6 @@ def doctor(call: Call, *, send_test: bool = False) -> list[Diagnosis]:
         for name, symptoms in checks.items()
         for status, text in list(symptoms) or [("ok", "")]
     ]
-
-
-def _settings(home: Home) -> Iterator[Symptom]:
-    file, mail = home.path / SETTINGS_FILE, home.settings.mail
-    has_password = mail and isinstance(mail.password, str)
-    if has_password and file.stat().st_mode & stat.S_IROTH:
-        yield "warning", f"{file} holds a password that every user can read. Use chmod o-r, or 'from_file'."
-    elif file.stat().st_mode & stat.S_IWOTH:
-        yield "warning", f"Every user can change {file}. Use chmod o-w."
-    else:
-        yield "ok", str(file)
-    if home.state.exists() and home.state.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH):
-        yield "warning", f"{home.state} is open to every user. Use chmod 700."
 
 
 def _database(call: Call, size: int) -> Iterator[Symptom]:
