@@ -6,6 +6,7 @@ import inspect
 from pathlib import Path
 from types import MappingProxyType
 
+import msgspec
 import pytest
 
 from nightrun import BadInput
@@ -82,6 +83,15 @@ def test_whatever_stands_for_the_right_type_is_taken(system):
     system.settle()
     assert (client.spool(first), client.get(first).job_class) == (b"a/b\n", "A")
     assert [client.wait(number, timeout=0).result for number in numbers] == ["x", "y"]
+
+
+@pytest.mark.databases("sqlite", "postgres")
+def test_what_could_not_be_read_back_is_not_stored(system):
+    parallel = {"at_once": 2, "split": "a", "worklist": {"program": "work:ok", "params": {"a": {(1, 2): 3}}}}
+    for options in ({"params": {"a": msgspec.Raw(b"{x")}}, {"parallel": parallel}):
+        with pytest.raises(BadInput, match="cannot be stored"):
+            system.client.submit(run=["true"], **options)
+    assert system.runs() == []
 
 
 def test_a_call_that_python_would_refuse_is_a_type_error(system):

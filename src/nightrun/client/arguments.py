@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
 
+from msgspec import json
+
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.model.job import JobClass
@@ -88,4 +90,11 @@ def params(given: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def params_json(given: dict[str, Any]) -> str:
-    return to_json(given, "The parameters", limits.PARAMS_BYTES) if given else "{}"
+    if not given:
+        return "{}"
+    text = to_json(given, "The parameters", limits.PARAMS_BYTES)
+    try:
+        json.decode(text)  # not all that can be written can be read
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The parameters cannot be stored: {error}. Give plain values.") from None
+    return text

@@ -177,7 +177,7 @@ def _work(call: Call, name: str | None, job: Job) -> _Work:
         job = structs.replace(job, env=call.parent.env, python=python, timezone=call.zone.key)
     try:
         spelling = (name, encode((job, call.masked)))
-    except UnicodeError as error:
+    except (TypeError, ValueError) as error:
         raise BadInput(f"The submitted work cannot be stored: {error}.") from None
     if work := cached.get(spelling):
         return work
