@@ -53,6 +53,10 @@ def history(sweep: Sweep, size: int) -> None:
         ]
         expect("a third deleted", min(deleted) > size // 4, True)
         via("delete_figures", older_than=age)
+    for _, via in sweep.interfaces("delete_run_output"):
+        sweep.wait(printed := client.submit(run=["seq", "100000"]))
+        via("delete_run_output", run=printed)
+    sweep.look("shrink_database")
     with sweep.work("drain while deleting"):
         deleting = client.submit("nightrun.standard.housekeeping:delete_runs", {"older_than": "1s"})
         sweep.wait(client.submit_many(NOOP, numbered(max(size // 20, 1)))[-1])

@@ -138,6 +138,8 @@ SECTIONS = {
         "drain": Entry("client.system:drain", "cli.layouts.system:instance_state"),
         "backup": Entry("client.maintenance:backup", done="The backup is in {file}."),
         "restore": Entry("client.maintenance:restore", "cli.layouts.system:restored"),
+        "delete-output": Entry("client.housekeeping:delete_run_output", "cli.layouts.system:deleted_output"),
+        "shrink": Entry("client.maintenance:shrink_database", "cli.layouts.system:shrunk"),
         "mode": Entry("cli.commands.modes:mode"),
         "config get": Entry("client.config:config_get"),
         "config set": Entry("client.config:config_set", "cli.layouts.system:setting_change"),

@@ -190,8 +190,10 @@ class Client:
     restore = maintenance.restore
     check_database = maintenance.check_database
     update_statistics = maintenance.update_statistics
+    shrink_database = maintenance.shrink_database
     delete_runs = housekeeping.delete_runs
     delete_output = housekeeping.delete_output
+    delete_run_output = housekeeping.delete_run_output
     delete_tasks = housekeeping.delete_tasks
     delete_deliveries = housekeeping.delete_deliveries
     forget_files = housekeeping.forget_files

@@ -1,4 +1,4 @@
-"""Delete what is past its retention, in short transactions between which the dispatcher takes its turns."""
+"""Delete history and give its space back, in short transactions between which the dispatcher takes its turns."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -6,12 +6,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 
+from nightrun.client import lookup
+from nightrun.client.lookup import RunName
 from nightrun.client.operation import Call, operation
 from nightrun.client.stats import collect_figures
-from nightrun.model.errors import BadInput
-from nightrun.model.views.system import SpoolCheck
+from nightrun.model.errors import BadInput, Refused
+from nightrun.model.run import Status
+from nightrun.model.state import RunState
+from nightrun.model.views.system import DeletedOutput, SpoolCheck
 from nightrun.retention.expired_runs import ExpiredRuns
-from nightrun.store import audit, deleting, expiry, output_notes, runs, system
+from nightrun.store import audit, deleting, expiry, output_notes, runs, space, splits, system
 from nightrun.store.deleting import BATCH, BULKY
 from nightrun.store.tasks import remove_last
 from nightrun.store.transaction import Transaction
@@ -86,6 +90,39 @@ def delete_output(
             owners |= _delete_bulky(call, "attachments", numbers, stream, reason)
         emptied += len(owners)
     return _noted(call, emptied, f"{stream}s", reason)
+
+
+@operation("admin")
+def delete_run_output(call: Call, run: RunName, *, reason: str | None = None) -> DeletedOutput:
+    """Delete one run's log, spool, dump and attached files, and give the space back. The run stays.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun delete-output 812 --reason "endless loop"
+    """
+    before = space.on_disk(call.database)
+    with call.read() as tx:
+        found = lookup.find(tx, run)
+        _require_output_unused(tx, found)
+        sizes = deleting.output_sizes(tx, found.id)
+    # The notes come first, so that no part of a list can pass for the whole if this is interrupted.
+    with _short_write(call, reason) as tx:
+        _require_output_unused(tx, found)
+        for stream in sizes.keys() - {"dump"}:
+            output_notes.note_deleted(tx, [found.id], stream, by=call.user)
+        if sizes or reason:
+            audit.add(tx, "delete-output", found)
+    for stream in sizes:
+        _delete_bulky(call, "output", [found.id], stream, reason)
+    _delete_bulky(call, "attachments", [found.id], None, reason)
+    note = space.give_back(call.database)
+    after = space.on_disk(call.database)
+    return DeletedOutput(
+        run=found.id, deleted=sum(sizes.values()), size_before=before, size_after=after, note=note
+    )
 
 
 @operation("admin")
@@ -215,6 +252,25 @@ def _is_taken_up(tx: Transaction, numbers: Sequence[int], newest: int) -> bool:
     return bool(expiry.in_use(tx, numbers)) or any(other > newest for _, other in expiry.ties(tx, numbers))
 
 
+def _require_output_unused(tx: Transaction, run: RunState) -> None:
+    """A restart delivers the lists of the steps that it keeps, and a parallel step collects its sub-jobs'."""
+    if run.ended is None:
+        verb = "kill" if run.status == Status.ACTIVE else "cancel"
+        raise Refused(f"Run {run.id} is still {run.status}. To end it first: nightrun {verb} {run.id}")
+    later = [each for each in runs.lineage(tx, run) if each.id >= run.id]
+    parents = runs.ancestors(tx, run)[:1] if splits.part_of(tx, run) else []
+    for other in (*later, *(each for parent in parents for each in runs.lineage(tx, parent))):
+        if other.ended is None:
+            raise Refused(
+                f"Run {other.id} has not ended, and needs the output of run {run.id}. "
+                f"To wait for it: nightrun wait {other.id}"
+            )
+    if waiting := " ".join(map(str, expiry.undelivered_lists(tx, [each.id for each in later]))):
+        raise Refused(
+            f"The output of run {run.id} has yet to be delivered. To give that up: nightrun discard {waiting}"
+        )
+
+
 def _delete_bulky(
     call: Call, table: str, numbers: Sequence[int], stream: str | None, reason: str | None
 ) -> set[int]:
@@ -259,11 +315,17 @@ def _short_write(call: Call, reason: str | None) -> Iterator[Transaction]:
     with call.write(reason) as tx:
         began = time.monotonic()
         yield tx
+    with call.read():
+        pass  # with an Idempotency-Key, the commit is held back until the next transaction
     time.sleep(time.monotonic() - began)
+    space.keep_up(call.database)
 
 
 def _noted(call: Call, count: int, things: str, reason: str | None) -> int:
+    """How every deletion ends."""
     if count or reason:
-        with call.append(reason) as tx:
+        with _short_write(call, reason) as tx:
             audit.add(tx, "delete", f"{things}: {count:,}")
+    if count:
+        space.give_back(call.database)
     return count

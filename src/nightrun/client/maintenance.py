@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nightrun.client.operation import Call, operation
 from nightrun.model.errors import BadInput
-from nightrun.model.views.system import Restored
+from nightrun.model.views.system import Restored, Shrunk
 from nightrun.store import audit
 from nightrun.store.opening import stored_format
 
@@ -83,6 +83,29 @@ def update_statistics(call: Call, *, reason: str | None = None) -> list[str]:
         with call.append(reason) as tx:
             audit.add(tx, "analyse", "database")
     return large
+
+
+@operation("admin")
+def shrink_database(call: Call, *, reason: str | None = None) -> Shrunk:
+    """Give the database's free space back to the disk, while instances go on working.
+
+    Housekeeping and `nightrun delete-output` do this by themselves.
+
+    Parameters:
+        reason: Why. Only with one does it go into the audit trail.
+
+    Example:
+        nightrun shrink
+    """
+    from nightrun.store import space
+
+    before = space.on_disk(call.database)
+    note = space.give_back(call.database)
+    after = space.on_disk(call.database)
+    if reason:
+        with call.append(reason) as tx:
+            audit.add(tx, "shrink", "database")
+    return Shrunk(size_before=before, size_after=after, note=note)
 
 
 def _path(file: str | Path) -> Path:

@@ -33,6 +33,15 @@ def runs(tx: Transaction, numbers: Sequence[int]) -> None:
     tx.write(sql, (tx.each(numbers),))
 
 
+def output_sizes(tx: Transaction, run: int) -> dict[str, int]:
+    """The bytes that are stored of each stream that the run has. Attached files count as spool."""
+    sql = (
+        "SELECT stream, sum(size) FROM (SELECT stream, length(data) AS size FROM output WHERE run = ? "
+        "UNION ALL SELECT 'spool', length(data) FROM attachments WHERE run = ?) AS pieces GROUP BY stream"
+    )
+    return {stream: size for stream, size in tx.rows(sql, (run, run)) if stream in ("log", "spool", "dump")}
+
+
 def bulky_keys(tx: Transaction, table: str, numbers: Sequence[int], stream: str | None) -> list[list[Row]]:
     """The keys of these runs' rows, in batches."""
     sql = f"SELECT {', '.join(BULKY[table])}, length(data) FROM {table} WHERE run IN each(?)"

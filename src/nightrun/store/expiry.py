@@ -57,6 +57,12 @@ def in_use(tx: Transaction, numbers: Sequence[int]) -> set[int]:
     return {run for (run,) in tx.rows(sql, [tx.each(numbers)] * 2)}
 
 
+def undelivered_lists(tx: Transaction, numbers: Sequence[int]) -> list[int]:
+    """The deliveries that have yet to read these runs' output."""
+    sql = "SELECT id FROM outbox WHERE run IN each(?) AND ended + 0 IS NULL AND kind = 'spool'"
+    return sorted(number for (number,) in tx.rows(sql, (tx.each(numbers),)))
+
+
 def half_done(tx: Transaction, numbers: Sequence[int]) -> set[int]:
     """Those with steps or sub-jobs whose lists a restart would deliver, and which no restart has finished."""
     sql = (

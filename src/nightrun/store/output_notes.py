@@ -41,11 +41,15 @@ def last_attempts(tx: Transaction, run: RunState) -> dict[int, range]:
     return stretches
 
 
-def note_deleted(tx: Transaction, runs: Iterable[int], stream: str) -> None:
-    tx.write_many(_NOTE, [(run, f"deleted {stream}", 0, b"") for run in runs])
+def note_deleted(tx: Transaction, runs: Iterable[int], stream: str, by: str = "") -> None:
+    """Without a user, it was for its age."""
+    tx.write_many(_NOTE, [(run, f"deleted {stream}", 0, by.encode()) for run in runs])
 
 
 def deletion(tx: Transaction, run: int, stream: str) -> str | None:
     """If the stream was deleted before its run, a sentence that says so."""
-    found = tx.rows(_READ, (run, f"deleted {stream}"))
-    return f"The {stream} of run {run} was past its retention, and has been deleted." if found else None
+    for (user,) in tx.rows(_READ, (run, f"deleted {stream}")):
+        if user:
+            return f"The {stream} of run {run} has been deleted by {user.decode()}."
+        return f"The {stream} of run {run} was past its retention, and has been deleted."
+    return None

@@ -63,7 +63,7 @@ class Connection(Transaction):
         connection.set_busy_handler(_Waiter(self._patience))
         # For a new file. A commit writes each page that it touched whole, and most commits touch a row or two.
         connection.execute("PRAGMA page_size = 2048")
-        _use_write_ahead_log(connection, self._patience)
+        _set_up_file(connection, self._patience)
         connection.execute(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
             "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"
@@ -94,6 +94,18 @@ class Connection(Transaction):
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         return self._cursor.execute(_translate(sql), values).fetchall()
+
+    def outside(self, sql: str, seconds: float | None = None) -> list[Row]:
+        """Interrupt a read transaction for what cannot be part of one. It waits at most `seconds` for others."""
+        self._cursor.execute("COMMIT")
+        connection = self._cursor.connection
+        connection.set_busy_handler(_Waiter(Patience(seconds, seconds) if seconds else self._patience))
+        try:
+            found = self._cursor.execute(sql).fetchall()
+        finally:
+            connection.set_busy_handler(_Waiter(self._patience))
+        self._cursor.execute("BEGIN")
+        return found
 
     def write(self, sql: str, values: Sequence[Any] = ()) -> None:
         self._cursor.execute(_translate(sql), values)
@@ -136,11 +148,13 @@ class _Waiter:
         return time.monotonic() - self._since < self._patience.turn
 
 
-def _use_write_ahead_log(connection: apsw.Connection, patience: Patience) -> None:
+def _set_up_file(connection: apsw.Connection, patience: Patience) -> None:
     # When two programs open a new file at once, SQLite refuses one without calling the busy handler.
     wait, tries = _Waiter(patience), 0
     while True:
         try:
+            if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
+                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that it can shrink step by step
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
             return
         except apsw.BusyError:

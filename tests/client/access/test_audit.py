@@ -63,6 +63,7 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
         change(name)
     change("delete_output", "log"), change("collect_figures"), change("update_statistics")
     change("delete_audit", older_than="1d"), change("delete_figures", older_than="1d")
+    change("delete_run_output", withdrawn), change("shrink_database")
     change("pause"), change("resume")
     change("add_intercept", user="erp"), change("remove_intercept", user="erp")
     change("switch_mode", "night"), change("follow_timetable")

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from nightrun.cli import terminal
-from nightrun.model.views.system import InstanceState, Restored, SettingChange, SystemState
+from nightrun.model.sizes import spell_size
+from nightrun.model.views.system import (
+    DeletedOutput,
+    InstanceState,
+    Restored,
+    SettingChange,
+    Shrunk,
+    SystemState,
+)
 
 NO_INSTANCE = "No instance is running, so no run starts. To start one: nightrun serve"
 
@@ -35,6 +43,19 @@ def restored(result: Restored) -> Iterator[str]:
     if result.held:
         yield f"Deliveries that were waiting are held ({result.held:,}): nightrun deliveries --status held"
     yield "Once the old instances have stopped for good: nightrun resume"
+
+
+def shrunk(result: Shrunk) -> Iterator[str]:
+    yield f"The database took {spell_size(result.size_before)}, and now takes {spell_size(result.size_after)}."
+    yield from terminal.wrap(result.note) if result.note else ()
+
+
+def deleted_output(result: DeletedOutput) -> Iterator[str]:
+    if result.deleted:
+        yield f"The output of run {result.run} is deleted: {spell_size(result.deleted)}."
+    else:
+        yield f"Run {result.run} has no output of its own."
+    yield from shrunk(result)
 
 
 def setting_change(change: SettingChange) -> Iterator[str]:

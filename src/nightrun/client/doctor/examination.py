@@ -13,7 +13,7 @@ from nightrun.model.errors import BadInput
 from nightrun.model.outbox import Stage
 from nightrun.model.sizes import spell_size
 from nightrun.model.views.diagnosis import Diagnosis, Symptom
-from nightrun.store import instances, outbox, runs, system, upkeep
+from nightrun.store import instances, outbox, runs, space, system, upkeep
 from nightrun.timing.durations import spell
 
 _CHECKED_BYTES = 256 * limits.MIB
@@ -54,6 +54,9 @@ def doctor(call: Call, *, send_test: bool = False) -> list[Diagnosis]:
 
 def _database(call: Call, size: int) -> Iterator[Symptom]:
     summary = f"{call.database.label}, {spell_size(size)}"
+    if space.needs_stop(call.database):
+        way_out = "While no instance is running: nightrun shrink"
+        yield "warning", f"It is from release 0.1.0, and gives no space back until it is rewritten. {way_out}"
     if size > _CHECKED_BYTES:
         yield "ok", f"{summary}. To read all of it: nightrun start nightrun-db-check"
         return

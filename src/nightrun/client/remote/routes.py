@@ -26,6 +26,7 @@ _SPELLINGS = {
         for name in ("hold", "release", "cancel", "kill", "approve", "resize", "repeat", "restart")
     },
     **{name: f"POST /jobs/{{job}}/{name}" for name in ("start", "backfill", "disable", "enable")},
+    "delete_run_output": "POST /runs/{run}/delete-output",
     "files": "GET /runs/{run}/files",
     "read_file": "GET /runs/{run}/file",
     "spool_pdf": "GET /runs/{run}/pdf",

@@ -62,6 +62,19 @@ class SpoolCheck(Struct, kw_only=True):
     stray: int  # of how many runs that are gone output was left, and has now been deleted
 
 
+class Shrunk(Struct, kw_only=True):
+    """The bytes that the database took on disk."""
+
+    size_before: int
+    size_after: int
+    note: str | None  # why the disk did not get all the free space back
+
+
+class DeletedOutput(Shrunk, kw_only=True):
+    run: int
+    deleted: int  # bytes
+
+
 class Restored(Struct, kw_only=True):
     lost: list[int]  # the runs that were active in a work process when the backup was taken
     held: int = 0  # deliveries that were waiting then

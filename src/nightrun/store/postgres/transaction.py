@@ -223,6 +223,11 @@ class Connection(Transaction):
         self._waiting.append((postgres_sql.schema_change(script), ()))
         self._flush(None)  # a new index on a long history takes its time
 
+    def outside(self, sql: str) -> None:
+        """End a read transaction, and run what cannot be part of one, however long it takes."""
+        self.rollback()
+        self._connected().exchange([(sql.encode(), ())], None)
+
     def is_duplicate(self, error: BaseException, table: str) -> bool:
         return isinstance(error, UniqueViolation) and error.diag.constraint_name == f"{table}_pkey"
 
