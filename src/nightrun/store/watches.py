@@ -1,6 +1,7 @@
 """What the watchers look out for, and how far they have got."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -28,8 +29,18 @@ class Watch(Struct):
     gap_found: float | None = None  # when it last heard that raises were deleted before it got them
 
 
+class TakenFile(NamedTuple):
+    """A file that has started a run."""
+
+    digest: str  # stands for a job with a file's path, size and mtime
+    run: int
+    trace: str
+    gone: bool  # it was seen to have left its folder
+
+
 _FIELDS = Watch.__struct_fields__
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM watches"
+_SELECT_FILES = f"SELECT {', '.join(TakenFile._fields)} FROM files_taken"
 _SAVE = statements.upsert("watches", _FIELDS, ("job",))
 
 
@@ -100,13 +111,37 @@ def settle_commits(tx: Transaction, workstation: str, name: str, events: Sequenc
 
 
 def taken_files(tx: Transaction, digests: Collection[str]) -> set[str]:
-    """Those that have started a run. A digest stands for a job with a file's path, size and mtime."""
-    sql = "SELECT digest FROM files_taken WHERE digest IN each(?)"
-    return {digest for (digest,) in tx.rows(sql, (tx.each(list(digests)),))}
+    return {file.digest for file in taken_records(tx, digests)}
+
+
+def taken_records(tx: Transaction, digests: Collection[str]) -> list[TakenFile]:
+    rows = tx.rows(f"{_SELECT_FILES} WHERE digest IN each(?)", (tx.each(list(digests)),))
+    return [TakenFile(*row) for row in rows]
+
+
+def files_in_place(tx: Transaction, after: str, limit: int) -> list[TakenFile]:
+    """The next that are not known to be gone, of the jobs that still start on files."""
+    watched = "job IN (SELECT job FROM watches WHERE workstation = ?)"
+    sql = f"{_SELECT_FILES} WHERE NOT gone AND digest > ? AND {watched} ORDER BY digest LIMIT ?"
+    return [TakenFile(*row) for row in tx.rows(sql, (after, FILES, limit))]
 
 
 def take_file(tx: Transaction, digest: str, run: int, trace: str) -> None:
-    tx.write("INSERT INTO files_taken VALUES (?, ?, ?)", (digest, run, trace))
+    tx.write(
+        "INSERT INTO files_taken (digest, run, trace, job) VALUES (?, ?, ?, (SELECT job FROM runs WHERE id = ?))",
+        (digest, run, trace, run),
+    )
+
+
+def update_files(tx: Transaction, files: Sequence[TakenFile]) -> None:
+    """A file that has started another run meanwhile stays as it is, here and in `forget_files`."""
+    sql = "UPDATE files_taken SET trace = ?, gone = ? WHERE digest = ? AND run = ? AND NOT gone"
+    tx.write_many(sql, [(file.trace, file.gone, file.digest, file.run) for file in files])
+
+
+def forget_files(tx: Transaction, files: Sequence[TakenFile]) -> None:
+    sql = "DELETE FROM files_taken WHERE digest = ? AND run = ?"
+    tx.write_many(sql, [(file.digest, file.run) for file in files])
 
 
 def give_back_file(tx: Transaction, run: int) -> None:

@@ -42,6 +42,7 @@ class Scan:
         self._young: deque[tuple[float, File]] = deque()  # each with when it was first seen so
         self._settled: list[File] = []  # sorted, and without those known to be taken
         self._old: list[File] = []  # taken out of those, as unchanged since `_changed_from`
+        self._vanished: list[File] = []
         self._changed_from = -inf
         self._folders: dict[str, object] = {}  # with their stamps
         self._looked = self._same_since = self._listed = self._rests_until = -inf
@@ -100,12 +101,19 @@ class Scan:
             size = min(size * 8, _SWEPT)
         return None
 
+    def take_vanished(self) -> list[File]:
+        """The files that were there and have not been found again, since this was last asked."""
+        vanished, self._vanished = self._vanished, []
+        return vanished
+
     def _is_current(self, file: File) -> bool:
         return self._files.get(file.path) is file
 
     def _see(self, path: str) -> None:
         status = self._status(path)
         if not (status and stat.S_ISREG(status.st_mode)):
+            if known := self._files.get(path):
+                self._vanished.append(known)
             self._files[path] = None
             return
         file = File(status.st_mtime_ns, path, status.st_size, status.st_ctime_ns)
@@ -157,6 +165,7 @@ class Scan:
                 self._see(path)
             else:
                 self.fault = f"{self.absolute(path)!r} starts no run, since its name is not UTF-8. Rename it."
+        self._vanished += [file for path, file in known.items() if file and path not in self._files]
         self._settled = list(filter(self._is_current, self._settled))
         self._old = list(filter(self._is_current, self._old))
         now = self._clock()

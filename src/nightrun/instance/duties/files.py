@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ from nightrun.store.transaction import SYSTEM_USER
 from nightrun.timing import durations
 
 if TYPE_CHECKING:
+    from nightrun.instance.duties.departures import Departures
     from nightrun.instance.duties.file_scan import File, Scan
     from nightrun.rules.file_starts import FilePattern
 
@@ -62,6 +63,12 @@ class _Watcher:
         self._clock_offset = 0.0
         self._hurries_until = -inf
 
+    @cached_property
+    def _departures(self) -> "Departures":
+        from nightrun.instance.duties.departures import Departures
+
+        return Departures(self._database)
+
     def _clock(self) -> float:
         """The database's, but it goes on while a slow disk holds up a look."""
         return time.monotonic() + self._clock_offset
@@ -79,6 +86,7 @@ class _Watcher:
                     results = claim.results(tx, run, definition.results) if definition.results else None
                     waiting.append((run, definition, results))
             paused = bool(waiting) and system.read(tx).paused
+        self._departures.look(now)
         told = {}
         for run, definition, results in waiting:
             if text := self._serve(run, definition, results, now, paused):
@@ -114,6 +122,8 @@ class _Watcher:
         for pattern, date in patterns.items():
             scan = self._scan(run.job, pattern, now)
             scan.look(stable)
+            if vanished := scan.take_vanished():
+                self._departures.note_vanished([_digest(run.job, file) for file in vanished])
             if run.not_before or paused:
                 continue
             if file := scan.oldest(changed_from, partial(self._untaken, run.job)):
@@ -139,8 +149,7 @@ class _Watcher:
 
     def _untaken(self, job: str, found: Sequence["File"]) -> list["File"]:
         by_digest = [(_digest(job, file), file) for file in found]
-        with self._database.transaction("read") as tx:
-            taken = watches.taken_files(tx, [digest for digest, _ in by_digest])
+        taken = self._departures.still_taken([digest for digest, _ in by_digest])
         return [file for digest, file in by_digest if digest not in taken]
 
 
