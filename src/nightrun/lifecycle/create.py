@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nightrun.lifecycle import edges, outbox
+from nightrun.lifecycle import deadlines, edges, outbox
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.rules import blockers, series
@@ -88,6 +88,7 @@ def standing(
         elif due:
             run.not_before = None
         outbox.note_plan(tx, runs.add(tx, run))
+        deadlines.expect(tx, [run])
         tx.wake = True
 
 

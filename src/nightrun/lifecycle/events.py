@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from msgspec.json import decode, encode
 
 from nightrun.explain.awaited import find_event
+from nightrun.lifecycle import deadlines
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, Event, EventProfile, as_raised, awaited
 from nightrun.model.job import EVENT_PROFILES, Definition
 from nightrun.model.run import FAILURES, Reason
 from nightrun.model.sap_options import LOCAL, followed_by
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import matches
-from nightrun.rules import series, times
+from nightrun.rules import series
 from nightrun.store import catalog, edges, events, queue, runs, watches
 from nightrun.store.transaction import Transaction
 
@@ -84,12 +85,7 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> None:
     if not timed:
         run.due, run.no_deliver = event.due or event.time, run.no_deliver or event.no_deliver
         run.date = event.date or series.day_of(run.due, definition)
-        handed_down = run.deadline
-        times.set_limits(run, definition, event.time)
-        if handed_down and handed_down > run.due:
-            run.deadline = min(handed_down, run.deadline or handed_down)
-        else:  # any that it had was that of an earlier night, which never came to it
-            run.late = False
+        deadlines.count_from_release(tx, run, definition, event.time)
     if after and after.when == "finished" and event.outcome == "failed":
         run.stop, run.message = Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
         if timed and event.run:

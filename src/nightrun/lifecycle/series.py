@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.json import encode
 
-from nightrun.lifecycle import control, create, end, outbox, watches
+from nightrun.lifecycle import control, create, deadlines, end, outbox, watches
 from nightrun.model.job import Definition
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
@@ -44,6 +44,7 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
                 _reschedule(tx, standing, job, old)
         elif replan and (new.job.has_condition or job.last_run is None):
             create.standing(tx, copy, tx.user, after=tx.now, cursor=cursor, disabled=job.disabled)
+    deadlines.expect_anew(tx, [copy.definition.name for copy in copies])
 
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
@@ -62,6 +63,7 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
             if run.standing and run.fell_due is None:
                 _replan(tx, run, job, _goes_on_after(tx, run, job, old))
         audit.add(tx, "apply", f"job {old.name!r} moved from {old.zone} to {zone}", job=old.name)
+    deadlines.expect_anew(tx, [old.name for old in behind])
 
 
 def _put_in_force(tx: Transaction, job: JobState, copy: Copy, waiting: Sequence[RunState]) -> None:
@@ -104,6 +106,7 @@ def set_disabled(tx: Transaction, job: JobState, disabled: bool) -> bool:
             standing.event_cursor -= 1  # it takes the same raise again
         # A time that was withdrawn or run early lies before the run's own, and stays gone.
         _replan(tx, standing, job, max(tx.now, just_before(standing.due or 0)))
+    deadlines.expect_anew(tx, [job.name])
     return True
 
 

@@ -1,9 +1,14 @@
 """The instants that a run's definition sets beside its due time: start by, deadline, and a member's time."""
 
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+from nightrun.model.calendar import ClosedDays, NotCovered
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.timing import durations, wall_clock, windows
 from nightrun.timing.series import just_before
+from nightrun.timing.workdays import Workdays
 
 
 def set_limits(run: RunState, definition: Definition, since: float, *, by_hand: bool = False) -> None:
@@ -19,6 +24,22 @@ def set_limits(run: RunState, definition: Definition, since: float, *, by_hand: 
         )
         zone = wall_clock.zone(definition.zone)
         run.deadline = windows.deadline_after(job.deadline, zone, due if of_the_night else since)
+
+
+def daily_deadline(definition: Definition) -> str | None:
+    """The deadline of a job that has no time to count it from, if that is a time of day."""
+    start, deadline = definition.job.start, definition.job.deadline
+    is_untimed = start and not start.timed and (start.has_event or start.after)
+    return deadline if is_untimed and deadline and windows.is_time_of_day(deadline) else None
+
+
+def workday_deadline(deadline: str, zone: ZoneInfo, calendar: ClosedDays | None, after: float) -> float:
+    """The first such time on a workday. A day that no calendar covers counts as one."""
+    instant = windows.deadline_after(deadline, zone, after)
+    with suppress(NotCovered):
+        while calendar and not Workdays(calendar).is_open(wall_clock.local(instant, zone).date()):
+            instant = windows.deadline_after(deadline, zone, instant)
+    return instant
 
 
 def member_time(member: Definition, chain_due: float) -> float | None:

@@ -28,6 +28,10 @@ def check_delivery(job: Job) -> Iterator[Problem]:
             yield Problem(path, cause)
         elif "@" in name and not is_address(name):
             yield Problem(path, not_an_address(name))
+    if isinstance(job.notify, Notify) and job.deadline is None:
+        for topic in filter(job.told_of, ("late", "at_risk")):
+            cause = f"{topic!r} has no effect without a 'deadline' beside 'notify'. Add one, or remove it."
+            yield Problem(("notify", topic), cause)
     for path, step in job.placed_steps:
         if not (step.parallel and step.parallel.spool_name):
             continue
@@ -35,7 +39,14 @@ def check_delivery(job: Job) -> Iterator[Problem]:
         yield from _no_template(place, step.parallel.spool_name)
         if not any(each.printer for each in job.recipients):
             yield Problem(place, "'spool_name' prints each sub-job's list. Add a printer to 'recipients'.")
-        elif len(job.steps) > 1 and step.parallel.spool == "always":
+        elif len(job.all_steps) == 1:
+            for index, each in enumerate(job.recipients):
+                if each.printer and each.subject:
+                    cause = (
+                        "'subject' has no effect, since 'spool_name' is the title of each list. Remove it."
+                    )
+                    yield Problem(("recipients", index, "subject"), cause)
+        elif step.parallel.spool == "always":
             yield Problem(
                 place, "the lists would be printed again with the job's own. Add 'spool: on-error'."
             )
