@@ -7,7 +7,7 @@ from nightrun.model.job import Job
 from nightrun.model.outbox import Envelope, Topic
 from nightrun.model.settings import Settings
 
-_AS_FAILURES = ("failed", "stalled", "unreachable", "gap", "undelivered")
+_AS_FAILURES = ("failed", "stalled", "unreachable", "gap", "deadlock", "undelivered")
 
 
 def told(settings: Settings, job: Job | None, topic: Topic) -> list[str]:

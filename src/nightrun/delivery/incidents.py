@@ -22,6 +22,7 @@ _BATCH = 500
 _SINGLY = 5  # alerts to one address at one time; any more come as one list
 _STEADY_SECONDS = 900  # before a job that has relapsed counts as recovered again
 _RECOVERING = ("failed", "late")
+_NEVER_COUNTED = ("finished", "deadlock")
 _Roots = defaultdict[tuple[str, ...], dict[int, RunState]]  # by the jobs in sight, then by run
 
 
@@ -51,6 +52,9 @@ def _news(tx: Transaction, settings: Settings, row: OutboxRow, roots: _Roots) ->
     envelope, run = row.opened(), runs.get(tx, row.run or 0)
     topic = envelope.topic
     assert topic
+    if topic == "deadlock":
+        yield from _of_deadlock(tx, settings, [int(number) for number in envelope.about.split()])
+        return
     addresses = contacts.told(settings, definitions.get(tx, run.definition).job if run else None, topic)
     if not addresses or (row.run and not run and topic != "undelivered"):
         return
@@ -65,6 +69,17 @@ def _news(tx: Transaction, settings: Settings, row: OutboxRow, roots: _Roots) ->
         with sight.limited(tx, seen):
             root = _root(tx, run, roots[seen])
         yield _News(topic, run, "", root.job, root.id == run.id, [address])
+
+
+def _of_deadlock(tx: Transaction, settings: Settings, numbers: Sequence[int]) -> Iterator[_News]:
+    """Each address hears of it once, by the first run whose job names that address."""
+    involved = sorted(runs.load(tx, numbers), key=lambda run: run.id)
+    told: set[str] = set()
+    for run in (each for own in involved for each in (own, *runs.ancestors(tx, own))):
+        addresses = contacts.told(settings, definitions.get(tx, run.definition).job, "deadlock")
+        if run.ended is None and not run.no_deliver:
+            yield _News("deadlock", run, "", run.job, True, [each for each in addresses if each not in told])
+            told.update(addresses)
 
 
 def _root(tx: Transaction, run: RunState, known: dict[int, RunState]) -> RunState:
@@ -87,8 +102,8 @@ def _count(tx: Transaction, settings: Settings, news: Sequence[_News]) -> None:
     alerts = []
     for each in news:
         for address in each.addresses:
-            if each.topic == "finished":
-                alerts.append(_alert(tx, address, each.run, Envelope(topic="finished")))
+            if each.topic in _NEVER_COUNTED:
+                alerts.append(_alert(tx, address, each.run, Envelope(topic=each.topic)))
                 continue
             key: tuple[str, Topic, str] = (each.job, each.topic, address)
             incident = known.get(key)

@@ -25,6 +25,7 @@ _HEADLINES = {
     "stalled": "{job} has stalled at the end of its calendar",
     "gap": "{job} has missed raises of workstation {about}",
     "unreachable": "{job} cannot reach workstation {about}",
+    "deadlock": "{job} is in a deadlock",
     "recovered": "{job} has recovered",
     "lost": "Instance {about} was lost",
     "undelivered": "A delivery of {job} was not made",

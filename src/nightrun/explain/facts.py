@@ -5,6 +5,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from nightrun.explain.awaited import find_event
+from nightrun.explain.deadlocks import Deadlocks, find_deadlocks
 from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.messages import Stream
@@ -39,6 +40,10 @@ class Facts:
     @cached_property
     def alive(self) -> list[InstanceRecord]:
         return self._database.living(self.instances, self.now)
+
+    @cached_property
+    def deadlocks(self) -> Deadlocks:
+        return find_deadlocks(self.tx)
 
     def has_died(self, name: str | None) -> bool:
         """Whether that is certain without waiting for the instance's lease."""

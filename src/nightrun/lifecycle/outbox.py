@@ -69,6 +69,11 @@ def alert_unreachable(tx: Transaction, run: RunState, workstation: str) -> None:
     outbox.add(tx, [_new(tx, "unreachable", run.id, run.job, workstation)])
 
 
+def alert_deadlock(tx: Transaction, cycle: Sequence[RunState]) -> None:
+    about = " ".join(str(run.id) for run in cycle)
+    outbox.add(tx, [_new(tx, "deadlock", cycle[0].id, cycle[0].job, about)])
+
+
 def alert_undelivered(tx: Transaction, rows: Sequence[OutboxRow]) -> None:
     """Never about such an alert itself, which would go round in circles."""
     others = [row for row in rows if row.opened().topic not in ("undelivered", "more")]

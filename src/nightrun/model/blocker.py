@@ -29,6 +29,8 @@ class Cause(StrEnum):
     OVERLAP = "overlap"
     LOCK = "lock"
     AT_ONCE = "at once"
+    # A released run, or an active one with children
+    DEADLOCK = "deadlock"
     # Any waiting run
     ENDING = "ending"
     USER = "user"

@@ -21,7 +21,7 @@ UNDELIVERED = (Stage.WAITING, Stage.HELD, Stage.FAILED)
 Kind = Literal["spool", "document", "alert"]
 Topic = Literal[
     "failed", "finished", "late", "at_risk", "long", "stalled", "gap", "unreachable", "lost",
-    "undelivered", "recovered", "more",
+    "deadlock", "undelivered", "recovered", "more",
 ]  # fmt: skip
 # Each lane is worked off by itself, so that neither a dead printer nor 5,000 payslips hold up an alert.
 Lane = Literal["new", "mail", "print", "alert-mail", "url"]
@@ -45,7 +45,7 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     body: str = ""
     filename: str = ""
     topic: Topic | None = None
-    about: str = ""  # the instance, workstation or delivery in trouble
+    about: str = ""  # the instance, workstation or delivery in trouble, or the runs of a deadlock
     count: int = 1  # how often it has happened
     tally: str = ""  # that in words
     accepted: list[str] = []  # the addresses that have it already

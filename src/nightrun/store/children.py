@@ -31,6 +31,12 @@ def of(tx: Transaction, parents: Sequence[int]) -> list[RunState]:
     return sorted(runs.select(tx, "parent IN each(?)", (tx.each(parents),)), key=lambda run: run.id)
 
 
+def awaited_parents(tx: Transaction, limit: int) -> list[RunState]:
+    """The runs that wait for children while they hold a lock or have a successor."""
+    clauses = "children > 0 AND (locking OR followed) AND ended + 0 IS NULL ORDER BY children LIMIT ?"
+    return runs.select_listed(tx, clauses, (limit,))
+
+
 def tries(tx: Transaction, parent: RunState) -> list[int]:
     """A run's number and those of the runs that it restarts."""
     return [run.id for run in runs.lineage(tx, parent) if run.id <= parent.id]

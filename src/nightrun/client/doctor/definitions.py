@@ -7,7 +7,9 @@ from nightrun.client.checks.programs import Installed, programs_of
 from nightrun.client.checks.trees import check_activities
 from nightrun.client.definitions.applied import shared_definitions
 from nightrun.client.operation import Call
+from nightrun.explain.facts import Facts
 from nightrun.explain.forecast import changes as forecast_changes
+from nightrun.explain.why import deadlocks
 from nightrun.home import Home
 from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
@@ -29,8 +31,17 @@ def checks(call: Call, home: Home) -> dict[str, Iterator[Symptom]]:
         "variants": applied.variants(),
         "calendars": applied.calendars(),
         "jobs": applied.starts(),
+        "deadlocks": _deadlocks(call),
         "housekeeping": applied.housekeeping(),
     }
+
+
+def _deadlocks(call: Call) -> Iterator[Symptom]:
+    with call.read() as tx:
+        facts = Facts(tx, call.database, call.zone)
+        found = [deadlocks.finding(facts, cycle) for cycle in facts.deadlocks.cycles]
+    for each in found:
+        yield "error", " ".join([each.sentence, *each.details, f"{each.purpose}: {each.command}"])
 
 
 def _is_built_in(job: Definition) -> bool:

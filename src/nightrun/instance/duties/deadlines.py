@@ -1,10 +1,10 @@
-"""The duty that marks runs as at risk of missing their deadline, and clears the mark again."""
+"""The duty that marks runs as at risk of missing their deadline, and alerts of deadlocks."""
 
 from zoneinfo import ZoneInfo
 
 from nightrun.instance.duties.watching import Duty
 from nightrun.lifecycle import deadlines
-from nightrun.store import runs
+from nightrun.store import children, runs
 from nightrun.store.database import Database
 
 _INTERVAL = 2.0
@@ -18,9 +18,27 @@ def duty(database: Database, zone: ZoneInfo) -> Duty:
 
 def _look(database: Database, zone: ZoneInfo) -> None:
     with database.transaction("read") as tx:
-        watched = runs.with_deadline(tx, tx.now + _LEAD, _WATCHED)
-        if not watched:
+        has_deadlines = bool(runs.with_deadline(tx, tx.now + _LEAD, 1))
+        has_parents = bool(children.awaited_parents(tx, 1))
+    if has_parents:
+        _watch_deadlocks(database)
+    if has_deadlines:
+        _watch_risks(database, zone)
+
+
+def _watch_deadlocks(database: Database) -> None:
+    from nightrun.lifecycle import deadlocks
+
+    with database.transaction("read") as tx:
+        if not deadlocks.unreported(tx):
             return
+    with database.transaction("write") as tx:
+        deadlocks.report(tx)
+
+
+def _watch_risks(database: Database, zone: ZoneInfo) -> None:
+    with database.transaction("read") as tx:
+        watched = runs.with_deadline(tx, tx.now + _LEAD, _WATCHED)
         from nightrun.explain.facts import Facts
         from nightrun.explain.risk import Outlook
 
