@@ -1,6 +1,7 @@
 """A home's programs are found without importing its other files."""
 
 from nightrun.programs.discovery import discover_programs
+from nightrun.programs.isolated import inspect_programs
 
 MARKED = "import nightrun\n@nightrun.program\ndef run(n: int): ...\ndef unmarked(): ...\n"
 SCRIPT = "open('imported', 'w')\n"
@@ -23,7 +24,8 @@ def test_marked_functions_are_found(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    found = discover_programs(tmp_path)
+    names, faults = discover_programs(tmp_path)
+    found = dict(sorted((inspect_programs(tmp_path, names) | faults).items()))
     assert list(found) == ["billing:run", "broken", "failing:run", "reports.daily:run", "reports:close"]
     assert found["billing:run"].parameters[0].type == "int"
     assert found["reports.daily:run"].parameters == found["reports:close"].parameters == []

@@ -106,9 +106,9 @@ class _Reader:
             timezone=self._env.get("CRON_TZ") or self._zone,
             shell=command,
             shell_program=self._env["SHELL"],
-            stdin=stdin,
-            env={name: value.replace("{{", "{{ '{{' }}") for name, value in self._env.items()},
-            cwd=self._env.get("HOME") or f"~{user}",
+            stdin=stdin and _literal(stdin),
+            env={name: _literal(value) for name, value in self._env.items()},
+            cwd=_literal(self._env.get("HOME") or f"~{user}"),
             os_user=user,
             recipients=[
                 # As cron does: both streams, however the command ends.
@@ -117,7 +117,7 @@ class _Reader:
                 if is_address(address)
             ],
             overlap="allow",
-            missed="skip",
+            missed="skip" if start and start.timed else "once",
             leave_running=True,
         )
 
@@ -168,6 +168,10 @@ class _Reader:
             self._names[stem] += 1
             name = f"{stem}-{self._names[stem] + 1}"
         return name
+
+
+def _literal(text: str) -> str:
+    return text.replace("{{", "{{ '{{' }}")
 
 
 def _is_account(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finding the programs in a home. Files are read first, so that only those that mark one are imported."""
+"""Finding the programs in a home. Files are only read, so that those that mark none need not be imported."""
 
 import ast
 import os
@@ -10,20 +10,16 @@ from pathlib import Path
 
 from nightrun.model.limits import FILE_BYTES
 from nightrun.model.values import clean_text
-from nightrun.programs.isolated import Answers, inspect_programs
 
 _MODULE_PART = re.compile(r"[\w-]+").fullmatch
 _NOT_THE_USERS = ("__pycache__", "site-packages", "node_modules")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 
 
-def discover_programs(home: Path) -> Answers:
-    """Each program's signature or why it cannot be loaded, by name.
-
-    A file that cannot be parsed has its cause under the name of its module.
-    """
+def discover_programs(home: Path) -> tuple[list[str], dict[str, str]]:
+    """The programs' names, and by module why a file cannot be parsed."""
     names: list[str] = []
-    faults: Answers = {}
+    faults: dict[str, str] = {}
     for file in _source_files(home):
         relative = file.relative_to(home)
         module = ".".join(relative.with_suffix("").parts).removesuffix(".__init__")
@@ -34,7 +30,7 @@ def discover_programs(home: Path) -> Answers:
             faults[module] = clean_text(f"{relative}:{error.lineno or 1}: SyntaxError: {error.msg}")
         except (OSError, ValueError, RecursionError) as error:
             faults[module] = clean_text(f"{relative} cannot be read: {error}")
-    return dict(sorted((inspect_programs(home, names) | faults).items()))
+    return sorted(names), faults
 
 
 def is_in_home(home: Path | None, program: str) -> bool:

@@ -1,39 +1,59 @@
-"""The throwaway process behind `inspect_programs`: it answers each name with one line of JSON."""
+"""The throwaway process behind `Inspector`. It imports no program itself, but forks for each request."""
 
 import os
 import signal
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
-import msgspec
+from msgspec import json
 
 from nightrun.model.errors import BadInput
-from nightrun.model.signature import Signature
 from nightrun.model.values import clean_text
-from nightrun.programs.isolated import READY
-from nightrun.programs.loading import Programs
+from nightrun.programs.isolated import READY, Reply, Request
+from nightrun.programs.loading import ImportFailed, Programs
 
 
 def main() -> None:
-    home, seconds, names = msgspec.json.decode(sys.stdin.buffer.read())
+    home, seconds = sys.argv[1], float(sys.argv[2])
+    os.environ["NIGHTRUN_HOME"] = home
     programs = Programs(Path(home))
-    with open(os.dup(1), "wb") as answers:
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
-        answers.write(b"\n" + READY + b"\n")
-        for name in names:
-            answers.flush()
-            # Ends a hanging import even if the caller, who keeps the time, was killed.
-            signal.alarm(int(seconds) + 5)
-            answer: Signature | str
-            try:
-                answer = programs.load(name).signature
-            except BadInput as error:
-                answer = clean_text(str(error))
-            answers.write(msgspec.json.encode(answer) + b"\n")
-    # Without waiting for threads and exit handlers that an import left behind.
-    os._exit(0)
+        _send(replies, b"\n" + READY)
+        for line in requests:
+            if not (child := os.fork()):
+                try:
+                    _answer(json.decode(line, type=Request), programs, seconds, replies)
+                    # Without waiting for threads and exit handlers that an import left behind.
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+            _send(replies, json.encode(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
+
+
+def _answer(request: Request, programs: Programs, seconds: float, replies: BinaryIO) -> None:
+    os.environb.update(request.env)
+    os.chdir(request.folder)
+    os.environb[b"PWD"] = request.folder
+    for name in request.names:
+        # Ends a hanging import even if the caller, who keeps the time, was killed.
+        signal.alarm(int(seconds) + 5)
+        try:
+            reply = Reply(name, programs.load(name).signature)
+        except BadInput as error:
+            raised = isinstance(error, ImportFailed) and not isinstance(
+                error.__cause__, SyntaxError | ImportError
+            )
+            reply = Reply(name, clean_text(str(error)), raised)
+        _send(replies, json.encode(reply))
+
+
+def _send(replies: BinaryIO, line: bytes) -> None:
+    replies.write(line + b"\n")
+    replies.flush()
 
 
 if __name__ == "__main__":

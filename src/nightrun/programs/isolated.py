@@ -1,16 +1,20 @@
-"""Reading programs' signatures in a throwaway process, so that users' code cannot harm the caller."""
+"""Reading programs' signatures in throwaway processes, so that users' code cannot harm the caller."""
 
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec import Struct, json
 
 from nightrun.model.limits import IMPORT_SECONDS
 from nightrun.model.signature import Signature
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 Answers = dict[str, Signature | str]
 
@@ -18,65 +22,126 @@ Answers = dict[str, Signature | str]
 READY = b"nightrun inspector"
 
 
+class Request(Struct):
+    names: list[str]
+    env: dict[bytes, bytes]
+    folder: bytes
+
+
+class Reply(Struct):
+    """One for each name. The exit code of the process that imported them follows the last."""
+
+    name: str
+    answer: Signature | str
+    raised: bool = False
+
+
+class ModuleFault(str):
+    """A cause that lies in what a module did on import, and so may depend on its variables or its folder."""
+
+
 def inspect_programs(
     home: Path, names: Iterable[str], python: str | None = None, *, seconds: float = IMPORT_SECONDS
 ) -> Answers:
-    """Each program's signature, or the cause why it cannot be loaded. Each import may take `seconds`."""
-    wanted = list(dict.fromkeys(names))
-    answers: Answers = {}
-    # A module that ends or blocks the process costs the others only a new one.
-    while waiting := [name for name in wanted if name not in answers]:
-        answers |= _ask(home.absolute(), waiting, python or sys.executable, seconds)
-    return {name: answers[name] for name in wanted}
+    """For programs that no job gives variables or a folder."""
+    with closing(Inspector(home, python, seconds=seconds)) as inspector:
+        return inspector.inspect(names, {}, home)
 
 
-def _ask(home: Path, names: list[str], python: str, seconds: float) -> Answers:
-    import subprocess
+class Inspector:
+    """One interpreter, started when first needed, which serves each request in a clean fork."""
 
-    try:
-        process = subprocess.Popen(
-            [python, "-P", "-m", "nightrun.programs.inspector"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            cwd=home,
-            start_new_session=True,
-        )
-    except OSError as error:
-        return dict.fromkeys(names, f"Python cannot be started: {error.filename}: {error.strerror}.")
-    assert process.stdin
-    assert process.stdout
-    answers: Answers = {}
-    ready, hung, last_words = False, False, b""
-    with process:
+    def __init__(self, home: Path, python: str | None = None, *, seconds: float = IMPORT_SECONDS) -> None:
+        """Each import may take `seconds`."""
+        self._home, self._python, self._seconds = home.absolute(), python or sys.executable, seconds
+        self._process: Popen[bytes] | None = None
+        self._lines: Iterator[bytes] = iter(())
+        self._unfit: str | None = None  # why the interpreter does not start
+
+    def inspect(self, names: Iterable[str], env: Mapping[str, str], folder: Path) -> Answers:
+        """Each program's signature, or the cause why it cannot be loaded."""
+        wanted = list(dict.fromkeys(names))
+        variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+        answers: Answers = {}
+        # A module that ends or blocks the process costs the others only a new one.
+        while waiting := [name for name in wanted if name not in answers]:
+            if not (self._process or self._unfit):
+                self._unfit = self._start()
+            if self._unfit:
+                answers |= dict.fromkeys(waiting, self._unfit)
+            else:
+                answers |= self._ask(Request(waiting, variables, os.fsencode(folder.absolute())))
+        return {name: answers[name] for name in wanted}
+
+    def close(self) -> int:
+        """Gives the interpreter's exit code."""
+        process, self._process = self._process, None
+        if not process:
+            return 0
+        # The whole group, for what an import may have started.
+        with process, suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        return process.returncode
+
+    def _start(self) -> str | None:
+        import subprocess
+
         try:
-            with suppress(BrokenPipeError), process.stdin as request:
-                request.write(msgspec.json.encode([str(home), seconds, names]))
-            for line in _lines(process.stdout.fileno(), seconds):
-                if not ready:
-                    ready, last_words = line == READY, line or last_words
-                    continue
-                answers[names[len(answers)]] = msgspec.json.decode(line, type=Signature | str)
-                if len(answers) == len(names):
-                    return answers
+            self._process = subprocess.Popen(
+                [self._python, "-P", "-m", "nightrun.programs.inspector", self._home, str(self._seconds)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                cwd=self._home,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return f"Python cannot be started: {error.filename}: {error.strerror}."
+        assert self._process.stdout
+        self._lines, last_words = _lines(self._process.stdout.fileno(), self._seconds), b""
+        try:
+            for line in self._lines:
+                if line == READY:
+                    return None
+                last_words = line or last_words
+            ending = _ending(self.close())
         except TimeoutError:
-            hung = True
-        finally:
-            # The whole group, for what an import may have started.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-    ending = f"did not finish within {seconds:g} s" if hung else _ending(process.returncode)
-    if not ready:
+            ending = self._give_up()
         said = last_words.decode(errors="replace") or f"its start {ending}"
-        return dict.fromkeys(names, f"{python} cannot load programs: {said}. Is nightrun installed for it?")
-    module = names[len(answers)].partition(":")[0]
-    return answers | {
-        name: f"program '{name}' cannot be imported: the import of module '{module}' {ending}. "
-        "Move its work into a function, or under if __name__ == '__main__'."
-        for name in names[len(answers) :]
-        if name.partition(":")[0] == module
-    }
+        return f"{self._python} cannot load programs: {said}. Is nightrun installed for it?"
+
+    def _ask(self, request: Request) -> Answers:
+        assert self._process
+        assert self._process.stdin
+        unsent = json.encode(request) + b"\n"
+        with suppress(BrokenPipeError):
+            while unsent:
+                unsent = unsent[self._process.stdin.write(unsent) :]
+        answers: Answers = {}
+        try:
+            for line in self._lines:
+                if isinstance(reply := json.decode(line, type=Reply | int), int):
+                    ending = _ending(reply)
+                    break
+                answers[reply.name] = ModuleFault(reply.answer) if reply.raised else reply.answer
+            else:
+                ending = _ending(self.close())
+        except TimeoutError:
+            ending = self._give_up()
+        left = [(name, name.partition(":")[0]) for name in request.names if name not in answers]
+        return answers | {
+            name: ModuleFault(
+                f"program '{name}' cannot be imported: the import of module '{module}' {ending}. "
+                "Move its work into a function, or under if __name__ == '__main__'."
+            )
+            for name, module in left
+            if module == left[0][1]
+        }
+
+    def _give_up(self) -> str:
+        self.close()
+        return f"did not finish within {self._seconds:g} s"
 
 
 def _ending(code: int) -> str:
@@ -86,14 +151,13 @@ def _ending(code: int) -> str:
 
 
 def _lines(pipe: int, seconds: float) -> Iterator[bytes]:
-    import selectors
+    import select
 
-    rest = b""
-    with selectors.DefaultSelector() as selector:
-        selector.register(pipe, selectors.EVENT_READ)
-        while selector.select(seconds):
-            if not (data := os.read(pipe, 1 << 16)):
-                return
-            *lines, rest = (rest + data).split(b"\n")
-            yield from lines
+    rest, waiting = b"", select.poll()
+    waiting.register(pipe, select.POLLIN)
+    while waiting.poll(seconds * 1000):
+        if not (data := os.read(pipe, 1 << 16)):
+            return
+        *lines, rest = (rest + data).split(b"\n")
+        yield from lines
     raise TimeoutError

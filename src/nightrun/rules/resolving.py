@@ -36,7 +36,7 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
             variants.setdefault(step.program, {})[step.variant] = shared.variants[step.program][step.variant]
         if step.command and step.command in shared.commands:
             commands[step.command] = shared.commands[step.command]
-    templated = [variants, [_templated_parts(each) for each in with_members(job)] if saved else []]
+    templated = [variants, [templated_parts(each) for each in with_members(job)] if saved else []]
     names = used_vars(templated)
     calendars = (shared.calendars.get(each.calendar) for each in with_members(job) if each.calendar)
     return Definition(
@@ -67,12 +67,12 @@ def with_members(job: Job) -> Iterator[Job]:
         yield from with_members(member)
 
 
-def _templated_parts(job: Job) -> list[Any]:
+def templated_parts(job: Job) -> list[Any]:
     """Without the empty ones, since they are searched for every member of a chain."""
     parts = [
         part
         for step in (job, *job.steps)
-        for part in (step.params, step.env, step.args, step.run, *_worklist_parts(step))
+        for part in (step.params, step.env, step.args, step.run, step.stdin, step.cwd, *_worklist_parts(step))
         if part
     ]
     return [*parts, file.path] if job.start and (file := job.start.on_file) else parts

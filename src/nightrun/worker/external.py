@@ -3,7 +3,8 @@
 import errno
 import os
 import signal
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import IO
 
 from nightrun.model.errors import BadInput
@@ -14,7 +15,6 @@ from nightrun.rules.return_codes import accepts
 from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.failure import failed
-from nightrun.worker.reset import VARIABLES
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.usage import Usage
 
@@ -24,6 +24,13 @@ _NOT_FOUND = 127
 _SIGNALLED = 128
 
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_CLOSED_PIPE = (
+    " That stands for SIGPIPE: a command wrote to a pipe whose reader, such as head or grep -q, had ended, and "
+    "with pipefail that fails the pipeline. If it is meant, write { COMMAND || [ $? = 141 ]; } | head, "
+    "or put `set +o pipefail` before it."
+)
+# The dictionary behind os.environ copies at once, where the mapping decodes each entry.
+_VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
 
 
 def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
@@ -35,29 +42,48 @@ def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
         from nightrun.worker.ssh.session import run_remote
 
         return run_remote(step.host, step, run, usage)
-    try:
-        account = environment.enter(step)
-        variables = environment.run_variables(step, run)
-        if step.definition.sub_job_of:
-            from nightrun.worker.parallel.keys import keys_file
+    with ExitStack() as files:
+        try:
+            account = environment.enter(step)
+            argv, variables = step.argv, environment.run_variables(step, run)
+            if step.definition.sub_job_of:
+                from nightrun.worker.parallel.keys import keys_file
 
-            with keys_file(step, account) as named:
-                return _run_here(step, run, usage, variables | named, account)
-    except BadInput as error:
-        return failed(run.id, str(error))
-    return _run_here(step, run, usage, variables, account)
+                variables |= files.enter_context(keys_file(step, account))
+            if step.script:
+                argv = [*argv, files.enter_context(_script_file(step.script, account))]
+        except BadInput as error:
+            return failed(run.id, str(error))
+        except OSError as error:
+            return failed(run.id, f"Cannot write a temporary file: {error.strerror}. Make room in $TMPDIR.")
+        return _run_here(step, run, usage, argv, variables, account)
+
+
+@contextmanager
+def _script_file(text: str, account: environment.Account | None) -> Iterator[str]:
+    """In a folder of its own, since an interpreter may load whatever lies beside its script."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="nightrun-script-", ignore_cleanup_errors=True) as folder:
+        with open(os.path.join(folder, "script"), "x", encoding="utf-8") as file:
+            os.fchmod(file.fileno(), 0o400)
+            file.write(text)
+            if account:
+                os.fchown(file.fileno(), account.user, account.group)
+                os.chmod(folder, 0o755)
+        yield file.name
 
 
 def _run_here(
     step: PreparedStep,
     run: CurrentRun,
     usage: Usage,
+    argv: list[str],
     variables: dict[str, str],
     account: environment.Account | None,
 ) -> Done:
-    argv = step.argv
     try:
-        pid = _spawn(argv, variables, step.written.stdin, account)
+        pid = _spawn(argv, variables, step.values.stdin, account)
     except OSError as error:
         missing = error.errno == errno.ENOENT
         return failed(run.id, _cannot_start(argv[0], error), _NOT_FOUND if missing else _CANNOT_RUN)
@@ -75,14 +101,15 @@ def judge(step: PreparedStep, run: CurrentRun, code: int) -> Done:
         return Done(Report(run.id, return_code=return_code))
     how = f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"
     where = f" on {step.host}" if step.host else ""
-    return failed(run.id, f"{step.argv[0]}{where} ended {how}.", return_code)
+    advice = _CLOSED_PIPE if code == _SIGNALLED + signal.SIGPIPE else ""
+    return failed(run.id, f"{step.argv[0]}{where} ended {how}.{advice}", return_code)
 
 
 def _spawn(
     argv: list[str], variables: dict[str, str], text: str | None, account: environment.Account | None
 ) -> int:
     """In a group of its own, so that a script's `kill 0` does not hit the work process."""
-    env = VARIABLES | {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+    env = _VARIABLES | {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     with _input(text) as stdin:
         if not account:
             actions = [(os.POSIX_SPAWN_DUP2, stdin.fileno(), 0)] if stdin else []

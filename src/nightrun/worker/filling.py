@@ -11,7 +11,7 @@ from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
 from nightrun.model.step import Secret, Step
 from nightrun.rules.templates.names import Context, EventValues
-from nightrun.rules.templates.rendering import render_argument, render_text, render_value
+from nightrun.rules.templates.rendering import render_argument, render_folder, render_text, render_value
 from nightrun.timing.workdays import Workdays
 from nightrun.worker.current import due_of, event_of
 from nightrun.worker.step import Values
@@ -43,11 +43,18 @@ def fill_in(values: Values, definition: Definition, step: Step, assignment: Assi
     values.job_env = _each("env", values.job_env, values.step_env, _render_variable, context)
     context = structs.replace(context, params=values.params)
     values.step_env = _each("env", values.step_env, (), _render_variable, context)
-    try:
-        values.words = [render_argument(word, context) for word in values.words]
-    except BadInput as error:
-        raise BadInput(f"{'args' if step.command else 'run'}: {error}") from None
+    key = "args" if step.command else "run"
+    values.words = [_filled(key, word, render_argument, context) for word in values.words]
+    values.stdin = values.stdin and _filled("stdin", values.stdin, render_text, context)
+    values.cwd = values.cwd and _filled("cwd", values.cwd, render_folder, context)
     return context
+
+
+def _filled(place: str, value: Any, render: Callable[[Any, Context], Any], context: Context) -> Any:
+    try:
+        return render(value, context)
+    except BadInput as error:
+        raise BadInput(f"{place}: {error}") from None
 
 
 def _each(
@@ -57,13 +64,10 @@ def _each(
     render: Callable[[Any, Context], Any],
     context: Context,
 ) -> dict[str, Any]:
-    filled = {}
-    for name, value in written.items():
-        try:
-            filled[name] = value if name in replaced else render(value, context)
-        except BadInput as error:
-            raise BadInput(f"{place} {name}: {error}") from None
-    return filled
+    return {
+        name: value if name in replaced else _filled(f"{place} {name}", value, render, context)
+        for name, value in written.items()
+    }
 
 
 def _render_variable(value: str | Secret, context: Context) -> str | Secret:

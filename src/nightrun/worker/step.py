@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 
+from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
 from nightrun.model.secret_values import read_secret
@@ -12,6 +13,7 @@ from nightrun.model.sizes import parse_size
 from nightrun.model.step import Secret, Step
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
+from nightrun.rules.shell_text import Invocation, invocation
 
 if TYPE_CHECKING:
     from nightrun.rules.templates.names import Context
@@ -31,6 +33,8 @@ class Values(Struct):
     job_env: dict[str, str | Secret]
     step_env: dict[str, str | Secret]
     words: list[str]  # of `run`, or a command's `args`
+    stdin: str | None
+    cwd: str | None
 
     @property
     def params(self) -> dict[str, Any]:
@@ -43,6 +47,7 @@ class PreparedStep(Struct):
     written: Step
     program: str | None
     argv: list[str]
+    script: str | None  # goes into a file, whose path is then the last argument
     values: Values
     env: dict[str, str]
     secrets: list[str]
@@ -66,6 +71,8 @@ class Steps:
     def prepare(self, assignment: Assignment) -> PreparedStep:
         definition, templated = self._definition(assignment)
         job = definition.job
+        if assignment.step >= len(job.all_steps):
+            raise BadInput(f"The run's stored definition has no step {assignment.step + 1}. Start a new run.")
         step = job.all_steps[assignment.step]
         values = _values(definition, step, assignment)
         context = None
@@ -80,7 +87,7 @@ class Steps:
                 secrets.append(value)
             env[name] = value
         memory = parse_size(job.memory) if job.memory else 0
-        cwd, os_user, host = step.cwd or job.cwd, step.os_user or job.os_user, step.host or job.host
+        cwd, os_user, host = values.cwd, step.os_user or job.os_user, step.host or job.host
         if step.parallel:  # these are for its sub-jobs
             memory, cwd, os_user, host = 0, None if host else cwd, None, None
         in_python = bool(step.program or step.parallel)
@@ -91,7 +98,7 @@ class Steps:
             definition,
             step,
             step.program,
-            _argv(definition, step, values.words),
+            *_invocation(definition, step, values.words),
             values,
             env,
             secrets,
@@ -111,21 +118,32 @@ class Steps:
         if known is None:
             if len(self._definitions) >= _CACHED_DEFINITIONS:
                 del self._definitions[next(iter(self._definitions))]
-            known = _decode_definition(assignment.definition), b"{{" in assignment.definition
+            try:
+                known = _decode_definition(assignment.definition), b"{{" in assignment.definition
+            except (DecodeError, UnicodeError, RecursionError) as error:
+                raise BadInput(
+                    f"The run's stored definition cannot be read: {error}. Apply or submit the work again."
+                ) from None
             self._definitions[assignment.definition_id] = known
         return known
 
 
 def _values(definition: Definition, step: Step, assignment: Assignment) -> Values:
     job = definition.job
+    try:
+        given = _decode_params(assignment.params)
+    except (DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"The run's stored parameters cannot be read: {error}. Start a new run.") from None
     return Values(
         _copy(definition.variants[step.program][step.variant]) if step.program and step.variant else {},
         _copy(job.params) if job.params else {},
         _copy(step.params) if job.steps else {},
-        _decode_params(assignment.params),
+        given,
         job.env if job.steps else {},
         step.env,
         step.args if step.run is None else words(step.run),
+        step.stdin,
+        step.cwd or job.cwd,
     )
 
 
@@ -134,13 +152,9 @@ def _copy(params: dict[str, Any]) -> dict[str, Any]:
     return _decode_params(json.encode(params))
 
 
-def _argv(definition: Definition, step: Step, given: list[str]) -> list[str]:
+def _invocation(definition: Definition, step: Step, given: list[str]) -> Invocation:
     if step.command:
         command = definition.commands[step.command]
         check_args(step.command, command, given)
-        return [*words(command.run), *given]
-    if step.shell is None:
-        return given
-    if shell := definition.job.shell_program:
-        return [shell, "-c", step.shell]
-    return ["bash", "-eo", "pipefail", "-c", step.shell]
+        return Invocation([*words(command.run), *given])
+    return Invocation(given) if step.shell is None else invocation(step.shell, definition.job.shell_program)

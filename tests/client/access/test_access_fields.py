@@ -203,7 +203,7 @@ jobs:
     members:
       one: {program: "work:ok", params: {value: "{{ params.x }}"}}
       two: {start: {after: one}, run: ["{{ results.one }}"]}
-  on-event: {start: {event: STEER}, params: {tool: "{{ event.param }}"}, run: ["{{ params.tool }}"]}
+  on-event: {start: {event: STEER}, params: {x: "{{ event.param }}"}, run: [echo, "--{{ params.x }}"]}
   harmless:
     start: {event: PLAIN}
     params: {x: a, tool: echo, path: a}
@@ -239,7 +239,7 @@ def test_an_operator_gives_no_value_that_an_admins_job_would_execute(system, as_
 
 
 def test_a_followed_event_of_this_system_is_guarded_too(system, as_):
-    system.apply("""jobs: {a: {start: {follows: 'LOCAL::"-evtid GO"'}, run: ["{{ event.param }}"]}}""")
+    system.apply("""jobs: {a: {start: {follows: 'LOCAL::"-evtid GO"'}, run: [ls, "-{{ event.param }}"]}}""")
     with pytest.raises(Forbidden, match="event's parameter can choose"):
         as_("operator").raise_event("GO", "id")
 
@@ -266,7 +266,7 @@ def test_a_jobs_name_does_not_steer_a_job_that_waits_for_every_end(system, as_):
     sam, mine = as_("scheduler"), "jobs: {%s: {program: 'work:ok'}}"
     system.apply("jobs: {tell: {start: {event: END_OF_JOB}, run: [echo, '{{ event.param }}']}}")
     sam.send(mine % "first")
-    system.apply("jobs: {tell: {start: {event: END_OF_JOB}, run: [sh, -c, 'echo {{ event.param }}']}}")
+    system.apply("jobs: {tell: {start: {event: END_OF_JOB}, run: [echo, '--{{ event.param }}']}}")
     with pytest.raises(Forbidden, match="from each job's name"):
         sam.send(mine % "'$(id)'")
     assert sam.send(mine % "first").changes == []

@@ -9,10 +9,13 @@ from nightrun.model.errors import BadInput, KeyPath, Problem, did_you_mean, refu
 from nightrun.model.job import Definition
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
+from nightrun.model.tree import is_under
 from nightrun.programs.parameters import check_params, checker
+from nightrun.rules.chains import placed_members
 from nightrun.rules.references.chains import Placed
 from nightrun.rules.references.templates import literal, preview, settled_params
-from nightrun.rules.resolving import variant_of
+from nightrun.rules.resolving import templated_parts, variant_of, with_members
+from nightrun.rules.templates.inspecting import used_names
 from nightrun.rules.validation.parallel import check_parameters, check_worklist_params
 
 Params = dict[str, Any]
@@ -39,6 +42,30 @@ def check_written(placed: Placed, signatures: Signatures) -> Iterator[Problem]:
             partial = not placed.starts_by_itself
             for problem in check_params(signature, values, partial=partial, unchecked=unfilled):
                 yield Problem(_origin(definition, path, step, problem.path), problem.cause)
+
+
+def check_misspelt(
+    definition: Definition, work: Sequence[tuple[Definition, Signatures]]
+) -> Iterator[Problem]:
+    """A parameter that serves several steps reaches only the programs that take it, so a typo would go unseen."""
+    for path, holder in [((), definition.job), *placed_members(definition.job)]:
+        if not (holder.params and (holder.steps or holder.members)):
+            continue
+        name = "/".join([definition.name, *map(str, path[1::2])])
+        found = [
+            signatures.get(step.program or "")
+            for own, signatures in work
+            if is_under(own.name, name)
+            for step in own.job.all_steps
+        ]
+        programs = [each for each in found if each and not each.takes_any]
+        if len(programs) < len(found):  # the others may read any
+            continue
+        taken = {parameter.name for each in programs for parameter in each.parameters}
+        read = used_names("params", [definition.variants, [*map(templated_parts, with_members(holder))]])
+        for unused in sorted(holder.params.keys() - taken - read):
+            if advice := did_you_mean(unused, taken - holder.params.keys()):
+                yield Problem((*path, "params", unused), f"no step takes the parameter {unused!r}.{advice}")
 
 
 def _parallel(step: Step, signatures: Signatures) -> Iterator[Problem]:

@@ -3,35 +3,88 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from msgspec import structs
+
+from nightrun.client.checks.imports import (
+    NO_JOB,
+    Doubt,
+    Surroundings,
+    Wanted,
+    best_answer,
+    import_programs,
+    surroundings,
+)
 from nightrun.home import Home
-from nightrun.model.errors import Problem, under
-from nightrun.model.job import Definition, Job
+from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.job import Definition, Job, JobFile
 from nightrun.model.row_source import RowSource
 from nightrun.model.sap_options import read_follows
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
 from nightrun.model.workstation import unknown_workstation, with_local
-from nightrun.programs.isolated import inspect_programs
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
+from nightrun.rules.resolving import define_leaves
+from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import is_templated
 from nightrun.rules.validation.delivery import unreachable_parts
 from nightrun.rules.validation.parallel import unknown_source
 
-Wanted = tuple[str | None, str]  # a job's `python`, and a program
 
-
-def programs_of(job: Job) -> list[Wanted]:
+def programs_of(work: Definition | Job) -> list[Wanted]:
+    """Each with what its import has. A job that comes without its definition has no vars."""
+    whole = work if isinstance(work, Definition) else as_applied(work, {})
     return [
-        (each.python, program)
-        for each in jobs_with_steps(job)
-        for step in each.all_steps
-        for program in (step.program, step.parallel and step.parallel.worklist.program)
-        if program
+        (surroundings(own, step), program)
+        for job in jobs_with_steps(whole.job)
+        for own in [whole if job is whole.job else structs.replace(whole, job=job)]
+        for step in job.all_steps
+        for _, program in _named(own, step)
     ]
+
+
+def places_by_program(applied: JobFile) -> dict[str, list[Surroundings]]:
+    """Where the applied jobs and trees import each program."""
+    work = [as_applied(job, applied.vars) for job in applied.jobs.values()]
+    work += [
+        own for name, tree in applied.trees.items() for _, own in define_leaves(name, tree, applied, "UTC")
+    ]
+    places: dict[str, list[Surroundings]] = {}
+    for where, program in dict.fromkeys(each for own in work for each in programs_of(own)):
+        places.setdefault(program, []).append(where)
+    return places
+
+
+def places_of(program: str, places: Mapping[str, list[Surroundings]]) -> list[Surroundings]:
+    """One that nothing runs yet is imported as the others of its module are."""
+    module = program.partition(":")[0] + ":"
+    return places.get(program) or [
+        where for name in places if name.startswith(module) for where in places[name]
+    ]
+
+
+def as_applied(job: Job, variables: dict[str, Any]) -> Definition:
+    """Enough of a definition to import the job's programs."""
+    return Definition(name="", job=job, zone="UTC", saved=True, vars=variables)
+
+
+def _named(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, str]]:
+    if step.program:
+        yield ("program",), step.program
+    for path, rows in _row_sources(definition, step):
+        if rows.program:
+            yield (*path, "program"), rows.program
+
+
+def _row_sources(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, RowSource]]:
+    if step.parallel:
+        yield ("parallel", "worklist"), step.parallel.worklist
+    if definition.activity and definition.activity.tasks:
+        yield ("tasks",), definition.activity.tasks
 
 
 class Installed:
@@ -46,40 +99,52 @@ class Installed:
         self._answers: dict[Wanted, Signature | str] = {}
 
     def inspect(self, wanted: Iterable[Wanted]) -> None:
-        """Ask for many programs ahead, in one process for each interpreter."""
-        names: dict[str | None, list[str]] = {}
-        for python, program in wanted:
-            if (python, program) not in self._answers:
-                names.setdefault(python, []).append(program)
-        for python, programs in names.items():
-            answers = inspect_programs(self.folder, programs, python and os.path.expanduser(python))
-            self._answers |= {(python, program): answer for program, answer in answers.items()}
+        """Ask for many programs ahead, with one start of each interpreter."""
+        if new := [each for each in wanted if each not in self._answers]:
+            self._answers |= import_programs(self.folder, new)
 
     def forget(self, wanted: Iterable[Wanted]) -> None:
         for each in wanted:
             self._answers.pop(each, None)
 
-    def answer(self, python: str | None, program: str) -> Signature | str:
-        """The program's signature, or why it cannot be loaded."""
-        while (answer := self._answers.get((python, program))) is None:  # another thread may forget it
-            self.inspect([(python, program)])
+    def answer(self, where: Surroundings | None, program: str) -> Signature | str:
+        """The program's signature, or why it cannot be loaded. None is for one that no job runs."""
+        wanted = where or NO_JOB, program
+        while (answer := self._answers.get(wanted)) is None:  # another thread may forget it
+            self.inspect([wanted])
         return answer
 
-    def signatures(self, job: Job) -> dict[str, Signature]:
+    def best(self, places: Mapping[str, Sequence[Surroundings]]) -> dict[str, Signature | str]:
+        """For programs that several jobs run, or none: each one's signature, if it loads in any of its places."""
+        self.inspect((each[0] if each else NO_JOB, program) for program, each in places.items())
+        answers = {
+            program: self.answer(each[0] if each else None, program) for program, each in places.items()
+        }
+        others = [
+            (where, name) for name in places if isinstance(answers[name], str) for where in places[name]
+        ]
+        self.inspect(others)
+        for where, program in others:
+            answers[program] = best_answer([answers[program], self.answer(where, program)])
+        return answers
+
+    def signatures(self, work: Definition | Job) -> dict[str, Signature]:
         """Of those of the job's programs that can be loaded."""
-        answers = {program: self.answer(python, program) for python, program in programs_of(job)}
-        return {program: answer for program, answer in answers.items() if isinstance(answer, Signature)}
+        answers = [(program, self.answer(where, program)) for where, program in programs_of(work)]
+        return {program: answer for program, answer in answers if isinstance(answer, Signature)}
+
+    def doubts(self, definition: Definition) -> Iterator[Problem]:
+        """The imports that fail here, but need not in a run."""
+        return (each for each in self._not_loaded(definition) if isinstance(each.cause, Doubt))
 
     def missing(self, definition: Definition) -> Iterator[Problem]:
         job = definition.job
-        self.inspect(programs_of(job))
+        yield from (each for each in self._not_loaded(definition) if not isinstance(each.cause, Doubt))
         for path, step in job.placed_steps:
-            if step.parallel:
-                yield from under((*path, "parallel", "worklist"), self.lacks(step.parallel.worklist, job))
-            if step.program:
-                if isinstance(answer := self.answer(job.python, step.program), str):
-                    yield Problem((*path, "program"), answer)
-            elif not (step.host or job.host):
+            for place, rows in _row_sources(definition, step):
+                if rows.source and (cause := unknown_source(rows.source, self._sources)):
+                    yield Problem((*path, *place, "source"), cause)
+            if not (step.program or step.host or job.host):
                 key, executable = _executable(definition, step)
                 if executable and (cause := self._absence(executable, job, step)):
                     yield Problem((*path, key), cause)
@@ -99,11 +164,12 @@ class Installed:
                     cause = "nothing can be printed: lp is not on the PATH. Install the CUPS client."
                     yield Problem(("recipients", index, "printer"), cause)
 
-    def lacks(self, rows: RowSource, job: Job) -> Iterator[Problem]:
-        if rows.source and (cause := unknown_source(rows.source, self._sources)):
-            yield Problem(("source",), cause)
-        if rows.program and isinstance(answer := self.answer(job.python, rows.program), str):
-            yield Problem(("program",), answer)
+    def _not_loaded(self, definition: Definition) -> Iterator[Problem]:
+        self.inspect(programs_of(definition))
+        for path, step in definition.job.placed_steps:
+            for place, program in _named(definition, step):
+                if isinstance(answer := self.answer(surroundings(definition, step), program), str):
+                    yield Problem((*path, *place), answer)
 
     def _absence(self, name: str, job: Job, step: Step) -> str | None:
         search = (job.env | step.env).get("PATH", os.environ.get("PATH", os.defpath))
@@ -111,6 +177,7 @@ class Installed:
         if (
             not isinstance(search, str)
             or is_templated(search)
+            or (is_templated(step.cwd or job.cwd) and "/" in name and not os.path.isabs(name))
             or ((step.os_user or job.os_user) and os.geteuid())
         ):
             return None
@@ -139,6 +206,6 @@ def _executable(definition: Definition, step: Step) -> tuple[str, str | None]:
     if step.command:
         return "command", words(definition.commands[step.command].run)[0]
     if step.run is None:
-        return "shell", definition.job.shell_program or "bash"
+        return "shell", invocation(step.shell or "", definition.job.shell_program).argv[0]
     first = words(step.run)[0]
     return "run", None if definition.saved and is_templated(first) else first

@@ -1,12 +1,12 @@
 """Checks job files against each other, against what is applied, and against their programs."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from nightrun.client.checks.calendars import settle_calendars
-from nightrun.client.checks.params import check_variant, check_written
-from nightrun.client.checks.programs import Installed, programs_of
-from nightrun.client.checks.trees import check_activities
+from nightrun.client.checks.imports import NO_JOB, Doubt, Surroundings
+from nightrun.client.checks.params import check_misspelt, check_variant, check_written
+from nightrun.client.checks.programs import Installed, as_applied, programs_of
+from nightrun.client.checks.trees import check_activities, doubts_of
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
@@ -24,6 +24,7 @@ from nightrun.rules.validation.jobs import check_job
 from nightrun.rules.validation.modes import check_timetable
 from nightrun.rules.validation.names import check_job_name
 from nightrun.rules.validation.shared import check_shared
+from nightrun.rules.validation.unfilled import check_unfilled, find_template
 
 
 def places(sources: Sequence[Source]) -> tuple[Parts, dict[Key, Source]]:
@@ -84,22 +85,26 @@ class Review:
             self._refuse_to_remove_what_is_used(parts.join(saved | self.given))
         jobs = {key: self._parts[key] for key in sound if key.kind == JOBS}
         variants = {key: str(key.path[1]) for key in sound if key.kind == VARIANTS}
-        users: dict[str, list[Job]] = {program: [] for program in variants.values()}
-        for job in (each for whole in self._content.jobs.values() for each in jobs_with_steps(whole)):
-            for _, program in programs_of(job):
-                users.get(program, []).append(job)
-        wanted = [each for job in jobs.values() for each in programs_of(job)]
-        self._installed.inspect([*wanted, *((None, program) for program in users if not users[program])])
+        users: dict[str, list[tuple[Surroundings, Job]]] = {program: [] for program in variants.values()}
+        every = self._content.jobs if users else {}
+        sound_jobs = (job for name, job in every.items() if Key(JOBS, name) not in self._broken)
+        for job in (each for whole in sound_jobs for each in jobs_with_steps(whole)):
+            for where, program in programs_of(as_applied(job, self._content.vars)):
+                users.get(program, []).append((where, job))
+        wanted = [each for job in jobs.values() for each in programs_of(as_applied(job, self._content.vars))]
+        for program, its_users in users.items():
+            wanted.append((its_users[0][0] if its_users else NO_JOB, program))
+        self._installed.inspect(wanted)
         for key, program in variants.items():
             self._check_variant(key, users[program])
         for key, job in jobs.items():
             self._check_job(key, job)
         for key in (key for key in sound if key.kind == TREES and not self._faults):
-            faults, missing = check_activities(
-                key.name, self._parts[key], self._content, self._installed, self._zone
-            )
+            tree = key.name, self._parts[key], self._content, self._installed, self._zone
+            faults, missing = check_activities(*tree)
             if self._passes(key, faults):
                 self._missing(key, missing, elsewhere=False)
+                self.warnings += self._located(key, doubts_of(*tree))
         self._check_cycles()
 
     def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
@@ -121,7 +126,7 @@ class Review:
             problems = [Problem((), cause)]
         else:
             problems = check_job(value, self._zone)
-        return self._passes(key, problems)
+        return self._passes(key, problems or check_unfilled(key, value))
 
     def _refuse_to_remove_what_is_used(self, unpruned: JobFile) -> None:
         refusals = [
@@ -141,17 +146,19 @@ class Review:
             cause = f"these jobs wait for each other in a cycle: {' -> '.join(ring)}. Remove one 'after'."
             self._passes(Key(JOBS, ring[0]), [Problem(("start", "after"), cause)])
 
-    def _check_variant(self, key: Key, users: Sequence[Job]) -> None:
-        """`users` are the jobs that run its program; they tell where and with which Python."""
+    def _check_variant(self, key: Key, users: Sequence[tuple[Surroundings, Job]]) -> None:
+        """`users` are the jobs that run its program; one that can load it with each Python is enough."""
         params, variables = self._parts[key], self._content.vars
         if not self._passes(key, variant_scope(variables).param_problems(params)):
             return
-        for python in dict.fromkeys(job.python for job in users) or [None]:
-            answer = self._installed.answer(python, str(key.path[1]))
+        places = [where for where, _ in users] or [NO_JOB]
+        elsewhere = bool(users) and all(job.target for _, job in users)
+        for python in dict.fromkeys(where.python for where in places):
+            (answer,) = self._installed.best(
+                {str(key.path[1]): [each for each in places if each.python == python]}
+            ).values()
             if isinstance(answer, str):
-                self._missing(
-                    key, [Problem((), answer)], elsewhere=bool(users) and all(job.target for job in users)
-                )
+                self._missing(key, [Problem((), answer)], elsewhere=elsewhere or isinstance(answer, Doubt))
             else:
                 self._passes(key, check_variant(answer, params, variables))
 
@@ -163,6 +170,10 @@ class Review:
         for each in placed(definition):
             self._check_placed(key, each)
         self._passes(key, check_follows(definition))
+        if key not in self._broken:
+            work = [each.definition for each in placed(definition) if not each.definition.job.members]
+            signed = [(each, self._installed.signatures(each)) for each in work]
+            self._passes(key, check_misspelt(definition, signed))
 
     def _check_placed(self, key: Key, each: Placed) -> None:
         own, content = each.definition, self._content
@@ -176,7 +187,8 @@ class Review:
             self._missing(
                 key, map(each.located, self._installed.missing(own)), elsewhere=bool(own.job.target)
             )
-            self._passes(key, map(each.located, check_written(each, self._installed.signatures(own.job))))
+            self.warnings += self._located(key, map(each.located, self._installed.doubts(own)))
+            self._passes(key, map(each.located, check_written(each, self._installed.signatures(own))))
 
     def _missing(self, key: Key, problems: Iterable[Problem], *, elsewhere: bool) -> None:
         if self._installed.has_home and key in self.given and not elsewhere:
@@ -201,7 +213,7 @@ class Review:
 
 def _templates_in_shell(job: Job) -> Iterator[Problem]:
     for path, step in job.placed_steps:
-        if found := re.search(r"\{\{\s*(date|due|params|vars|event|results)\b", step.shell or ""):
+        if found := find_template(step.shell or ""):
             cause = f"'shell' text is never templated, so '{found[0]}' stays as it is."
             yield Problem(
                 (*path, "shell"), f"{cause} Put the template in 'env', or read $NIGHTRUN_DATE and its like."

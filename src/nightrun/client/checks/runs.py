@@ -52,7 +52,7 @@ def params_checker(call: Call, definition: Definition, handed_down: Collection[s
     if Installed not in call.cache:
         call.cache[Installed] = Installed(call.home)
     installed: Installed = call.cache[Installed]
-    programs = [program for each in here for program in programs_of(each.job)]
+    programs = [program for each in here for program in programs_of(each)]
 
     def missing() -> list[str]:
         installed.inspect(programs)
@@ -63,7 +63,7 @@ def params_checker(call: Call, definition: Definition, handed_down: Collection[s
         ]
 
     def as_inspected() -> ParamsCheck:
-        signed = [(each, installed.signatures(each.job)) for each in here]
+        signed = [(each, installed.signatures(each)) for each in here]
         return run_checker(definition, [*signed, *((each, {}) for each in elsewhere)], handed_down)
 
     def afresh() -> ParamsCheck:

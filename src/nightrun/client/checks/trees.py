@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from nightrun.client.checks.params import check_written
-from nightrun.client.checks.programs import Installed
+from nightrun.client.checks.programs import Installed, programs_of
 from nightrun.model.errors import Problem, under
 from nightrun.model.job import Definition, JobFile
 from nightrun.model.tree import Tree
 from nightrun.rules import trees
 from nightrun.rules.references.chains import Placed
+from nightrun.rules.references.code import check_fields
 from nightrun.rules.references.jobs import check_references
 from nightrun.rules.references.templates import Scope, check_templates, row_source_problems
 from nightrun.rules.resolving import define_leaves
@@ -24,33 +25,43 @@ def check_activities(
     """The faults, and what this machine lacks, with paths that start at the tree."""
     work = define_leaves(name, tree, shared, zone)
     sources = [leaf.activity.tasks for leaf, _ in work if leaf.activity.tasks]
-    programs = [*(leaf.activity.program for leaf, _ in work), *(source.program for source in sources)]
-    installed.inspect((None, program) for program in programs if program)
+    installed.inspect(each for _, definition in work for each in programs_of(definition))
     faults: list[Problem] = []
     missing: list[Problem] = []
     for (leaf, definition), source in zip(work, sources, strict=True):
-        job, placed = definition.job, Placed(_with_fields(definition))
+        job, fields = definition.job, _fields(definition)
+        with_fields = structs.replace(job, params=dict.fromkeys(fields, "") | job.params)
+        placed = Placed(structs.replace(definition, job=with_fields))
         scope = Scope(Known(params=job.params | leaf.activity.params), shared.vars, {})
         own = check_references(job, shared, saved=True) or [
             *check_templates(placed, shared),
+            *check_fields(definition, fields),
+            *_fields_in_cwd(definition, fields),
             *under(("tasks",), row_source_problems(source, scope)),
         ]
         if not own:
-            missing += _located(
-                leaf, [*installed.missing(definition), *under(("tasks",), installed.lacks(source, job))]
-            )
-            own = list(check_written(placed, installed.signatures(job)))
+            missing += _located(leaf, installed.missing(definition))
+            own = list(check_written(placed, installed.signatures(definition)))
         faults += _located(leaf, own)
     return faults, missing
 
 
-def _with_fields(definition: Definition) -> Definition:
+def doubts_of(name: str, tree: Tree, shared: JobFile, installed: Installed, zone: str) -> Iterator[Problem]:
+    for leaf, definition in define_leaves(name, tree, shared, zone):
+        yield from _located(leaf, installed.doubts(definition))
+
+
+def _fields(definition: Definition) -> set[str]:
     """An external command's templates may name any parameter, since a task's fields are parameters too."""
     job, (step,) = definition.job, definition.job.steps
-    fields = () if step.program else used_names("params", [step.run, step.args, step.env])
-    return structs.replace(
-        definition, job=structs.replace(job, params=dict.fromkeys(fields, "") | job.params)
-    )
+    named = set() if step.program else used_names("params", [step.run, step.args, step.env])
+    return named - job.params.keys() - step.params.keys()
+
+
+def _fields_in_cwd(definition: Definition, fields: set[str]) -> Iterator[Problem]:
+    if used_names("params", definition.job.steps[0].cwd) & fields:
+        cause = "'cwd' is one folder for all tasks, so it cannot read a field. Use 'shell' with cd."
+        yield Problem(("steps", 0, "cwd"), cause)
 
 
 def _located(leaf: trees.Leaf, problems: Iterable[Problem]) -> Iterator[Problem]:

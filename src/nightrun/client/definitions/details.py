@@ -7,7 +7,7 @@ from msgspec import structs, to_builtins
 
 from nightrun.client import lookup, views
 from nightrun.client.access.definitions import beyond_patterns, changeable, offered
-from nightrun.client.checks.programs import Installed, programs_of
+from nightrun.client.checks.programs import Installed, places_by_program, places_of, programs_of
 from nightrun.client.definitions.jobs import program_summary, summaries
 from nightrun.client.operation import Call, operation
 from nightrun.formats import parts
@@ -74,11 +74,11 @@ def job_parameters(call: Call, job: str) -> list[JobParameter]:
     with call.read() as tx:
         definition = definitions.get(tx, lookup.find_job(tx, job).definition)
     installed = Installed(call.home)
-    installed.inspect(programs_of(definition.job))
+    installed.inspect(programs_of(definition))
     typed: dict[str, Parameter] = {}
     values: dict[str, list[Any]] = {}
     for each in [member for member in all_members(definition) if not member.job.members] or [definition]:
-        signatures = installed.signatures(each.job)
+        signatures = installed.signatures(each)
         for step in each.job.all_steps:
             signature = signatures.get(step.program or "")
             for parameter in signature.parameters if signature else ():
@@ -107,11 +107,9 @@ def program_show(call: Call, program: str) -> ProgramDetail:
         entries = {each.key: each for each in catalog.entries(tx, parts.KINDS)}
     saved = parts.decode(entries.values())
     applied = parts.join(saved)
-    pythons = [
-        python for job in applied.jobs.values() for python, name in programs_of(job) if name == program
-    ]
+    places = places_by_program(applied)
     # To import any other module would run code of the caller's choosing.
-    if not (pythons or program in applied.variants or offered(call)(program)):
+    if not (program in places or program in applied.variants or offered(call)(program)):
         raise NotFound(f"There is no program {program[:200]!r}. To list programs: nightrun programs")
     variants, keys = [], {name: Key.of_variant(program, name) for name in applied.variants.get(program, {})}
     editable = changeable(call, saved, set(keys.values()))
@@ -125,7 +123,7 @@ def program_show(call: Call, program: str) -> ProgramDetail:
         if users or not call.actor.jobs:  # as in `export`
             origin, own = _origin(entries[keys[name]], zone), keys[name] in editable
             variants.append(Variant(name=name, params=params, used_by=users, origin=origin, editable=own))
-    answer = Installed(call.home).answer(pythons[0] if pythons else None, program)
+    answer = Installed(call.home).best({program: places_of(program, places)})[program]
     summary = program_summary(program, [each.name for each in variants], answer)
     may_add = call.actor.has("admin") or (call.actor.has("scheduler") and offered(call)(program))
     return ProgramDetail(program=summary, variants=variants, may_add=may_add)

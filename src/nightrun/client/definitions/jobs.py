@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from nightrun.client import views
-from nightrun.client.checks.programs import Installed, programs_of
+from nightrun.client.checks.programs import Installed, places_by_program, places_of
 from nightrun.client.definitions.applied import applied_definitions
 from nightrun.client.operation import Call, operation
 from nightrun.formats import parts
 from nightrun.model.errors import NotFound, did_you_mean
-from nightrun.model.job import JOBS, VARIANTS, VARS, Key
+from nightrun.model.job import JOBS, TREES, VARIANTS, VARS, Key
 from nightrun.model.signature import Signature
 from nightrun.model.state import JobState
 from nightrun.model.views.definitions import JobSummary, ProgramSummary, Variable
@@ -125,17 +125,16 @@ def programs(call: Call) -> list[ProgramSummary]:
     from nightrun.programs.discovery import discover_programs
 
     with call.read() as tx:
-        applied = applied_definitions(tx, [JOBS, VARIANTS])
-    pythons: dict[str, str | None] = dict.fromkeys(applied.variants)
-    pythons |= {program: python for job in applied.jobs.values() for python, program in programs_of(job)}
+        applied = applied_definitions(tx, [JOBS, TREES, VARIANTS, VARS])
+    places = places_by_program(applied)
+    used = [*applied.variants, *places]
     if call.home:
-        answers = discover_programs(call.home.path)
-        others = [(python, name) for name, python in pythons.items() if python or name not in answers]
-        installed = Installed(call.home)
-        installed.inspect(others)
-        answers |= {name: installed.answer(python, name) for python, name in others}
+        names, faults = discover_programs(call.home.path)
+        answers = (
+            Installed(call.home).best({name: places_of(name, places) for name in (*names, *used)}) | faults
+        )
     else:
-        answers = dict.fromkeys(pythons, "without a home, programs cannot be loaded.")
+        answers = dict.fromkeys(used, "without a home, programs cannot be loaded.")
     return [
         program_summary(name, list(applied.variants.get(name, ())), answer)
         for name, answer in sorted(answers.items())

@@ -70,10 +70,9 @@ def _require_known(
     known = {name for leaf, definition in work for name in definition.job.params | leaf.activity.params}
     if known.issuperset(given):
         return
-    from nightrun.client.checks.programs import Installed
+    from nightrun.client.checks.programs import Installed, programs_of
 
-    sources = [each for leaf, _ in work for each in (leaf.activity, leaf.activity.tasks) if each]
-    wanted = [(None, each.program) for each in sources if each.program]
+    wanted = [each for _, definition in work for each in programs_of(definition)]
     installed = Installed(call.home)
     installed.inspect(wanted)
     for answer in (installed.answer(*each) for each in wanted):

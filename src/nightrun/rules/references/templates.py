@@ -6,18 +6,25 @@ from typing import Any
 
 from msgspec import structs
 
-from nightrun.model.errors import Problem, attempt, under
+from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Definition, JobFile
 from nightrun.model.row_source import RowSource
 from nightrun.model.step import Step
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
+from nightrun.rules.file_starts import path_reads
 from nightrun.rules.references.chains import Placed
-from nightrun.rules.references.files import check_file_start
+from nightrun.rules.references.code import check_event_values
 from nightrun.rules.resolving import variant_of
 from nightrun.rules.templates.inspecting import is_templated, problems
 from nightrun.rules.templates.names import Context, Known
-from nightrun.rules.templates.rendering import render_argument, render_marked, render_text, render_value
+from nightrun.rules.templates.rendering import (
+    render_argument,
+    render_folder,
+    render_marked,
+    render_text,
+    render_value,
+)
 from nightrun.rules.templates.sql import sql_pieces
 
 # Any day serves for a trial; a fixed one gives the same verdict tomorrow.
@@ -71,6 +78,14 @@ def preview(
     }
 
 
+def trial_text(text: str, variables: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
+    """The text as on some day, or None if it needs more than these vars and params."""
+    try:
+        return render_text(text, Scope(Known(), variables, params).context)
+    except BadInput:
+        return None
+
+
 def literal(params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if not is_templated(value)}
 
@@ -104,7 +119,9 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
                 job.params, any(each.chain.start and each.chain.start.has_event for each in placed.levels)
             )
             yield from under(("start", "file"), before.problems(file.path, render_marked))
-        yield from check_file_start(placed)
+            if not (placed.levels or job.start.timed) and path_reads(job, "due"):
+                yield Problem(("start", "file"), "without a time, 'due' is when the file comes. Use 'date'.")
+        yield from check_event_values(placed)
     for path, step in job.placed_steps:
         own = job.params | step.params
         variant = {name: value for name, value in variant_of(definition, step).items() if name not in own}
@@ -113,7 +130,10 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
         if definition.saved:
             if job.steps:
                 yield from under((*path, "params"), scope(job.params).param_problems(step.params))
-            yield from under(path, _step(step, definition, scope(variant | own)))
+            seen = scope(variant | own)
+            yield from under(path, _step(step, definition, seen))
+            folder = (*path, "cwd") if step.cwd else ("cwd",)
+            yield from under(folder, seen.problems(step.cwd or job.cwd, render_folder))
 
 
 def _env(step: Step, scope: Scope) -> Iterator[Problem]:
@@ -135,6 +155,7 @@ def _step(step: Step, definition: Definition, scope: Scope) -> Iterator[Problem]
         check_args(name, definition.commands[name], [render_argument(word, context)])
 
     yield from _env(step, scope)
+    yield from under(("stdin",), scope.problems(step.stdin, render_text))
     if step.parallel:
         yield from under(("parallel", "worklist"), row_source_problems(step.parallel.worklist, scope))
     for index, word in enumerate(step.args):

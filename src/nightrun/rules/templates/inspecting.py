@@ -46,6 +46,14 @@ def reads(roots: Collection[str], value: Any) -> bool:
     return any(each.name in roots for each in _all_lookups(value))
 
 
+def leading_template(text: str) -> str:
+    """The template with which the text begins, if it does."""
+    with suppress(BadInput):
+        if text.startswith("{{") and isinstance(first := parse(text)[0], Expression):
+            return first.source
+    return ""
+
+
 def _all_lookups(value: Any) -> Iterator[Lookup]:
     for _, text in _templates(value):
         with suppress(BadInput):

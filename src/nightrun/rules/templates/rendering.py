@@ -5,6 +5,7 @@ expanded again, so render each value only once.
 """
 
 import datetime as dt
+import re
 from typing import Any
 
 import msgspec
@@ -30,6 +31,19 @@ def render_marked(path: str, context: Context) -> Filled:
     if filled.has_gap:
         raise fault(path, "a value is empty, so it would name other files.")
     return filled
+
+
+def render_folder(path: str, context: Context) -> str:
+    """A `cwd`. What is filled in cannot lead out of the folder that is written before it."""
+    if "{{" not in path:
+        return path
+    filled = _joined(path, context, _Room())
+    if filled.has_gap:
+        raise fault(path, "a value is empty, so it would name another folder.")
+    for found in re.finditer(r"(?<![^/])\.\.(?![^/])", filled):
+        if HIDDEN in filled.mask[max(found.start() - 1, 0) : found.end() + 1]:
+            raise fault(path, "a value holds '..'. Write that part in 'cwd' itself, or give a full path.")
+    return str(filled)
 
 
 def render_argument(word: str, context: Context) -> str:

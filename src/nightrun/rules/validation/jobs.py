@@ -3,6 +3,7 @@
 A check is a generator of problems. To add one, write it and list it in _JOB_CHECKS.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,6 +12,7 @@ from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Job
 from nightrun.model.sizes import parse_size
 from nightrun.rules import chains
+from nightrun.rules.shell_text import has_first_line
 from nightrun.rules.validation.chains import (
     as_for_a_job,
     check_chain,
@@ -32,6 +34,7 @@ from nightrun.rules.validation.steps import (
 from nightrun.timing import durations, wall_clock, windows
 
 _NOT_INHERITED = ("name", "variant", "args", "stdin", "ok", "return_codes", "leave_running", "parallel")
+_is_run_variable = re.compile("NIGHTRUN_(RUN|JOB|DATE|DUE|EVENT_PARAM|EVENT_PATH)").fullmatch
 
 
 def check_job(job: Job, default_zone: str) -> list[Problem]:
@@ -105,6 +108,9 @@ def _shell_program(job: Job) -> Iterator[Problem]:
         yield Problem(("shell_program",), "'shell_program' is empty. Name a shell, such as /bin/sh.")
     elif all(step.shell is None for step in job.all_steps):
         yield Problem(("shell_program",), "'shell_program' has no effect without a 'shell' step. Remove it.")
+    elif all(step.shell is None or has_first_line(step.shell) for step in job.all_steps):
+        cause = "'shell_program' has no effect where a #! line names the interpreter. Remove one of them."
+        yield Problem(("shell_program",), cause)
 
 
 def _locks(job: Job) -> Iterator[Problem]:
@@ -143,7 +149,9 @@ def _check_timeout(text: str) -> None:
 def _python(job: Job) -> Iterator[Problem]:
     yield from blank_text(job, ("python",))
     steps = (step for each in chains.jobs_with_steps(job) for step in each.all_steps)
-    if job.python and not any(step.program for step in steps):
+    if job.python and not any(
+        step.program or (step.parallel and step.parallel.worklist.program) for step in steps
+    ):
         yield Problem(("python",), "'python' has no effect without a 'program' step. Remove it.")
 
 
@@ -158,6 +166,24 @@ def _host(job: Job) -> Iterator[Problem]:
                 cause = "'os_user' cannot go with 'host'. Write host: USER@HOST."
                 yield Problem(() if job.members else path, cause)
                 return
+
+
+def _memory(job: Job) -> Iterator[Problem]:
+    if job.memory and not job.members and all(step.host or job.host for step in job.all_steps):
+        cause = "'memory' cannot limit a step on another 'host'. Remove it, and use ulimit in the step."
+        yield Problem(("memory",), cause)
+
+
+def _missed(job: Job) -> Iterator[Problem]:
+    if job.missed != "once" and not (job.start and job.start.timed):
+        yield Problem(("missed",), "'missed' has no effect without a time in 'start'. Remove it.")
+
+
+def _run_variables(job: Job) -> Iterator[Problem]:
+    for path, step in () if job.members else job.placed_steps:
+        for name in () if step.program else filter(_is_run_variable, job.env | step.env):
+            cause = f"{name} would be replaced by the run's own value. Give the variable another name."
+            yield Problem((*(path if name in step.env else ()), "env", name), cause)
 
 
 def _people(job: Job) -> Iterator[Problem]:
@@ -176,6 +202,9 @@ _JOB_CHECKS = (
     _limits,
     _python,
     _host,
+    _memory,
+    _missed,
+    _run_variables,
     _people,
     check_target,
 )

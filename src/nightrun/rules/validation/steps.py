@@ -11,6 +11,7 @@ from nightrun.model.job import Job
 from nightrun.model.step import Secret, Step
 from nightrun.rules.command_line import words
 from nightrun.rules.return_codes import accepts, condition
+from nightrun.rules.shell_text import first_line, has_first_line
 
 KINDS = ("program", "command", "run", "shell")
 NOT_FOR_PROGRAMS = {
@@ -25,7 +26,7 @@ _HOST = re.compile(r"(ssh://)?(\w[\w.-]*@)*(\w[\w.-]*(:\d+)?|[0-9a-fA-F]*:[0-9a-
 
 
 def check_step(step: Step) -> Iterator[Problem]:
-    for check in (_one_kind, _program, _run, _companions, _return_codes, check_surroundings):
+    for check in (_one_kind, _program, _run, _shell, _companions, _return_codes, check_surroundings):
         yield from check(step)
     yield from blank_text(step, ("name", "shell"))
 
@@ -110,6 +111,15 @@ def _program(step: Step) -> Iterator[Problem]:
 def _run(step: Step) -> Iterator[Problem]:
     if step.run is not None:
         yield from attempt(("run",), words, step.run)
+
+
+def _shell(step: Step) -> Iterator[Problem]:
+    if step.shell is None or not has_first_line(step.shell):
+        return
+    yield from attempt(("shell",), first_line, step.shell)
+    if "\n" not in step.shell.strip():
+        cause = "there is no script after its #! line. Write 'shell: |', or YAML joins the lines into one."
+        yield Problem(("shell",), cause)
 
 
 def _companions(step: Step) -> Iterator[Problem]:

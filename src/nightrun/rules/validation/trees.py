@@ -6,6 +6,7 @@ from graphlib import CycleError
 from nightrun.model import limits
 from nightrun.model.errors import Problem, attempt, did_you_mean, under
 from nightrun.model.job import Job, Key
+from nightrun.model.step import Step
 from nightrun.model.tree import Activity, Tree, is_under
 from nightrun.model.values import to_json
 from nightrun.rules import trees
@@ -64,7 +65,10 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
         yield Problem((), "an activity needs 'tasks', such as {csv: tables.csv}, or 'activities' of its own.")
     else:
         yield from under(("tasks",), check_row_source(activity.tasks))
-        yield from check_step(activity)
+        step = {
+            key: getattr(activity, key) for key in Step.__struct_fields__ if key not in _NOT_FOR_ACTIVITIES
+        }
+        yield from list(check_step(activity)) or check_job(Job(**step), "UTC")
         if activity.program and activity.ok is not None:
             yield Problem(("ok",), "'ok' is not for a program's tasks, which fail by raising an exception.")
     yield from check_job(Job(run="true", timeout=activity.timeout, retry=activity.retry), "UTC")

@@ -1,6 +1,7 @@
 """What a step sends to another machine's shell, and how the marks in the answer are read."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from shlex import join, quote
 
@@ -25,7 +26,7 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
     if folder.partition("/")[0] == "~":  # a login begins there
         folder = "." + folder[1:]
     exports = join(f"{name}={value}" for name, value in variables.items())
-    pieces = (step.written.stdin or "").split("\0")
+    pieces = (step.values.stdin or "").split("\0")
     writes = "; printf '\\000'; ".join(f"printf %s {quote(piece)}" for piece in pieces)
     lines = [
         "{",
@@ -35,7 +36,7 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
         f"nr_leave_running={'1' if step.written.leave_running else ''}",
         f"nr_export() {{ export {exports}; }}",
         f"nr_input() {{ {writes}; }}",
-        *(_keys_file(step) if step.definition.sub_job_of else ()),
+        *_files(step),
         Path(__file__).with_name("remote.sh").read_text(),
         "}\n",
     ]
@@ -45,13 +46,16 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
     return os.fsencode(text)
 
 
-def _keys_file(step: PreparedStep) -> list[str]:
-    name = split_keys.VARIABLE
-    return [
-        f"{name}=$(mktemp) && export {name} || exit",
-        f"trap 'rm -f \"${name}\"' EXIT",
-        f'printf %s {quote(split_keys.keys_text(step))} > "${name}" || exit',
-    ]
+def _files(step: PreparedStep) -> Iterator[str]:
+    if step.definition.sub_job_of or step.script:
+        yield "nr_files=$(mktemp -d) || exit"
+        yield "trap 'rm -rf \"$nr_files\"' EXIT"
+    if step.definition.sub_job_of:
+        yield f'export {split_keys.VARIABLE}="$nr_files/keys"'
+        yield f'printf %s {quote(split_keys.keys_text(step))} > "$nr_files/keys" || exit'
+    if step.script:
+        yield 'set -- "$@" "$nr_files/script"'
+        yield f'printf %s {quote(step.script)} > "$nr_files/script" || exit'
 
 
 class Relay:

@@ -1,0 +1,115 @@
+"""What is wrong with a job that would run a value from outside as code: an event's, or a task's field."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.job import Definition, Job
+from nightrun.model.sap_options import read_follows
+from nightrun.model.start import Start
+from nightrun.model.step import Step
+from nightrun.rules.code_words import code_words, is_code_variable, runs_input, shell_runs_input
+from nightrun.rules.command_line import words
+from nightrun.rules.references.chains import Placed
+from nightrun.rules.resolving import templated_parts, with_members
+from nightrun.rules.shell_text import invocation
+from nightrun.rules.templates.inspecting import leading_template, used_names
+
+_ADVICE = "Make the value an argument of a script, or use 'shell' with \"${}\"."
+
+
+def check_event_values(placed: Placed) -> Iterator[Problem]:
+    chains = [level.chain for level in placed.levels]
+    start = _event_start([placed.definition.job, *reversed(chains)])
+    # A program may return what it was given.
+    in_results = any(
+        _is_open(each.start) for each in (with_members(chains[0]) if chains else ())
+    ) and _reads_event([templated_parts(each) for each in with_members(chains[0])])
+    if not (_is_open(start) or in_results):
+        return
+    who, variable = ("names a file", "PATH") if start and start.file else ("raises the event", "PARAM")
+    outside = _Outside(event=_is_open(start), results=in_results, params=())
+    for path, place in outside.in_code(placed.definition):
+        cause = f"{place}, whoever {who} would choose what is run."
+        yield Problem(path, f"{cause} {_advice(path, f'NIGHTRUN_EVENT_{variable}')}")
+
+
+def check_fields(definition: Definition, fields: Collection[str]) -> Iterator[Problem]:
+    """For an activity, with the names that only its tasks' fields fill in."""
+    for path, place in _Outside(event=False, results=False, params=fields).in_code(definition):
+        cause = f"{place}, whoever writes a task's row would choose what is run."
+        yield Problem(path, f"{cause} {_advice(path, 'NIGHTRUN_PARAM_<NAME>')}")
+
+
+def _advice(path: KeyPath, variable: str) -> str:
+    if path[-1] == "cwd":
+        return "Begin 'cwd' with a folder of your own, as in work/{{ ... }}."
+    return _ADVICE.format(variable)
+
+
+def _event_start(jobs: list[Job]) -> Start | None:
+    return next((job.start for job in jobs if job.start and job.start.has_event), None)
+
+
+def _is_open(start: Start | None) -> bool:
+    """Whether its event brings a value that the job does not fix."""
+    if start and start.on_event:
+        return start.on_event.param is None
+    if start and start.follows:
+        return read_follows(start.follows).event.param is None
+    return bool(start and start.file)
+
+
+def _reads_event(value: Any) -> bool:
+    return bool(used_names("event", value) - {"name"})
+
+
+class _Outside:
+    """The names in templates whose values come from outside."""
+
+    def __init__(self, *, event: bool, results: bool, params: Collection[str]) -> None:
+        self._event, self._results, self._given = event, results, params
+
+    def in_code(self, definition: Definition) -> Iterator[tuple[KeyPath, str]]:
+        """Each key through which one would be run, with the words that name the place."""
+        job = definition.job
+        of_job = self._through(job.params, self._given)
+        for path, step in job.placed_steps:
+            params = self._through(step.params, of_job) if job.steps else of_job
+            line = _command_line(definition, step)
+            for word in code_words(line) if line and step.shell is None else ():
+                if self._reaches(word, params):
+                    yield (*path, "args" if step.command else "run"), f"in {word[:80]!r}"
+                    break
+            if self._reaches(step.stdin, params) and _runs_stdin(step, line):
+                yield (*path, "stdin"), "this step runs its input, so in 'stdin'"
+            for name, value in (job.env | step.env).items():
+                own = name in step.env
+                if is_code_variable(name) and self._reaches(value, params if own else of_job):
+                    yield (*(path if own else ()), "env", name), f"in {name}"
+            if self._reaches(leading_template(step.cwd or job.cwd or ""), params):
+                yield (*(path if step.cwd else ()), "cwd"), "with the whole of 'cwd'"
+
+    def _through(self, layer: dict[str, Any], below: Collection[str]) -> set[str]:
+        """The parameters that hold such a value once this layer is put on those below."""
+        reached = {name for name, value in layer.items() if self._reaches(value, below)}
+        return reached | {name for name in below if name not in layer}
+
+    def _reaches(self, value: Any, params: Collection[str]) -> bool:
+        return (
+            (self._event and _reads_event(value))
+            or (self._results and bool(used_names("results", value)))
+            or not used_names("params", value).isdisjoint(params)
+        )
+
+
+def _command_line(definition: Definition, step: Step) -> list[str]:
+    if step.command:
+        return [*words(definition.commands[step.command].run), *step.args]
+    return [] if step.run is None else words(step.run)
+
+
+def _runs_stdin(step: Step, line: list[str]) -> bool:
+    if step.shell is None:
+        return bool(line) and runs_input(line)
+    return invocation(step.shell, None).script is None and shell_runs_input(step.shell)
