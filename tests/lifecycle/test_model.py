@@ -100,7 +100,12 @@ def job_bodies(name):
         "timeout": one_of([None, "5m"]),
     }
     work = one_of([{"steps": [STEP]}, {"steps": [STEP] * 2}]) | st.fixed_dictionaries({"members": members()})
-    return st.builds(lambda job, work: given(job | work), st.fixed_dictionaries(keys), work)
+
+    def body(job, work):
+        is_timed = {"every", "at"} & set(job["start"] or ())
+        return given(job | work | ({} if is_timed else {"missed": None}))
+
+    return st.builds(body, st.fixed_dictionaries(keys), work)
 
 
 class Scheduler(RuleBasedStateMachine):

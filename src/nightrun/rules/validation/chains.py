@@ -79,12 +79,11 @@ def check_member(member: Job) -> Iterator[Problem]:
 
 def as_for_a_job(member: Job) -> Job:
     """The member as a job that follows its chain, without the parts that are judged here."""
-    member = structs.replace(member, missed=_PLAIN.missed) if member.missed != _PLAIN.missed else member
     if member.start is None or member.start == Start():
         return member
     after = None if member.start.has_event else "its chain"  # a job cannot wait for both
     rest = structs.replace(member.start, after=after, since=None, **dict.fromkeys(_STARTS_OF_SERIES))
-    return structs.replace(member, start=rest)
+    return structs.replace(member, start=rest, missed=_PLAIN.missed)
 
 
 def _after(name: str) -> KeyPath:

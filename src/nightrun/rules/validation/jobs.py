@@ -175,7 +175,7 @@ def _memory(job: Job) -> Iterator[Problem]:
 
 
 def _missed(job: Job) -> Iterator[Problem]:
-    if job.missed != "once" and not (job.start and job.start.timed):
+    if job.missed != "once" and job.start and job.has_condition and not job.start.timed:
         yield Problem(("missed",), "'missed' has no effect without a time in 'start'. Remove it.")
 
 
