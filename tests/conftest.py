@@ -9,6 +9,8 @@ from harness import System
 from hypothesis import settings
 from postgres_server import postgres  # noqa: F401
 
+from nightrun.model.errors import UNFORESEEN
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -30,6 +32,18 @@ def cases():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "databases(*kinds): run on 'sqlite', 'postgres' or 'http' alone")
+    config.addinivalue_line("markers", "unforeseen: the instance is to log an error that it did not expect")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """An instance works around errors that it did not expect, and so would hide them from most tests."""
+    report = yield
+    was_logged = UNFORESEEN in report.caplog + report.capstderr
+    if report.when == "call" and report.passed and was_logged != bool(item.get_closest_marker("unforeseen")):
+        report.outcome = "failed"
+        report.longrepr = f"The log {'has' if was_logged else 'lacks'} an unforeseen error."
+    return report
 
 
 def pytest_generate_tests(metafunc):

@@ -1,6 +1,7 @@
 """A home with a client, an instance that the test turns by hand, and a clock that the test sets."""
 
 import datetime as dt
+import select
 import textwrap
 import time
 from functools import cached_property
@@ -10,7 +11,9 @@ from msgspec import structs
 from nightrun.client.connection import Client
 from nightrun.client.operation import Call
 from nightrun.home import create_home, find_home
+from nightrun.instance.dispatcher import POLL_SECONDS
 from nightrun.instance.serve import Instance
+from nightrun.lifecycle.claim import activate, choose
 from nightrun.store.opening import open_home
 
 PROGRAMS = '''
@@ -45,18 +48,27 @@ def need(file: str):
 
 
 class Clock:
+    """The time of day, and a monotonic clock. Neither moves by itself."""
+
     def __init__(self, text="2027-03-01T12:00:00+00:00"):
+        self.now, self.elapsed = None, 0.0
         self.set(text)
+
+    def monotonic(self):
+        return self.elapsed
 
     def __call__(self):
         return self.now
 
     def set(self, text):
         moment = dt.datetime.fromisoformat(text)
-        self.now = moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+        before, self.now = self.now, moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+        self.elapsed += abs(self.now - (before or self.now))
 
     def advance(self, **duration):
-        self.now += dt.timedelta(**duration).total_seconds()
+        seconds = dt.timedelta(**duration).total_seconds()
+        self.now += seconds
+        self.elapsed += abs(seconds)
 
 
 class System:
@@ -92,7 +104,9 @@ class System:
     def start(self, name="one", groups=(), **settings):
         home = find_home(self.folder)
         home.settings = structs.replace(home.settings, **{"work_processes": 2, **settings})
-        self.instances.append(Instance(home, name, groups, clock=self.clock).__enter__())
+        self.instances.append(
+            Instance(home, name, groups, clock=self.clock, monotonic=self.clock.monotonic).__enter__()
+        )
         return self.instances[-1]
 
     def stop(self):
@@ -106,9 +120,13 @@ class System:
         self.local.close()
 
     def turn(self):
+        """As in production. A short sleep passes at once; the poll comes only when the test moves the clock."""
         for instance in self.instances:
-            instance.dispatcher.reread()
-            instance.dispatcher.turn()
+            dispatcher = instance.dispatcher
+            if 0 < dispatcher.seconds_to_look < POLL_SECONDS / 4:
+                self.clock.elapsed += dispatcher.seconds_to_look + 1e-6
+            _await_notifications(instance)
+            dispatcher.turn(longest_sleep=0)
 
     def until(self, condition, seconds=30):
         give_up = time.monotonic() + seconds
@@ -166,6 +184,22 @@ class System:
 
     def table(self):
         return [(run.id, run.job, outcome(run), run.message) for run in self.runs()][-30:]
+
+
+def _await_notifications(instance):
+    """PostgreSQL sends a wake-up a moment after the commit, but before it answers another query."""
+    listener = instance.dispatcher._listener
+    if (wire := getattr(listener, "_wire", None)) and not select.select([listener], [], [], 0)[0]:
+        wire.exchange([(b"SELECT 1", ())], 30)
+        if list(iter(wire._libpq.notifies, None)):
+            instance.wake()
+
+
+def claim(tx, instance, idle, restricted):
+    """For tests that play the work processes' part themselves."""
+    chosen = choose(tx, instance, idle, restricted)
+    activate(tx, chosen)
+    return chosen
 
 
 def outcome(run):

@@ -8,9 +8,12 @@ from collections import defaultdict
 import psutil
 from msgspec import convert, json
 
+from nightrun.instance.active_step import Timeout
 from nightrun.instance.pool import Pool
 from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
+from nightrun.model.run import Reason
+from nightrun.rules.process_kinds import process_kind
 
 HEADER = "import logging, os, signal, subprocess, sys, threading, time\nimport nightrun\n"
 DUE = 1_800_000_000  # 2027-01-15 08:00 UTC
@@ -58,15 +61,31 @@ class Driver:
         (self.home / f"{module}.py").write_text(source)
         return f"{module}:main"
 
-    def start(self, *, given=None, step=0, event=None, shared=None, saved=True, of=None, **job):
+    def start(
+        self,
+        *,
+        given=None,
+        step=0,
+        event=None,
+        shared=None,
+        saved=True,
+        of=None,
+        user="ada",
+        seconds=None,
+        **job,
+    ):
         run = Run(of.id if of else next(self._numbers))
         self._runs[run.id] = run
         fields = {"name": "job", "job": job, "zone": "Europe/Berlin", "saved": saved, **(shared or {})}
-        definition = json.encode(convert(fields, Definition))
+        definition = convert(fields, Definition)
         params, event = json.encode(given or {}).decode(), event and json.encode(event).decode()
         number = next(self._numbers)
         self.pool.start(
-            Assignment(run.id, 1, step, number, definition, params, "ada", "2027-01-15", DUE, event)
+            Assignment(
+                run.id, 1, step, number, json.encode(definition), params, user, "2027-01-15", DUE, event
+            ),
+            process_kind(definition, definition.job.all_steps[step], user),
+            seconds and Timeout(DUE + seconds, seconds, Reason.TIMEOUT, "late"),
         )
         return run
 

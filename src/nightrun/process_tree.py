@@ -7,7 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 # Elsewhere init adopts orphans, and only their session tells where they came from.
 ADOPTS_ORPHANS = sys.platform == "linux"
@@ -30,19 +31,14 @@ class Member(NamedTuple):
 
 
 class ProcessTable:
-    """The machine's processes at one moment. Zombies count: one may have forked just before it ended."""
+    """Processes at one moment. Zombies count: one may have forked just before it ended."""
 
-    def __init__(self) -> None:
-        # A signal's handler may need a table too, and must not find psutil half imported.
-        unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            import psutil
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
-
+    def __init__(self, root: int | None = None, skipped: Collection[int] = ()) -> None:
+        """Those that descend from `root`, which adopts orphans, but not through `skipped`; else the machine's."""
         self.members: list[Member] = []
         self.children: dict[int, list[Member]] = defaultdict(list)
-        for pid in psutil.pids():
+        for pid in _descendants(root, skipped) if root and _lists_children() else _psutil().pids():
+            psutil = _psutil()
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 with process.oneshot():
@@ -55,6 +51,7 @@ class ProcessTable:
     def tree(self, leader: int, adopted: Collection[int] = ()) -> list[Member]:
         """The session of `leader`, the `adopted` processes, and all that descends from either."""
         pending = [member for member in self.members if member.session == leader or member.pid in adopted]
+        pending += self.children[leader]
         found: dict[int, Member] = {}
         while pending:
             member = pending.pop()
@@ -67,20 +64,48 @@ class ProcessTable:
         return [member for member in self.tree(leader) if member.pid != leader]
 
 
+@cache
+def _psutil() -> Any:
+    # A signal's handler may need a table too, and must not find psutil half imported.
+    unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        import psutil
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+    return psutil
+
+
+@cache
+def _lists_children() -> bool:
+    """Most Linux kernels do. Elsewhere, finding a process's children means asking every process for its parent."""
+    return os.path.exists("/proc/thread-self/children")
+
+
+def _descendants(root: int, skipped: Collection[int] = ()) -> list[int]:
+    if not _lists_children():
+        return [child.pid for child in _psutil().Process(root).children(recursive=True)]
+    found = [root]
+    for pid in found:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as file:
+                    found += [child for child in map(int, file.read().split()) if child not in skipped]
+    return list(dict.fromkeys(found[1:]))  # an orphan may be met again under the process that adopts it
+
+
 def usage_of(leader: int, exact_above: int, only_descendants: bool) -> tuple[float, int]:
     """CPU seconds and memory of a process that adopts orphans, with its descendants.
 
     Above `exact_above` bytes, pages that they share are counted once, which takes longer.
     """
-    import psutil
-
+    psutil = _psutil()
     cpu_seconds, resident = 0.0, {}
     with suppress(psutil.Error):
-        first = psutil.Process(leader)
-        for process in (first, *first.children(recursive=True)):
+        for pid in (leader, *_descendants(leader)):
             with suppress(psutil.Error):
+                process = psutil.Process(pid)
                 cpu_seconds += sum(process.cpu_times()[:4])  # its own, and that of its ended children
-                if process is not first or not only_descendants:
+                if pid != leader or not only_descendants:
                     resident[process] = process.memory_info().rss
     if len(resident) > 1 and sum(resident.values()) > exact_above:
         for process in resident:
@@ -113,8 +138,7 @@ def kill_session(leader: int) -> None:
 
 def kill_unkept(keeper: str) -> None:
     """Kill what a dead keeper, which had this value in its variable, has left on this machine."""
-    import psutil
-
+    psutil = _psutil()
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     while True:
         table, values = ProcessTable(), {}
@@ -136,6 +160,14 @@ def _kill(pid: int) -> bool:
     except PermissionError:
         return False
     return True
+
+
+def is_stopped(pid: int) -> bool:
+    """By a signal or a debugger."""
+    psutil = _psutil()
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+    return False
 
 
 def signal_name(number: int) -> str:

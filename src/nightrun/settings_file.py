@@ -32,6 +32,9 @@ def check_settings(settings: Settings) -> list[Problem]:
     causes = {}
     if settings.database is not None and not DATABASE_URL.match(settings.database):
         causes["database"] = f"database {DATABASE_FORMS}"
+    for name in settings.preload:
+        if not all(part.isidentifier() for part in name.split(".")):
+            causes["preload"] = f"preload: {name!r} is not a module's name. Write each as `import` takes it."
     readers: dict[str, Callable[[Any], object]] = {
         "timezone": wall_clock.zone,
         "kill_grace": durations.seconds,

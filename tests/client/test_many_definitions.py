@@ -43,8 +43,8 @@ def test_a_definition_is_found_although_another_thread_has_just_fetched_it(syste
             return None
 
     number = system.client.submit("work:ok")
-    monkeypatch.setattr(definitions, "_cache", FilledAfterTheLook(definitions._cache))
     with system.database.transaction("read") as tx:
+        monkeypatch.setattr(tx, "definitions", FilledAfterTheLook(tx.definitions))
         assert definitions.get(tx, runs.get(tx, number).definition).name == "work:ok"
 
 

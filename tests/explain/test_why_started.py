@@ -1,8 +1,8 @@
 """What `why` says of runs that are active or have ended."""
 
 import pytest
+from harness import claim
 
-from nightrun.lifecycle.claim import claim
 from nightrun.lifecycle.record import record_pulses
 from nightrun.model.messages import Pulse
 from nightrun.model.state import InstanceRecord

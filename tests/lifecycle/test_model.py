@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from harness import System
+from harness import System, claim
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -18,7 +18,7 @@ from nightrun.client.connection import Client
 from nightrun.client.operation import Parent
 from nightrun.instance.membership import Membership
 from nightrun.lifecycle.advance import BATCH, advance
-from nightrun.lifecycle.claim import assignment, claim
+from nightrun.lifecycle.claim import assignment
 from nightrun.lifecycle.leases import reap
 from nightrun.lifecycle.record import record
 from nightrun.model.errors import BadInput, Refused

@@ -5,9 +5,9 @@ import json
 import random
 
 import pytest
+from harness import claim
 
 from nightrun.lifecycle.advance import BATCH, advance
-from nightrun.lifecycle.claim import claim
 from nightrun.lifecycle.record import record
 from nightrun.model.messages import Report
 from nightrun.model.state import InstanceRecord

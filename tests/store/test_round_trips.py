@@ -3,8 +3,6 @@
 import pytest
 from round_trips import RoundTrips
 
-from nightrun.store import definitions
-
 pytestmark = pytest.mark.databases("postgres")
 
 
@@ -64,5 +62,7 @@ def test_a_hop_in_a_chain_takes_four(system, trips):
     system.start()
     chain = system.client.start("hops")
     system.until(lambda: system.instances[0].dispatcher.active)
-    definitions._cache.clear()  # as in an instance that did not start the chain
+    system.instances[
+        0
+    ].dispatcher._database._definitions.clear()  # as in an instance that did not start the chain
     assert min(of_handovers(system, trips, chain)) == 4

@@ -21,10 +21,10 @@ def kill(process):
     os.kill(process.pid, 9)
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
 
-def table_after_a_death():
+def table_after_a_death(*root):
     process_trees.ProcessTable = ProcessTable
     kill(second)
-    return ProcessTable()
+    return ProcessTable(*root)
 
 adopt_orphans()
 kept = process_trees.ProcessTrees(kill_grace=60)

@@ -58,16 +58,17 @@ def test_current_describes_the_run(driver):
 
 
 def test_a_warm_process_is_reset_between_steps(driver):
-    first = driver.call("""
+    program = driver.program(
+        """
+        print("out"); logging.info("in")
+        found = [os.getpid(), os.getcwd(), os.getenv("LEFT"), signal.alarm(0), os.umask(0o77) != 0]
         os.chdir("/"); os.environ["LEFT"] = "1"; os.umask(0); signal.alarm(100)
         logging.disable(); sys.stdout.close(); os.close(2)
-        return os.getpid()
-    """)
-    second = driver.call("""
-        print("out"); logging.info("in")
-        return [os.getpid(), os.getcwd(), os.getenv("LEFT"), signal.alarm(0), os.umask(0o77) != 0]
-    """)
-    assert second.result == [first.result, str(driver.home), None, 0, True]
+        return found
+        """
+    )
+    first, second = driver.run(program=program), driver.run(program=program)
+    assert second.result == [first.result[0], str(driver.home), None, 0, True]
     assert (second.spool, second.log[-3:]) == ("out\n", "in\n")
 
 
@@ -108,9 +109,10 @@ def test_an_edited_program_counts_at_once(driver):
 
 
 def test_a_fresh_process_serves_one_step(driver):
-    pids = [driver.call(PID, fresh_process=fresh).result for fresh in (False, True, True, False, False)]
-    assert len(set(pids)) == 4
-    assert pids[3] == pids[4]
+    program = driver.program(PID)
+    pids = [driver.run(program=program, fresh_process=fresh).result for fresh in (False, True, True, False)]
+    assert len(set(pids)) == 3
+    assert pids[0] == pids[3]
 
 
 def virtualenv(folder, with_nightrun):

@@ -1,14 +1,16 @@
 """The runs that hold this instance's work processes, and what they have sent that is not stored yet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from nightrun.instance import disk_room
 from nightrun.instance.pool import Polled
-from nightrun.lifecycle.record import record, record_pulses
-from nightrun.lifecycle.singly import record_singly
+from nightrun.lifecycle.record import record, record_pulses, record_stops
+from nightrun.lifecycle.singly import one_by_one
 from nightrun.model import limits
 from nightrun.model.messages import Pulse, Report
+from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.store import output
 from nightrun.store.database import Database
@@ -24,6 +26,7 @@ class Held(Struct, gc=False):
     process: int
     positions: dict[str, int]  # how long its log and spool are
     reported: bool = False
+    refusal: str | None = None  # why no more of its output is stored
 
 
 class Backlog:
@@ -33,11 +36,16 @@ class Backlog:
         self.reports: list[Report] = []
         self.pieces: list[Piece] = []
         self.pulses: dict[int, Pulse] = {}
+        self._timed_out: list[Report] = []
         self._bytes = 0
 
     @property
     def is_full(self) -> bool:
         return self._bytes > _MOST_BYTES
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.reports or self.pulses or self._timed_out)
 
     @property
     def is_working(self) -> bool:
@@ -53,6 +61,8 @@ class Backlog:
     def add(self, polled: Polled) -> None:
         for chunk in polled.chunks:
             held = self.held[chunk.run]
+            if held.refusal:
+                continue
             position = held.positions.get(chunk.stream, 0)
             held.positions[chunk.stream] = position + len(chunk.data)
             self.pieces.append(Piece(chunk.run, chunk.stream, position, chunk.data, held.claim))
@@ -60,6 +70,7 @@ class Backlog:
         for pulse in polled.pulses:
             if pulse.run in self.held:
                 self.pulses[pulse.run] = pulse
+        self._timed_out += polled.timed_out
         for report in polled.reports:
             self.held[report.run].reported = True
             self.reports.append(report)
@@ -76,6 +87,20 @@ class Backlog:
         # After the pool has shrunk, runs may still hold numbers past its size.
         return free[: max(size - len(taken), 0)]
 
+    def refuse_what_would_fill_the_disk(self) -> Iterator[tuple[int, str]]:
+        """Drop the waiting output of runs that have to stop, and give each with the message."""
+        if self._database.needs_leases:  # the disk is the server's
+            return
+        written = {piece.run: sum(self.held[piece.run].positions.values()) for piece in self.pieces}
+        for number in sorted(written, key=written.__getitem__, reverse=True):
+            if written[number] <= disk_room.HARMLESS_BYTES:
+                return
+            if message := disk_room.refusal(self._database.instance_folder, written[number], self._bytes):
+                self.held[number].refusal = message
+                self.pieces = [piece for piece in self.pieces if piece.run != number]
+                self._bytes = sum(len(piece.data) for piece in self.pieces)
+                yield number, message
+
     def store_long_output(self) -> None:
         if self._bytes > _SHORT_BYTES:
             self.store_output()
@@ -89,17 +114,26 @@ class Backlog:
         """Store it all, and give the runs that go on with another step. It counts only after `settle`."""
         if self.pieces:
             output.append(tx, self.pieces)
-        if not self.reports and not self.pulses:
+        if not self.has_news:
             return []
         claims = {number: held.claim for number, held in self.held.items()}
         if self.pulses:
             record_pulses(tx, list(self.pulses.values()), claims)
-        return (record_singly if singly else record)(tx, self.reports, claims)
+        if self._timed_out:
+            record_stops(tx, self._timed_out, claims)
+        for report in self.reports:
+            # Also if the step ended before it could be stopped, since a part of its output is lost.
+            if refusal := self.held[report.run].refusal:
+                report.reason, report.message, report.final = Reason.ERROR, refusal, True
+        if not singly:
+            return record(tx, self.reports, claims)
+        reports = {report.run: report for report in self.reports}
+        return one_by_one(tx, list(reports), lambda number: record(tx, [reports[number]], claims))
 
     def settle(self) -> set[int]:
         """The transaction is committed. Give the runs whose steps it recorded."""
         numbers = {report.run for report in self.reports}
         for number in numbers:
             del self.held[number]
-        self.reports, self.pieces, self.pulses, self._bytes = [], [], {}, 0
+        self.reports, self.pieces, self.pulses, self._timed_out, self._bytes = [], [], {}, [], 0
         return numbers

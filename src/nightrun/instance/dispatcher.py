@@ -2,22 +2,27 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
+from nightrun.instance.active_step import Timeout
 from nightrun.instance.backlog import Backlog
 from nightrun.instance.membership import Membership, NameTaken
 from nightrun.instance.pool import Pool
+from nightrun.instance.timeouts import Timeouts
 from nightrun.lifecycle import claim
 from nightrun.lifecycle.advance import BATCH, advance
-from nightrun.lifecycle.singly import advance_singly
-from nightrun.model.errors import Unavailable
+from nightrun.lifecycle.singly import one_by_one
+from nightrun.model.errors import UNFORESEEN, Unavailable
 from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
-from nightrun.store import edges, queue, runs, system
-from nightrun.store.database import Database
+from nightrun.rules.process_kinds import process_kind
+from nightrun.store import definitions, edges, queue, runs, system
+from nightrun.store.database import Clock, Database
 from nightrun.store.transaction import Listener, Transaction
 
 log = logging.getLogger("nightrun")
@@ -29,9 +34,19 @@ _GATHER_SECONDS = 0.003
 _AFTER_START_SECONDS = 0.01  # a busy instance has its next turn before then anyway
 
 
+class _Start(NamedTuple):
+    run: RunState
+    assignment: Assignment
+    kind: Hashable
+    timeout: Timeout | None
+
+
 class Dispatcher:
-    def __init__(self, database: Database, pool: Pool, member: Membership, listener: Listener) -> None:
-        self._database, self._pool, self._member = database, pool, member
+    def __init__(
+        self, database: Database, pool: Pool, member: Membership, listener: Listener, monotonic: Clock
+    ) -> None:
+        self._database, self._pool, self._member, self._monotonic = database, pool, member, monotonic
+        self._timeouts = Timeouts()
         self._backlog = Backlog(database)
         self._revision = -1  # the system's, as last seen; -1 has everything reread
         self._look_at = 0.0  # on the monotonic clock: when a turn is due even if nothing is reported
@@ -54,6 +69,11 @@ class Dispatcher:
     def waits_only_for_database(self) -> bool:
         return bool(self._outage) and not self._backlog.is_working
 
+    @property
+    def seconds_to_look(self) -> float:
+        """Until it takes a turn even if nothing wakes it."""
+        return self._look_at - self._monotonic()
+
     def wake_on(self, descriptor: int, drain: Callable[[], object]) -> None:
         self._drains[descriptor] = drain
         self._pool.watch(descriptor)
@@ -66,13 +86,13 @@ class Dispatcher:
         for number in self._backlog.held:
             self._pool.stop(number, Reason.KILLED, message)
 
-    def turn(self) -> None:
+    def turn(self, longest_sleep: float = inf) -> None:
         """Sleep until there is something to do, and do it."""
         backlog, lease = self._backlog, self._member.lease
         if backlog.is_full:
             time.sleep(_RETRY_SECONDS)  # unread, the pipes fill up and make the runs wait
         else:
-            self._poll(min(self._look_at, lease.due))
+            self._poll(min(self.seconds_to_look, lease.due - time.monotonic(), longest_sleep))
             # Steps that end within the time of a turn are cheaper to wait for than to give a turn of their own.
             while (
                 0 < len(backlog.reports) < self._database.worth_a_turn
@@ -80,12 +100,15 @@ class Dispatcher:
                 and time.monotonic() < self._gather_until
                 and any(map(backlog.is_working_on, self._just_started))
             ):
-                self._poll(self._gather_until)
+                self._poll(self._gather_until - time.monotonic())
+        if backlog.pieces:
+            for number, message in backlog.refuse_what_would_fill_the_disk():
+                self._pool.stop(number, Reason.ERROR, message)
         try:
             if time.monotonic() >= lease.due:
                 self._renew_lease()
             backlog.store_long_output()
-            if backlog.reports or backlog.pulses or (time.monotonic() >= self._look_at and self._has_work()):
+            if backlog.has_news or (self.seconds_to_look <= 0 and self._has_work()):
                 self._work()
             elif backlog.pieces:
                 backlog.store_output()
@@ -93,16 +116,25 @@ class Dispatcher:
             raise
         except Exception as error:
             # The commit may have gone through, so what this instance owns is read again.
-            self._revision, self._look_at = -1, time.monotonic() + _RETRY_SECONDS
+            self._revision, self._look_at = -1, self._monotonic() + _RETRY_SECONDS
             if self._outage != str(error):
                 unforeseen = not isinstance(error, Unavailable)
                 log.warning(
-                    "%s. Work waits, and goes on by itself.", str(error).rstrip("."), exc_info=unforeseen
+                    "%s. Work waits, and goes on by itself.%s",
+                    *(str(error).rstrip("."), f" {UNFORESEEN}" * unforeseen),
+                    exc_info=unforeseen,
                 )
             self._outage = str(error)
+            self._carry_out_kills()
 
-    def _poll(self, until: float) -> None:
-        polled = self._pool.poll(max(until - time.monotonic(), 0))
+    def _carry_out_kills(self) -> None:
+        """A database that takes no changes can often still be read."""
+        if self._backlog.is_working:
+            with suppress(Unavailable), self._database.transaction("read") as tx:
+                self._stop_unwanted(runs.in_process(tx, self._member.record.name))
+
+    def _poll(self, seconds: float) -> None:
+        polled = self._pool.poll(max(seconds, 0))
         self._backlog.add(polled)
         for descriptor in polled.woken:
             self._drains[descriptor]()
@@ -132,7 +164,9 @@ class Dispatcher:
             self._transact(singly=False)
         except (Unavailable, NameTaken):
             raise
-        except Exception:
+        except Exception as error:
+            if not self._outage:
+                log.error("A turn failed, and is repeated run by run. %s", UNFORESEEN, exc_info=error)
             self._transact(singly=True)
         self._listener.mend()
         if self._outage:
@@ -160,10 +194,10 @@ class Dispatcher:
                 starting = [run for run in owned if not backlog.is_working_on(run.id)]
                 revision = revision if is_member else -1
                 idle = backlog.idle_processes(member.record.work_processes, starting)
-            if idle and member.takes_runs and member.lease.holds:
-                starting += claim.claim(tx, member.record, idle, member.restricted)
-            starts = [(run, claim.assignment(tx, run)) for run in starting]
-            positions = backlog.positions(tx, starting)
+            takes_runs = idle and member.takes_runs and member.lease.holds
+            chosen = claim.choose(tx, member.record, idle, member.restricted) if takes_runs else []
+            starts = (self._start_singly if singly else self._start)(tx, starting, chosen)
+            positions = backlog.positions(tx, [start.run for start in starts])
             if tx.wake:
                 # Starts have woken runs or set their timeouts since the glance, and no instance rings itself.
                 wake_at = min(wake_at or inf, tx.now + _AFTER_START_SECONDS)
@@ -175,26 +209,44 @@ class Dispatcher:
         self._turn_seconds = min(now - began, _GATHER_SECONDS)
         self._gather_until = now + self._turn_seconds
 
+    def _start(
+        self, tx: Transaction, going_on: Sequence[RunState], chosen: Sequence[RunState]
+    ) -> list[_Start]:
+        claim.activate(tx, chosen)
+        starts = []
+        for run in (*going_on, *chosen):
+            definition = definitions.get(tx, run.definition)
+            kind = process_kind(definition, definition.job.all_steps[run.step], run.username)
+            timeout = self._timeouts.of(tx, run) if run.expires or run.parent else None
+            starts.append(_Start(run, claim.assignment(tx, run), kind, timeout))
+        return starts
+
+    def _start_singly(
+        self, tx: Transaction, going_on: Sequence[RunState], chosen: Sequence[RunState]
+    ) -> list[_Start]:
+        alone: dict[int, tuple[list[RunState], list[RunState]]] = {run.id: ([run], []) for run in going_on}
+        alone |= {run.id: ([], [run]) for run in chosen}
+        return one_by_one(tx, list(alone), lambda number: self._start(tx, *alone[number]))
+
     def _hand_out(
         self,
-        starts: list[tuple[RunState, Assignment]],
+        starts: list[_Start],
         positions: dict[int, dict[str, int]],
         owned: list[RunState] | None,
     ) -> None:
         """Bring the pool in line with what was committed. `owned` is given if the turn has reread everything."""
         backlog, member, pool = self._backlog, self._member, self._pool
-        self._just_started = {run.id for run, _ in starts}
+        self._just_started = {start.run.id for start in starts}
         for number in backlog.settle() - self._just_started:
             pool.release(number)
         if owned is not None:
             pool.withhold(member.secret_variables)
-            # What it owns it must start, even if the pool is to shrink.
-            pool.resize(max(member.record.work_processes, len(backlog.held) + len(starts)))
-        for run, assignment in starts:
-            pool.start(assignment)
-            backlog.hold(run, positions.get(run.id, {}))
-        if owned is not None:
             pool.resize(member.record.work_processes)
+        for run, assignment, kind, timeout in starts:
+            written = positions.get(run.id, {})
+            pool.start(assignment, kind, timeout, written.get("spool", 0))
+            backlog.hold(run, written)
+        if owned is not None:
             self._stop_unwanted(owned)
             self.on_revision()
         if self._killing:
@@ -223,7 +275,10 @@ class Dispatcher:
         for _ in range(_PASSES):
             if wake_at is None or wake_at > tx.now:
                 break
-            (advance_singly if singly else advance)(tx, woken())
+            if singly:
+                one_by_one(tx, [run.id for run in woken()], partial(_advance_one, tx))
+            else:
+                advance(tx, woken())
             tx.read_ahead(candidates)
             revision, wake_at = queue.glance(tx)
         return revision, wake_at
@@ -242,4 +297,9 @@ class Dispatcher:
         seconds = min(seconds, self._member.switch_at - now)
         if interval := self._member.record.scheduler_interval:
             seconds = min(seconds, interval - now % interval)
-        self._look_at = time.monotonic() + seconds
+        self._look_at = self._monotonic() + seconds
+
+
+def _advance_one(tx: Transaction, number: int) -> list[None]:
+    advance(tx, runs.load(tx, [number]))
+    return []

@@ -1,22 +1,24 @@
-"""Warm work processes for the dispatcher: start a step, stop it, and collect its output and its one report."""
+"""Work processes for the dispatcher: start a step, stop it, and collect its output and its one report."""
 
+import logging
 import os
 import selectors
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import count
 from math import inf
 from pathlib import Path
 
 from msgspec import Struct
 
+from nightrun.instance.active_step import ActiveRun, ActiveStep, Timeout
 from nightrun.instance.keeper import Keeper
 from nightrun.instance.matching import Matcher, Matching
 from nightrun.instance.output import Output
 from nightrun.instance.process import Process
+from nightrun.instance.processes import Processes
 from nightrun.instance.pulses import Pulses
-from nightrun.instance.slots import ActiveStep, Slot, Slots
 from nightrun.ipc.framing import frame
 from nightrun.ipc.journal import open_journal
 from nightrun.model import limits
@@ -24,11 +26,13 @@ from nightrun.model.messages import (
     Assignment,
     Chunk,
     Done,
-    Fork,
     Forked,
     Gone,
-    LiveUntil,
+    Lift,
+    Lifted,
+    Limit,
     Measured,
+    Ping,
     Progressing,
     Pulse,
     Report,
@@ -38,14 +42,17 @@ from nightrun.model.messages import (
     Stream,
     Switching,
     Terms,
-    Withhold,
 )
 from nightrun.model.run import Reason
-from nightrun.process_tree import KEEPER_VARIABLE, kill_session, kill_unkept, signal_name
+from nightrun.process_tree import KEEPER_VARIABLE, signal_name
+from nightrun.rules import secret_variables
 from nightrun.rules.masking import Secrets
+
+log = logging.getLogger("nightrun")
 
 # How often a step is handed to a process that dies before it has read it.
 _HANDOUTS = 3
+_PING_SECONDS = 1.0
 
 
 class Polled(Struct, gc=False):
@@ -53,6 +60,7 @@ class Polled(Struct, gc=False):
     chunks: list[Chunk] = []
     pulses: list[Pulse] = []
     woken: list[int] = []
+    timed_out: list[Report] = []  # steps that are being stopped; their real reports follow
 
 
 class Pool:
@@ -61,68 +69,83 @@ class Pool:
         home: Path,
         *,
         kill_grace: float,
+        preload: Sequence[str] = (),
         keep_open: Sequence[int] = (),
         environment: Mapping[str, str] = {},
         secrets: Sequence[str] = (),
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """`secrets` are nightrun's own."""
         environment = {KEEPER_VARIABLE: os.urandom(8).hex(), **environment}
-        self._kill_unkept = partial(kill_unkept, environment[KEEPER_VARIABLE])
-        self._new_keeper = partial(Keeper, home.absolute(), kill_grace, keep_open, environment)
-        self._keeper: Keeper | None = None
-        self._lease = LiveUntil(inf)
+        if private := secret_variables.holding(secrets, os.environ | environment):
+            environment[secret_variables.PRIVATE_VARIABLES] = " ".join(private)
+        new_keeper = partial(Keeper, home.absolute(), kill_grace, preload, keep_open, environment)
+        self.on_heartbeat: Callable[[], object] = lambda: (
+            None
+        )  # each time that the keeper has answered a ping
+        self._clock = clock
         self._secrets = Secrets(secrets) if any(secrets) else None
-        self._withheld: list[str] = []
-        self._informed_from = 0  # the number of the first process that withholds them all
         self._selector = selectors.DefaultSelector()
-        self._slots = Slots()
-        self._slot_of_process: dict[int, Slot] = {}
-        self._numbers = count(1)
+        self._processes = Processes(new_keeper, self._selector, clock)
+        self._runs: dict[int, ActiveRun] = {}
+        self._steps: dict[int, ActiveStep] = {}  # by run
+        self._step_in: dict[Process, ActiveStep] = {}
         self._gathering: set[Output] = set()
-        self._pulses = Pulses()
+        self._pulses = Pulses(self._processes.progress_file)
         self._matching = Matching()
         self._polled = Polled()
+        self._ping_at = 0.0
+        self._due = inf  # on its own clock: nothing expires before this
 
     @property
     def size(self) -> int:
-        return self._slots.size
+        return self._processes.size
 
     @property
     def idle(self) -> int:
-        return len(self._slots.idle)
+        return max(self.size - len(self._runs), 0)
 
     def resize(self, size: int) -> None:
-        for slot in self._slots.resize(size):
-            self._dismiss(slot)
-        for slot in reversed(self._slots.idle):
-            self._warm(slot)
+        self._processes.size = size
+        self._processes.trim()
+        with suppress(OSError):  # the run that needs it will try again, and report the cause
+            self._processes.start_keeper()
 
-    def start(self, assignment: Assignment) -> None:
-        """Start a step in the slot that its run holds, or else in an idle one."""
-        slot = self._slots.take(assignment.run)
-        slot.secrets = slot.secrets or self._secrets
-        slot.step = ActiveStep(assignment.run, frame(assignment))
-        self._hand_out(slot, slot.step)
+    def start(
+        self, assignment: Assignment, kind: Hashable, timeout: Timeout | None = None, spool_bytes: int = 0
+    ) -> None:
+        """Start a step in a process of this kind. `spool_bytes` is how much its run has written before."""
+        number = assignment.run
+        run = self._runs.get(number)
+        if run is None:
+            run = self._runs[number] = ActiveRun(spool_bytes, self._secrets)
+        step = self._steps[number] = ActiveStep(number, run, assignment, kind)
+        if timeout or run.timeout:
+            self._set_timeout(run, timeout)
+        if run.timeout and self._clock() >= run.due:
+            self._report(step, Done(Report(number)), is_late=True)
+        else:
+            self._hand_out(step)
 
     def release(self, run: int) -> None:
-        if dropped := self._slots.release(run):
-            self._dismiss(dropped)
+        del self._runs[run]
 
-    def stop(self, run: int, reason: Reason, message: str, *, at_once: bool = False) -> None:
+    def stop(
+        self, run: int, reason: Reason, message: str, *, at_once: bool = False, final: bool = False
+    ) -> None:
         """End the run's step and all its processes. The report comes once they are gone.
 
         `at_once` skips the grace period, or cuts short that of an earlier stop, whose reason stands.
+        `final` rules out a retry.
         """
-        slot = self._slots.held.get(run)
-        if slot and slot.step and (at_once or not slot.step.stopped):
-            slot.step.stopped = slot.step.stopped or Report(run, reason, message)
-            if self._keeper and slot.process:
-                self._keeper.send(Stop(slot.process.number, at_once))
+        step = self._steps.get(run)
+        if step and step.process and (at_once or not step.stopped):
+            step.stopped = step.stopped or Report(run, reason, message, final=final)
+            self._processes.tell_keeper(Stop(step.process.number, at_once))
 
     def live_until(self, monotonic: float) -> None:
         """From then on the keeper kills every work process and forks none, even if this process is frozen."""
-        self._lease = LiveUntil(monotonic)
-        if self._keeper:
-            self._keeper.send(self._lease)
+        self._processes.live_until(monotonic)
 
     def withhold(self, names: Iterable[str]) -> None:
         """Keep these variables from the steps that do not name them, by replacing the processes that have them."""
@@ -131,35 +154,28 @@ class Pool:
         new = [
             name
             for name in names
-            if name not in self._withheld and os.getenv(name, "").strip() not in harmless
+            if name not in self._processes.withheld and os.getenv(name, "").strip() not in harmless
         ]
-        if not new:
-            return
-        self._withheld += new
-        self._informed_from = next(self._numbers)
-        if self._keeper:
-            self._keeper.send(Withhold(new))
-        for slot in list(self._slot_of_process.values()):
-            if slot.step:
-                self._mask(slot, slot.step, map(os.environ.__getitem__, new))
-            else:
-                self._dismiss(slot)
+        if new:
+            self._processes.withhold(new)
+            for step in self._steps.values():
+                self._mask(step, map(os.environ.__getitem__, new))
 
     def watch(self, descriptor: int) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ)
 
-    def poll(self, timeout: float | None) -> Polled:
+    def poll(self, timeout: float) -> Polled:
         """Wait for a report, a chunk, a pulse or a watched descriptor, but no longer than `timeout` seconds."""
         polled, pulses = self._polled, self._pulses
         now = time.monotonic()
-        end = now + (inf if timeout is None else timeout)
+        end = now + timeout
         while True:
-            until = now if polled.reports or self._matching.waiting else end
-            if pulses.due < until and self._slots.held:
+            until = now if polled.reports or self._matching.waiting else min(end, self._ping_at)
+            if pulses.due < until and self._steps:
                 until = pulses.due
             if self._gathering:
                 until = min(until, *(output.due for output in self._gathering))
-            for key, events in self._selector.select(min(until - now, 86400)):
+            for key, events in self._selector.select(until - now):
                 self._serve(key, events)
             if self._matching.waiting:
                 polled.reports += self._matching.work(is_busy=bool(polled.reports or polled.woken))
@@ -168,25 +184,53 @@ class Pool:
                 for output in [output for output in self._gathering if output.due <= now]:
                     self._hand_over(output)
             if now >= pulses.due:
-                for question in pulses.look(self._slots.held.values(), now):
-                    assert self._keeper
-                    self._keeper.send(question)
+                for question in pulses.look(self._steps.values(), now):
+                    self._processes.tell_keeper(question)
+            if now >= self._ping_at:
+                self._ping_at = now + _PING_SECONDS
+                self._ping()
+            if self._clock() >= self._due:
+                self._stop_late_steps()
             if pulses.collected:
                 polled.pulses, pulses.collected = pulses.collected, []
-            if polled.reports or polled.chunks or polled.pulses or polled.woken or now >= end:
+            if (
+                polled.reports
+                or polled.chunks
+                or polled.pulses
+                or polled.woken
+                or polled.timed_out
+                or now >= end
+            ):
                 self._polled = Polled()
                 return polled
 
     def close(self) -> None:
         """Kill all work processes and their descendants, and wait until they are gone."""
-        if self._keeper:
-            if self._keeper.close():
-                self._kill_unkept()
-            self._keeper = None
-        for slot in list(self._slot_of_process.values()):
-            self._dismiss(slot)
+        self._processes.close()
         self._selector.close()
-        self._pulses.progress_file.close()
+
+    def _set_timeout(self, run: ActiveRun, timeout: Timeout | None) -> None:
+        """That of an earlier step stands, so that a clock which is set meanwhile changes nothing."""
+        if not timeout:
+            run.due = run.until = inf
+        elif not (run.timeout and run.timeout.expires == timeout.expires):
+            run.due, run.until = self._clock() + timeout.seconds, time.monotonic() + timeout.seconds
+        run.timeout, self._due = timeout, min(self._due, run.due)
+
+    def _stop_late_steps(self) -> None:
+        """The keeper stops them by itself. From here on, though, no other reason can take the timeout's place."""
+        now, self._due = self._clock(), inf
+        for step in self._steps.values():
+            if now < step.run.due:
+                self._due = min(self._due, step.run.due)
+            elif (timeout := step.run.timeout) and not (step.done or step.stopped):
+                self.stop(step.number, timeout.reason, timeout.message)
+                self._polled.timed_out.append(Report(step.number, timeout.reason, timeout.message))
+
+    def _ping(self) -> None:
+        self._processes.trim()
+        if self._processes.keeper:
+            self._processes.keeper.ping()
 
     def _serve(self, key: selectors.SelectorKey, events: int) -> None:
         source = key.data
@@ -194,40 +238,35 @@ class Pool:
             self._polled.woken.append(key.fd)
         elif isinstance(source, Keeper):
             self._hear_keeper(source)
-        elif slot := self._slot_of_process.get(source.number):  # unless it was dismissed in this same round
+        elif source.number in self._processes.by_number:  # unless it was dismissed in this same round
+            step = self._step_in.get(source)
             if key.fd != source.channel:
-                self._capture(slot, source.streams[key.fd], source.read(key.fd))
+                stream, data = source.streams[key.fd], source.read(key.fd)
+                if step:
+                    self._capture(step, stream, data)
             elif events == selectors.EVENT_WRITE:
                 source.send_rest()
+            elif step:
+                self._hear_process(step, source)
             else:
-                self._hear_process(slot, source)
+                source.receive()
 
-    def _hear_process(self, slot: Slot, process: Process) -> None:
-        step = slot.step
-        if not step:
-            process.receive()
-            return
-        answer = self._answer(slot, process, step)
-        if not answer:
-            return
-        if isinstance(answer, Stale):
-            if not step.stopped:
-                self._dismiss(slot)
-                self._hand_out(slot, step)
-            return
-        process.cpu_seconds += answer.report.cpu_seconds
-        self._drain(slot, process)
-        if step.stopped or answer.then == "exit":
+    def _hear_process(self, step: ActiveStep, process: Process) -> None:
+        answer = self._answer(step, process)
+        if isinstance(answer, Stale) and not step.stopped:
+            self._hand_out(step)
+        elif isinstance(answer, Done):
+            process.cpu_seconds += answer.report.cpu_seconds
+            self._drain(step, process)
             step.done = answer
-        else:
-            self._report(slot, step, answer)
-            if answer.then == "leave running":
-                assert self._keeper
-                self._keeper.send(Spare(process.number))
-                self._dismiss(slot)
-                self._warm(slot)
+            if step.stopped or answer.then == "exit":
+                return
+            if step.is_limited:
+                self._processes.tell_keeper(Lift(process.number))
+            else:
+                self._finish(step, process, answer)
 
-    def _answer(self, slot: Slot, process: Process, step: ActiveStep) -> Done | Stale | None:
+    def _answer(self, step: ActiveStep, process: Process) -> Done | Stale | None:
         """How the step ended, if the process has said so. What it says before that is dealt with here."""
         while messages := process.receive():
             for message in messages:
@@ -236,151 +275,160 @@ class Pool:
                         return message
                     case Switching(python):
                         step.python = python
-                        process.send(step.assignment)
+                        process.send(frame(step.assignment))
                     case Terms():
-                        self._accept(slot, step, message)
+                        self._accept(step, process, message)
                         process.send(b"!")
                     case Progressing():
                         self._pulses.follow_progress(step)
         return None
 
-    def _mask(self, slot: Slot, step: ActiveStep, secrets: Iterable[str]) -> None:
-        known = slot.secrets.values if slot.secrets else ()
-        slot.secrets = Secrets([*known, *secrets])
+    def _mask(self, step: ActiveStep, secrets: Iterable[str]) -> None:
+        known = step.run.secrets.values if step.run.secrets else ()
+        step.run.secrets = Secrets([*known, *secrets])
         if step.output:
-            step.output.mask(slot.secrets)
+            step.output.mask(step.run.secrets)
 
-    def _accept(self, slot: Slot, step: ActiveStep, terms: Terms) -> None:
+    def _accept(self, step: ActiveStep, process: Process, terms: Terms) -> None:
         if terms.secrets:
-            self._mask(slot, step, map(os.fsdecode, terms.secrets))
+            self._mask(step, map(os.fsdecode, terms.secrets))
         if terms.return_codes:
-            assert slot.process
-            step.matcher = Matcher(terms.return_codes, terms.ok, slot.process)
+            step.matcher = Matcher(terms.return_codes, terms.ok, process)
+        if terms.memory:
+            self._limit(
+                step, Limit(process.number, step.run.until, terms.memory + terms.uncounted, terms.external)
+            )
         if terms.journal:
+            if step.journal:  # of a process that has settled all its tasks
+                step.journal.close()
+                step.journal = None
             try:
                 step.journal = open_journal(terms.journal)
             except OSError as error:
-                self.stop(
-                    step.run, Reason.ERROR, f"Its journal cannot be opened: {error.strerror}.", at_once=True
-                )
+                message = f"Its journal cannot be opened: {error.strerror}."
+                self.stop(step.number, Reason.ERROR, message, at_once=True)
         self._pulses.accept(step, terms)
 
-    def _measured(self, step: ActiveStep | None, process: Process, answer: Measured) -> None:
-        if step and step.vitals and not step.done:
-            self._pulses.measured(step.vitals, answer, process.cpu_seconds)
-            if excess := step.vitals.excess:
-                self.stop(step.run, Reason.ERROR, excess, at_once=True)
+    def _limit(self, step: ActiveStep, limit: Limit) -> None:
+        """The keeper enforces it, since this process may be waiting for the database when the time comes."""
+        step.is_limited = True
+        self._processes.tell_keeper(limit)
 
     def _hear_keeper(self, keeper: Keeper) -> None:
         answers = keeper.receive()
         if answers is None:
             self._replace_keeper(keeper)
         for answer in answers or ():
-            if (slot := self._slot_of_process.get(answer.process)) and slot.process:
-                if isinstance(answer, Forked):
-                    slot.process.pid = answer.pid
-                elif isinstance(answer, Measured):
-                    self._measured(slot.step, slot.process, answer)
-                else:
-                    self._bury(slot, slot.process, answer)
+            if isinstance(answer, Ping):
+                self.on_heartbeat()
+            elif process := self._processes.by_number.get(answer.process):
+                step = self._step_in.get(process)
+                match answer:
+                    case Forked():
+                        process.pid = answer.pid
+                    case Measured() if step and not step.done:
+                        self._pulses.measured(step, answer, process.cpu_seconds)
+                    case Lifted() if step and step.done and not step.stopped:
+                        self._finish(step, process, step.done)
+                    case Gone():
+                        self._bury(process, answer)
 
     def _replace_keeper(self, keeper: Keeper) -> None:
-        self._selector.unregister(keeper.channel)
-        failure = f"The keeper of the work processes {_ending(keeper.close())}."
-        orphaned = [(slot, slot.process) for slot in self._slot_of_process.values() if slot.process]
-        for _, process in orphaned:
-            if process.pid:
-                kill_session(process.pid)
-        self._kill_unkept()
-        self._keeper = None
-        for slot, process in orphaned:
-            self._bury(slot, process, Gone(process.number, failure=failure))
-        if keeper.has_answered:  # one that cannot even start is tried again only for a run
+        ending = _ending(self._processes.end_keeper())
+        failure = f"The keeper of the work processes {'was frozen' if keeper.was_frozen else ending}."
+        log.warning("%s The active runs end as lost, and a new keeper takes over.", failure)
+        for process in list(self._processes.by_number.values()):
+            if process not in self._step_in:
+                self._processes.dismiss(process)
+        for process in list(self._step_in):
+            self._bury(process, Gone(process.number, failure=failure))
+        if (
+            keeper.has_answered or keeper.was_frozen
+        ):  # one that cannot even start is tried again only for a run
             self.resize(self.size)
 
-    def _bury(self, slot: Slot, process: Process, gone: Gone) -> None:
-        """A process and its descendants are gone. An idle one is replaced only on demand, so nothing spins."""
-        step = slot.step
+    def _bury(self, process: Process, gone: Gone) -> None:
+        """A process and its descendants are gone."""
+        step = self._step_in.get(process)
         if not step:
-            self._dismiss(slot)
-            return
-        answer = step.done or self._answer(slot, process, step)
-        if not answer and step.python and process.missed_assignment and not step.stopped:
-            message = (
-                f"{step.python} cannot run programs; see the log. Install this version of nightrun for it."
-            )
-            answer = Done(Report(step.run, Reason.ERROR, message))
-        unstarted = isinstance(answer, Stale) or (not answer and process.missed_assignment)
-        if unstarted and not step.stopped and step.handed_out < _HANDOUTS:
-            self._dismiss(slot)
-            self._hand_out(slot, step)
-            return
-        self._drain(slot, process)
-        self._report(slot, step, answer if isinstance(answer, Done) else _unreported(step, gone))
-        self._dismiss(slot)
-        if not gone.failure:
-            self._warm(slot)
+            self._processes.dismiss(process)
+            return None
+        answer = step.done or self._answer(step, process)
+        self._drain(step, process)
+        is_late = (
+            min(answer.at if isinstance(answer, Done) else inf, gone.at, time.monotonic()) >= step.run.until
+        )
+        if not (step.stopped or is_late):
+            if isinstance(answer, Done) and answer.tree_progress:
+                return self._move(step, answer)
+            if not answer and step.python and process.missed_assignment:
+                message = f"{step.python} cannot run programs; see the log. Install this version of nightrun for it."
+                answer = Done(Report(step.number, Reason.ERROR, message))
+            unstarted = isinstance(answer, Stale) or (not answer and process.missed_assignment)
+            if unstarted and step.handed_out < _HANDOUTS:
+                return self._hand_out(step)
+        if step.vitals:
+            step.vitals.note_peak(gone.memory)
+        was_stopped = bool(step.stopped or is_late or gone.memory)
+        done = answer if isinstance(answer, Done) else _unreported(step.number, gone, was_stopped)
+        self._report(step, done, is_late=is_late)
+        self._processes.dismiss(process)
+        return None
 
-    def _hand_out(self, slot: Slot, step: ActiveStep) -> None:
+    def _move(self, step: ActiveStep, done: Done) -> None:
+        """Let a tree job go on in a clean process."""
+        _add_usage(done.report, step.earlier)
+        step.assignment.tree_progress, step.earlier = done.tree_progress, done.report
+        step.done, step.handed_out = None, 0
+        self._hand_out(step)
+
+    def _hand_out(self, step: ActiveStep) -> None:
+        """If a process has had the step already, that is dismissed, and a clean one gets it."""
+        if unfit := step.process:
+            del self._step_in[unfit]
+            self._processes.dismiss(unfit)
+        step.process = step.python = None
         step.handed_out += 1
-        step.python = None
         self._pulses.begin(step)
         try:
-            process = slot.process or self._spawn(slot)
+            process = step.process = self._processes.take(step.kind, clean=bool(unfit))
         except OSError as error:
             failure = f"No work process could be started: {error.strerror}."
-            self._report(slot, step, _unreported(step, Gone(0, failure=failure)))
+            self._report(step, _unreported(step.number, Gone(0, failure=failure), False))
+            return
+        self._step_in[process] = step
+        if step.run.timeout:
+            self._limit(step, Limit(process.number, step.run.until, 0, False))
+        process.send(frame(step.assignment))
+
+    def _finish(self, step: ActiveStep, process: Process, done: Done) -> None:
+        """The step has ended, and its process lives on."""
+        self._report(step, done, is_late=done.at >= step.run.until)
+        if done.then == "leave running":
+            self._processes.tell_keeper(Spare(process.number))
+            self._processes.dismiss(process)
         else:
-            process.send(step.assignment)
+            self._processes.put_back(process)
 
-    def _warm(self, slot: Slot) -> None:
-        try:
-            if not slot.process:
-                self._spawn(slot)
-        except OSError:
-            pass  # the run that needs it will try again, and report the cause
-
-    def _spawn(self, slot: Slot) -> Process:
-        if not self._keeper:
-            self._keeper = self._new_keeper()
-            self._keeper.send(self._lease)
-            self._keeper.send(Withhold(self._withheld))
-            self._selector.register(self._keeper.channel, selectors.EVENT_READ, self._keeper)
-        self._pulses.progress_file.clear(slot.number)
-        fork = Fork(next(self._numbers), slot.number)
-        process = slot.process = Process(
-            fork, self._pulses.progress_file.descriptor, self._keeper, self._selector
-        )
-        self._slot_of_process[process.number] = slot
-        return process
-
-    def _dismiss(self, slot: Slot) -> None:
-        """Hang up on the slot's process, at which an idle one exits."""
-        if slot.process:
-            del self._slot_of_process[slot.process.number]
-            slot.process.close()
-            slot.process = None
-
-    def _drain(self, slot: Slot, process: Process) -> None:
+    def _drain(self, step: ActiveStep, process: Process) -> None:
         for stream, data in process.drain():
-            self._capture(slot, stream, data)
+            self._capture(step, stream, data)
 
-    def _capture(self, slot: Slot, stream: Stream, data: bytes) -> None:
-        step = slot.step
-        if not step or not data:
+    def _capture(self, step: ActiveStep, stream: Stream, data: bytes) -> None:
+        if not data:
             return
         if stream == "spool":
-            room = max(limits.SPOOL_BYTES - slot.spool_bytes, 0)
-            slot.spool_bytes += len(data)
+            room = max(limits.SPOOL_BYTES - step.run.spool_bytes, 0)
+            step.run.spool_bytes += len(data)
             if len(data) > room:
                 data = data[:room]
                 message = (
                     f"The spool passed its limit of {limits.SPOOL_BYTES:,} bytes. Write to a file instead."
                 )
-                self.stop(step.run, Reason.ERROR, message)
+                self.stop(step.number, Reason.ERROR, message, final=True)
         if step.matcher and not step.stopped:
             self._matching.feed(step.matcher, stream, data)
-        output = step.output = step.output or Output(step.run, slot.secrets)
+        output = step.output = step.output or Output(step.number, step.run.secrets)
         output.add(stream, data)
         if output.due:
             self._gathering.add(output)
@@ -389,27 +437,30 @@ class Pool:
         self._gathering.discard(output)
         self._polled.chunks += output.take()
 
-    def _report(self, slot: Slot, step: ActiveStep, done: Done) -> None:
-        report = done.report
+    def _report(self, step: ActiveStep, done: Done, *, is_late: bool = False) -> None:
+        report, secrets, stopped = done.report, step.run.secrets, step.stopped
         if step.output or done.notes:
-            output = step.output or Output(step.run, slot.secrets)
+            output = step.output or Output(step.number, secrets)
             output.end(done.notes)
             self._hand_over(output)
         if step.vitals:
-            self._pulses.end(slot, step.vitals, done)
-            if not step.stopped and (excess := step.vitals.excess):
-                step.stopped = Report(step.run, Reason.ERROR, excess)
-        if step.stopped:
-            report.reason, report.message = step.stopped.reason, step.stopped.message
+            self._pulses.end(step, step.vitals, done)
+            if not stopped and (excess := step.vitals.excess):
+                stopped = Report(step.number, Reason.ERROR, excess)
+        if is_late and not stopped and (timeout := step.run.timeout):
+            stopped = Report(step.number, timeout.reason, timeout.message)
+        if stopped:
+            report.reason, report.message, report.final = stopped.reason, stopped.message, stopped.final
             report.result, report.return_code = None, report.return_code or None
-        if slot.secrets:
-            slot.secrets.mask_report(report)
-            if done.then == "continue" and slot.process and slot.process.number < self._informed_from:
-                self._dismiss(slot)
+        if secrets:
+            secrets.mask_report(report)
         if step.journal:
-            report.journal = step.journal.last_words(slot.secrets.mask_bytes if slot.secrets else bytes)
-        slot.step = None
-        if step.matcher and step.stopped:
+            _add_usage(report, step.earlier)
+            report.journal = step.journal.last_words(secrets.mask_bytes if secrets else bytes)
+        del self._steps[step.number]
+        if step.process:
+            del self._step_in[step.process]
+        if step.matcher and stopped:
             step.matcher.drop()
         elif step.matcher and step.matcher.behind:
             step.matcher.report = report
@@ -419,15 +470,21 @@ class Pool:
         self._polled.reports.append(report)
 
 
-def _unreported(step: ActiveStep, gone: Gone) -> Done:
+def _add_usage(report: Report, earlier: Report | None) -> None:
+    if earlier:
+        report.cpu_seconds += earlier.cpu_seconds
+        report.peak_memory = max(report.peak_memory, earlier.peak_memory)
+
+
+def _unreported(run: int, gone: Gone, was_stopped: bool) -> Done:
     """What to say of a step whose process ended without a word."""
-    if step.stopped:
-        return Done(step.stopped)
+    if was_stopped:
+        return Done(Report(run, Reason.LOST))  # the reason for the stop takes its place
     if gone.exit_code is not None and gone.exit_code >= 0:
         message = f"The program ended its work process with exit code {gone.exit_code}, as os._exit() does."
-        return Done(Report(step.run, Reason.ERROR, message, gone.exit_code), notes=[message])
+        return Done(Report(run, Reason.ERROR, message, gone.exit_code), notes=[message])
     message = gone.failure or f"The work process {_ending(gone.exit_code or 0)}."
-    return Done(Report(step.run, Reason.LOST, message), notes=[message])
+    return Done(Report(run, Reason.LOST, message), notes=[message])
 
 
 def _ending(exit_code: int) -> str:

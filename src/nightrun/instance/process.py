@@ -4,7 +4,7 @@ import os
 import select
 import selectors
 import socket
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack
 
 from msgspec import msgpack
@@ -24,9 +24,9 @@ class Process:
     """Can be sent an assignment at once, before the keeper has forked it."""
 
     def __init__(
-        self, fork: Fork, progress_file: int, keeper: Keeper, selector: selectors.BaseSelector
+        self, fork: Fork, kind: Hashable, progress_file: int, keeper: Keeper, selector: selectors.BaseSelector
     ) -> None:
-        self.number = fork.process
+        self.number, self.place, self.kind = fork.process, fork.place, kind
         self.cpu_seconds = 0.0  # of the steps that it has reported
         self.pid: int | None = None
         self.missed_assignment = False  # it died without having read the last one

@@ -5,8 +5,10 @@ import os
 import re
 import signal
 import socket
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from math import inf
 from pathlib import Path
 
@@ -48,6 +50,7 @@ class Instance:
         groups: Sequence[str] = (),
         *,
         clock: Clock | None = None,
+        monotonic: Clock = time.monotonic,
         environment: Mapping[str, str] = {},
     ) -> None:
         self.name = (
@@ -59,6 +62,7 @@ class Instance:
                     f"{word!r} cannot name an instance or group. Use letters, digits, '.', '-', '_'."
                 )
         self._home, self._groups, self._clock, self._environment = home, groups, clock, environment
+        self._monotonic = monotonic
         self._asked_to_stop = self._stops_heeded = 0
         self._interrupter: socket.socket | None = None
 
@@ -75,7 +79,7 @@ class Instance:
                     f"Instance '{self.name}' is running already. For a second one, give it a --name."
                 )
             stack.callback(os.close, lock)
-            keeper = stack.enter_context(_without_remains(database.instance_folder / f"{self.name}.up", lock))
+            keeper = stack.enter_context(_without_remains(database.instance_folder, self.name, lock))
             listener = database.listen(self.name)
             stack.callback(listener.close)
             self._member = Membership(database, self.name, self._groups, home.settings)
@@ -86,12 +90,15 @@ class Instance:
             pool = Pool(
                 home.path,
                 kill_grace=durations.seconds(home.settings.kill_grace),
+                preload=home.settings.preload,
+                clock=self._monotonic,
                 keep_open=[lock],
                 environment={**self._environment, KEEPER_VARIABLE: keeper},
                 secrets=[*database.secrets, *workstations.tokens(home), *delivery_secrets(home.settings)],
             )
             stack.callback(pool.close)
-            self.dispatcher = Dispatcher(database, pool, self._member, listener)
+            pool.on_heartbeat = partial(presence.beat, database.instance_folder, self.name)
+            self.dispatcher = Dispatcher(database, pool, self._member, listener, self._monotonic)
             duties = [deadlines.duty(database, wall_clock.zone(home.settings.timezone))]
             duties.append(files.duty(database, home.path, self._member.record.targets, self.wake))
             if database.needs_leases:
@@ -162,14 +169,14 @@ class Instance:
 
 
 @contextmanager
-def _without_remains(sign: Path, lock: int) -> Iterator[str]:
+def _without_remains(folder: Path, name: str, lock: int) -> Iterator[str]:
     """Kill what an earlier life left, if its keeper was killed with it. Gives the value of the keeper's variable."""
     status = os.fstat(lock)
     keeper = f"{status.st_dev}-{status.st_ino}"  # no instance that lives has the same lock
+    sign = presence.sign_of_life(folder, name)
     if sign.exists():
         kill_unkept(keeper)
-    with suppress(OSError):  # a full disk gets its message from the database
-        sign.touch()
+    presence.beat(folder, name)
     try:
         yield keeper
     finally:

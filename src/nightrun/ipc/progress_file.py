@@ -15,7 +15,7 @@ _TEXT_START = _NUMBERS.size + _TEXT.size
 
 
 class ProgressFile:
-    """The pool's side. There is a place for each slot."""
+    """The pool's side. There is a place for each work process."""
 
     def __init__(self) -> None:
         if hasattr(os, "memfd_create"):
@@ -26,12 +26,12 @@ class ProgressFile:
             self.descriptor, path = tempfile.mkstemp()
             os.unlink(path)
 
-    def clear(self, slot: int) -> None:
-        os.pwrite(self.descriptor, bytes(_USED_BYTES), slot * _PLACE_BYTES)
+    def clear(self, place: int) -> None:
+        os.pwrite(self.descriptor, bytes(_USED_BYTES), place * _PLACE_BYTES)
 
-    def read(self, slot: int, run: int) -> tuple[float, str | None] | None:
+    def read(self, place: int, run: int) -> tuple[float, str | None] | None:
         """None if the place holds nothing complete of this run."""
-        data = os.pread(self.descriptor, _USED_BYTES, slot * _PLACE_BYTES)
+        data = os.pread(self.descriptor, _USED_BYTES, place * _PLACE_BYTES)
         writer, fraction = _NUMBERS.unpack_from(data)
         length, checksum = _TEXT.unpack_from(data, _NUMBERS.size)
         text = data[_TEXT_START : _TEXT_START + length]
@@ -46,10 +46,10 @@ class ProgressFile:
 class ProgressPlace:
     """A work process's side."""
 
-    def __init__(self, descriptor: int, slot: int) -> None:
+    def __init__(self, descriptor: int, place: int) -> None:
         import mmap
 
-        self._memory = mmap.mmap(descriptor, _USED_BYTES, offset=slot * _PLACE_BYTES)
+        self._memory = mmap.mmap(descriptor, _USED_BYTES, offset=place * _PLACE_BYTES)
 
     def write_fraction(self, run: int, fraction: float) -> None:
         # Not pack_into(), which first zeroes its target for a reader to see.

@@ -12,7 +12,7 @@ from nightrun.model.intercept import Intercept
 from nightrun.model.job import Definition
 from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
-from nightrun.rules import blockers, series, times
+from nightrun.rules import blockers, outcome, series, times
 from nightrun.rules.locks import overlap_lock
 from nightrun.store import definitions, jobs, runs, system, users
 from nightrun.store.transaction import Transaction
@@ -140,9 +140,10 @@ def _has_nothing_left(run: RunState, definition: Definition) -> bool:
 def _watch_time(tx: Transaction, run: RunState, definition: Definition) -> None:
     if definition.tree:
         tree_runs.watch_window(tx, run)
+    # A step in a work process is stopped where it runs, on the monotonic clock.
     # One that has failed and only waits for its children has a `stop` too, but one that does not end them.
-    elif run.expires and run.expires <= tx.now and run.stop not in STOPS:
-        run.stop, run.message = Reason.TIMEOUT, f"It ran past its timeout of {definition.job.timeout}."
+    elif run.queue != IN_PROCESS and run.expires and run.expires <= tx.now and run.stop not in STOPS:
+        run.stop, run.message = Reason.TIMEOUT, outcome.past_timeout(definition.job)
         system.revise(tx)
 
 

@@ -24,8 +24,12 @@ def count_out(tx: Transaction, ended: Sequence[RunState]) -> None:
 def pass_stop_down(tx: Transaction, parent: RunState) -> None:
     """A kill or a timeout ends the children too. After its own error, a parent lets them finish."""
     if parent.children and parent.stop in STOPS:
-        children.stop(tx, parent.id, f"Killed with its parent, run {parent.id} ({parent.job}).")
+        children.stop(tx, parent.id, killed_with(parent))
         system.revise(tx)
+
+
+def killed_with(parent: RunState) -> str:
+    return f"Killed with its parent, run {parent.id} ({parent.job})."
 
 
 def failure(tx: Transaction, parent: RunState) -> str | None:

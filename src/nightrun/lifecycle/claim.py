@@ -22,10 +22,10 @@ def candidates(tx: Transaction, instance: InstanceRecord, idle: int) -> list[Run
     return queue.first(tx, instance.targets, capacity.last_pass(instance.scheduler_interval, tx.now), idle)
 
 
-def claim(
+def choose(
     tx: Transaction, instance: InstanceRecord, idle: Sequence[int], restricted: Mapping[str, UserRecord]
 ) -> list[RunState]:
-    """Give the next runs in the queue to the idle work processes with these numbers.
+    """Give the next runs in the queue to the idle work processes with these numbers. They have yet to be activated.
 
     `restricted` are the users who are locked or have an expiry.
     """
@@ -36,10 +36,6 @@ def claim(
     claimed = capacity.admitted(waiting, len(idle), instance.reserved_for_a)
     for run, process in zip(claimed, idle, strict=False):
         run.queue, run.instance, run.process = IN_PROCESS, instance.name, process
-        if run.stays:
-            stays.come_back(run, tx.now)
-            runs.update(tx, [run], "stays")
-    activate(tx, claimed)
     return claimed
 
 
@@ -47,6 +43,9 @@ def activate(tx: Transaction, starting: Sequence[RunState]) -> None:
     first_attempts, of_jobs, timed = [], [], []
     for run in starting:
         definition = definitions.get(tx, run.definition)
+        if run.stays and run.queue == IN_PROCESS:
+            stays.come_back(run, tx.now)
+            runs.update(tx, [run], "stays")
         resumes = run.status == Status.ACTIVE  # after its children
         run.status, run.claim, run.message = Status.ACTIVE, run.claim + 1, None
         if not (resumes and definition.job.all_steps[run.step].parallel):  # that began before its sub-jobs

@@ -20,7 +20,7 @@ from nightrun.timing import durations
 
 _GOING_ON = (
     "claim step steps step_started return_code result cpu_seconds peak_memory first_child "
-    "status queue queued attempt not_before wake_at expires stop message stays"
+    "status queue queued attempt no_retry not_before wake_at expires stop message stays"
 )
 
 
@@ -31,8 +31,9 @@ def record(tx: Transaction, reports: Sequence[Report], claims: Mapping[int, int]
     for report in reports:
         run = standing.get(report.run)
         if run and run.claim == claims[run.id] and run.queue == IN_PROCESS:
-            _note(tx, run, report)
-            work = definitions.get(tx, run.definition).tree
+            definition = definitions.get(tx, run.definition)
+            _note(tx, run, report, definition.job)
+            work = definition.tree
             if not (work and steps.goes_on(tx, run, report, work)):
                 reported.append(run)
             elif run.queue == IN_PROCESS:
@@ -55,6 +56,17 @@ def record_pulses(tx: Transaction, pulses: Sequence[Pulse], claims: Mapping[int,
     )
 
 
+def record_stops(tx: Transaction, stops: Sequence[Report], claims: Mapping[int, int]) -> None:
+    """These steps are being stopped where they run. Now that can be seen, and their children follow."""
+    by_run = {stop.run: stop for stop in stops}
+    stopped = [run for run in runs.load(tx, list(by_run)) if run.claim == claims[run.id] and not run.ended]
+    for run in stopped:
+        if run.stop not in STOPS:
+            run.stop, run.message = by_run[run.id].reason, by_run[run.id].message
+            run.wake_at, tx.wake = tx.now, True
+    runs.update(tx, stopped, "stop message wake_at")
+
+
 def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
     """Carry on active runs whose own part of a step is over. `reason` says if it failed."""
     staying, ending = [], []
@@ -65,7 +77,7 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
                 stays.leave(run, tx.now, run.reason)
             # Until they have ended it needs no work process, and `stop` keeps its own failure.
             run.stop, run.reason, run.queue, run.claim = run.stop or run.reason, None, None, run.claim + 1
-            if run.stop in STOPS:
+            if run.stop in STOPS or (run.expires and run.expires <= tx.now):
                 run.wake_at, tx.wake = tx.now, True  # to end them too
             staying.append(run)
         elif _goes_on(tx, run, definitions.get(tx, run.definition), attempts):
@@ -81,15 +93,16 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
     return [run for run in staying if run.queue == IN_PROCESS]
 
 
-def _note(tx: Transaction, run: RunState, report: Report) -> None:
+def _note(tx: Transaction, run: RunState, report: Report, job: Job) -> None:
     run.return_code = report.return_code
-    if report.result is not None:
-        run.result = report.result
+    run.no_retry = run.no_retry or report.final
     run.cpu_seconds = (run.cpu_seconds or 0) + report.cpu_seconds
     run.peak_memory = max(run.peak_memory or 0, report.peak_memory)
     if report.reason:
         # Whoever asked for a stop has said why.
         run.reason, run.message = (run.stop, run.message) if run.stop else (report.reason, report.message)
+    if report.result is not None and not outcome.is_retried(run, job):
+        run.result = report.result
     if report.dump:
         output.append(tx, [Piece(run.id, "dump", run.claim, report.dump.encode(), run.claim)])
 
@@ -98,6 +111,7 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
     """It adds to `attempts` one whose spool must be told from that of others."""
     job = definition.job
     parallel = (job.steps[run.step] if job.steps else job).parallel
+    seemed_fine = not (run.reason or run.stop)
     if run.first_child:
         if run.stop and (run.queue is None or parallel):
             run.reason = run.stop
@@ -125,6 +139,10 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
     if run.reason:
         if not outcome.is_retried(run, job):
             return False
+        if (
+            seemed_fine or not job.steps
+        ):  # so its result was kept, though it is that of an attempt that failed
+            run.result = None
         _retry(tx, run, job)
     elif following is None:
         run.message = None

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from nightrun.model import limits
 
+# It ends each entry of the server's log about an error that nightrun has worked around, but did not expect.
+UNFORESEEN = "This is a fault in nightrun or in its stored data."
+
 
 class NightrunError(Exception):
     """An error whose message is complete, so that no traceback is needed."""

@@ -1,5 +1,6 @@
 """What the dispatcher hands to a work process, and what it gets back."""
 
+from math import inf
 from typing import Literal
 
 from msgspec import Struct
@@ -7,6 +8,13 @@ from msgspec import Struct
 from nightrun.model.run import Reason
 
 Stream = Literal["log", "spool", "dump"]
+
+
+class TreeProgress(Struct, array_like=True):
+    """What a tree job takes along to another work process."""
+
+    worked: set[str] = set()  # the activities in which it has done all that it can
+    retries: list[float] = []  # when tasks of those are tried again
 
 
 class Assignment(Struct, array_like=True, gc=False):
@@ -23,6 +31,7 @@ class Assignment(Struct, array_like=True, gc=False):
     due: float
     event: str | None = None  # the Event that released the run, as JSON
     results: str | None = None  # JSON object: of the members that the definition's `results` names
+    tree_progress: TreeProgress | None = None
 
 
 class TaskDetail(Struct, array_like=True, gc=False):
@@ -65,6 +74,7 @@ class Report(Struct, array_like=True, gc=False):
     peak_memory: int = 0
     journal: Journal | None = None  # the pool adds it
     rest: Rest | None = None
+    final: bool = False  # another attempt could only end the same way
 
 
 class Chunk(Struct, gc=False):
@@ -95,6 +105,10 @@ class Done(Struct, array_like=True, tag=True):
     then: Literal["continue", "exit", "leave running"] = "continue"
     notes: list[str] = []
     peak_is_certain: bool = False  # else it is an upper bound
+    at: float = inf  # on the machine's monotonic clock
+    tree_progress: TreeProgress | None = (
+        None  # the step has not ended: its next activity needs a clean process
+    )
 
 
 class Terms(Struct, array_like=True, tag=True):
@@ -103,6 +117,7 @@ class Terms(Struct, array_like=True, tag=True):
     secrets: list[bytes] = []
     memory: int = 0  # the limit, if any
     external: bool = False
+    uncounted: int = 0  # the memory that preloaded libraries and earlier runs hold in its process
     journal: str | None = None  # the folder with a tree job's, which is there until the answer
     return_codes: dict[str, int] | None = None
     ok: list[int] | str | None = None
@@ -119,14 +134,15 @@ class Switching(Struct, array_like=True, tag=True):
 
 
 class Stale(Struct, array_like=True, tag=True):
-    """A work process exits without starting the step, which needs a new process or other code."""
+    """A work process exits without starting the step, which needs a clean one."""
 
 
 class Fork(Struct, array_like=True, tag=True):
     """Start a work process. Its descriptors travel with this message."""
 
     process: int  # the pool's serial number; unlike a process ID it is never used again
-    slot: int
+    place: int  # in the progress file
+    for_programs: bool  # it gets the preloaded libraries
 
 
 class Stop(Struct, array_like=True, tag=True):
@@ -134,6 +150,29 @@ class Stop(Struct, array_like=True, tag=True):
 
     process: int
     at_once: bool = False  # without the grace period
+
+
+class Limit(Struct, array_like=True, tag=True):
+    """End a work process and all its descendants if they pass one of these limits."""
+
+    process: int
+    until: float  # on the machine's monotonic clock
+    memory: int  # 0 for any
+    only_descendants: bool  # for the memory
+
+
+class Lift(Struct, array_like=True, tag=True):
+    """The step has ended, and its limits with it. The answer is Lifted, or Gone if that comes too late."""
+
+    process: int
+
+
+class Lifted(Struct, array_like=True, tag=True):
+    process: int
+
+
+class Ping(Struct, array_like=True, tag=True):
+    """The keeper sends it back."""
 
 
 class Spare(Struct, array_like=True, tag=True):
@@ -158,7 +197,6 @@ class Measure(Struct, array_like=True, tag=True):
     """Ask what a work process and its descendants use."""
 
     process: int
-    exact_above: int  # up to this many bytes, a cheap upper bound will do
     only_descendants: bool  # for the memory
 
 
@@ -179,3 +217,9 @@ class Gone(Struct, array_like=True, tag=True):
     process: int
     exit_code: int | None = None  # negative for a signal
     failure: str | None = None  # the cause, if there is no exit code
+    at: float = inf  # when the work process itself ended, on the machine's monotonic clock
+    memory: int = 0  # what they used, if that was past their limit
+
+
+ToKeeper = Fork | Stop | Limit | Lift | Spare | Measure | LiveUntil | Withhold | Ping
+FromKeeper = Forked | Gone | Lifted | Measured | Ping

@@ -25,6 +25,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     work_processes: int = 4
     reserved_for_a: int = 0
     scheduler_interval: str | int | None = None  # a number counts seconds
+    preload: list[str] = []
     kill_grace: str = "10s"
     lease: str = "2m"
     retention: str = "30d"

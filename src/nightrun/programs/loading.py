@@ -36,6 +36,7 @@ class Programs:
         # Links stay unresolved, so that switching one to a new release counts as a change.
         self._home = home.absolute()
         self._loaded: dict[str, Loaded] = {}
+        self.after_import: Callable[[], None] = lambda: None
         self._files = SourceFiles(str(self._home))
         sys.meta_path.insert(0, self._files)
         # After the standard library, which a select.py or queue.py in the home would otherwise break.
@@ -61,6 +62,7 @@ class Programs:
                 "such as billing:invoices for the function 'invoices' in billing.py."
             )
         module = self._import(name, parts[1])
+        self.after_import()
         function: Any = vars(module).get(parts[2])
         if function is None:
             known = [key for key, value in vars(module).items() if is_program(value)]

@@ -31,6 +31,10 @@ def is_retried(run: RunState, job: Job) -> bool:
     return run.reason in _RETRIED and run.attempt <= job.retry.times
 
 
+def past_timeout(job: Job) -> str:
+    return f"It ran past its timeout of {job.timeout}."
+
+
 def is_settled(predecessor: RunState, needs: When) -> bool:
     return predecessor.ended is not None or (needs == "started" and predecessor.started is not None)
 

@@ -1,11 +1,15 @@
 """Which of an instance's variables are secrets, and so reach only the steps that name them."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 
 from nightrun.model.job import Job
 from nightrun.model.settings import Settings, Source
 from nightrun.model.step import Secret, Step
 from nightrun.model.tree import Activity, Tree
+
+# It names the variables with nightrun's own secrets, which a step under another user does not get.
+PRIVATE_VARIABLES = "NIGHTRUN_PRIVATE_VARIABLES"
 
 # A job may copy one of these with `from_env`, but the others cannot do without it.
 _NEEDED = frozenset(
@@ -25,6 +29,14 @@ def of_definitions(values: Iterable[object]) -> set[str]:
 
 def of_sources(settings: Settings) -> set[str]:
     return _names(source.password for source in settings.sources.values() if isinstance(source, Source))
+
+
+def holding(secrets: Iterable[str], variables: Mapping[str, str]) -> list[str]:
+    """Those whose value is one of the secrets, or has it where a URL or a connection string has its password."""
+    if not (either := "|".join(re.escape(each.strip()) for each in secrets if each.strip())):
+        return []
+    holds = re.compile(rf"\A\s*(?:{either})\s*\Z|:(?:{either})@|=['\"]?(?:{either})(?:[&;'\"\s]|\Z)").search
+    return sorted(name for name, value in variables.items() if holds(value))
 
 
 def _names(values: Iterable[object]) -> set[str]:

@@ -2,13 +2,15 @@
 
 import dataclasses
 import traceback
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import Context
 from itertools import chain, islice
 from typing import Any
 
 from nightrun.model.errors import BadInput
 from nightrun.model.scalars import shown
+from nightrun.programs.calling import call, own_context
 from nightrun.programs.loading import Loaded
 from nightrun.sources.fields import Row, Rows, in_batches
 
@@ -16,15 +18,12 @@ from nightrun.sources.fields import Row, Rows, in_batches
 def program_rows(loaded: Loaded, params: dict[str, Any], single: str) -> Rows:
     """`single` names the field if the program gives plain values."""
     place, arguments = f"program '{loaded.signature.name}'", loaded.arguments(params)
+    context = own_context()
     with _errors(place):
-        result = loaded.function(**arguments)
-        if isinstance(result, Coroutine):
-            import asyncio
-
-            result = asyncio.run(result)
+        result = call(context, loaded.function, arguments)
     if not isinstance(result, Iterable) or isinstance(result, str | bytes | Mapping):
         raise BadInput(f"{place} returned {shown(result)}. Return a list or an iterator of rows.")
-    named = (_named(row, single, place) for row in _guarded(result, place))
+    named = (_named(row, single, place) for row in _guarded(result, context, place))
     first = list(islice(named, 1))
     fields = list(first[0]) if first else []
     return Rows(place, list(map(str, fields)), in_batches(_aligned(chain(first, named), fields, place)))
@@ -40,9 +39,12 @@ def _errors(place: str) -> Iterator[None]:
         raise BadInput(f"{place} failed at {cause[:1000]}") from error
 
 
-def _guarded(rows: Iterable[Any], place: str) -> Iterator[Any]:
+def _guarded(rows: Iterable[Any], context: Context, place: str) -> Iterator[Any]:
+    """A generator's code runs as its rows are taken, so that too happens in its context."""
     with _errors(place):
-        yield from rows
+        source, end = context.run(iter, rows), object()
+        while (row := context.run(next, source, end)) is not end:
+            yield row
 
 
 def _named(row: Any, single: str, place: str) -> Mapping[Any, Any]:

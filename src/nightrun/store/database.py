@@ -27,6 +27,7 @@ class Database(ABC):
         self.clock = clock
         self.patience = Patience(turn=patience, silence=patience * 2)
         self._loans: list[Loan] = []
+        self._definitions: dict[int, object] = {}
         with _growing:
             _databases.add(self)
 
@@ -50,6 +51,10 @@ class Database(ABC):
             return presence.is_held(self.instance_folder, instance.name)
         return now - instance.renewed < (instance.lease or 0)
 
+    def answers(self, instance: InstanceRecord) -> bool:
+        """False if it is on this machine, and it or its keeper is frozen."""
+        return not self.sees_lock_of(instance) or presence.has_heartbeat(self.instance_folder, instance.name)
+
     def living(self, instances: list[InstanceRecord], now: float) -> list[InstanceRecord]:
         return [instance for instance in instances if self.is_alive(instance, now)]
 
@@ -62,6 +67,7 @@ class Database(ABC):
                 break
         else:
             loan = Loan(self.connection(), self.label, self.clock)
+            loan.tx.definitions = self._definitions
             loan.taken.acquire()
             with _growing:
                 self._loans.append(loan)

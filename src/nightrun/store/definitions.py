@@ -2,11 +2,13 @@
 
 from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL beside it
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec.json import Decoder, encode
+from msgspec import MsgspecError, Struct
+from msgspec.json import Decoder, decode, encode
 
-from nightrun.model.job import Definition
+from nightrun.model.job import Definition, Job
 from nightrun.model.state import JobState
 from nightrun.store.transaction import Transaction
 
@@ -20,8 +22,12 @@ class Copy(NamedTuple):
     definition: Definition
 
 
-# An id is a digest of the body, so an entry is right for every database and never goes stale.
-_cache: dict[int, Copy] = {}
+class _Outline(Struct):
+    """What lists still show of a definition whose job cannot be read."""
+
+    name: str = "unreadable"
+    zone: str = "UTC"
+    saved: bool = False
 
 
 def copy_of(definition: Definition) -> Copy:
@@ -31,16 +37,17 @@ def copy_of(definition: Definition) -> Copy:
 
 def save(tx: Transaction, copy: Copy) -> None:
     tx.write("INSERT INTO definitions VALUES (?, ?) ON CONFLICT DO NOTHING", copy[:2])
-    _remember(copy)
+    _remember(tx, copy)
 
 
 def load(tx: Transaction, number: int) -> Copy:
-    return _cache.get(number) or _read(tx, [number])[0]
+    copy: Copy | None = tx.definitions.get(number)
+    return copy or next(iter(_read(tx, [number])), None) or _decoded(number, b"")
 
 
 def fetch(tx: Transaction, numbers: Iterable[int]) -> None:
     """Read those that are not at hand yet, all in one query."""
-    if missing := sorted({number for number in numbers if number not in _cache}):
+    if missing := sorted({number for number in numbers if number not in tx.definitions}):
         _read(tx, missing)
 
 
@@ -52,15 +59,32 @@ def of_jobs(tx: Transaction, jobs: Collection[JobState]) -> dict[str, Definition
 
 def _read(tx: Transaction, numbers: list[int]) -> list[Copy]:
     rows = tx.rows("SELECT id, body FROM definitions WHERE id IN each(?)", (tx.each(numbers),))
-    return [_remember(Copy(number, body, _decode(body))) for number, body in rows]
+    return [_remember(tx, _decoded(number, body)) for number, body in rows]
+
+
+def _decoded(number: int, body: bytes) -> Copy:
+    """A damaged one stands for a job without work, so that its runs can be shown and cancelled.
+
+    One that comes to start fails, because its work process cannot read the body either.
+    """
+    try:
+        return Copy(number, body, _decode(body))
+    except (MsgspecError, ValueError):
+        outline = _Outline()
+        with suppress(MsgspecError, ValueError):
+            outline = decode(body, type=_Outline)
+        return Copy(
+            number, body, Definition(name=outline.name, job=Job(), zone=outline.zone, saved=outline.saved)
+        )
 
 
 def get(tx: Transaction, number: int) -> Definition:
-    return (_cache.get(number) or load(tx, number)).definition
+    return load(tx, number).definition
 
 
-def _remember(copy: Copy) -> Copy:
-    if len(_cache) >= _CACHE_SIZE:
-        _cache.clear()
-    _cache[copy.id] = copy
+def _remember(tx: Transaction, copy: Copy) -> Copy:
+    """An id is a digest of the body, so an entry never goes stale."""
+    if len(tx.definitions) >= _CACHE_SIZE:
+        tx.definitions.clear()
+    tx.definitions[copy.id] = copy
     return copy

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from nightrun.store.transaction import Listener
 
+_HEARTBEAT_SECONDS = 3.0  # three times its interval
+
 
 def hold(folder: Path, instance: str, patience: float) -> int | None:
     """Take an instance's lock. It is held until every copy of the returned descriptor is closed."""
@@ -44,6 +46,23 @@ def is_held(folder: Path, instance: str) -> bool:
         with open(folder / f"{instance}.lock", "rb") as file:
             return not _try_lock(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
+        return False
+
+
+def sign_of_life(folder: Path, instance: str) -> Path:
+    """It is there until the instance has stopped in order, and its time is that of the last heartbeat."""
+    return folder / f"{instance}.up"
+
+
+def beat(folder: Path, instance: str) -> None:
+    with suppress(OSError):  # a full disk gets its message from the database
+        sign_of_life(folder, instance).touch()
+
+
+def has_heartbeat(folder: Path, instance: str) -> bool:
+    try:
+        return time.time() - sign_of_life(folder, instance).stat().st_mtime < _HEARTBEAT_SECONDS
+    except OSError:
         return False
 
 

@@ -37,6 +37,7 @@ class Transaction(ABC):
     reason: str | None
     jobs: Sequence[str]  # the patterns that the user is limited to; with none, every job is seen
     wake: bool  # whether instances have something to look at after the commit
+    definitions: dict[int, Any]  # the database's cache of them, which all its connections share
     has_sequel: bool  # whether its opener will write more, even after `insert_last`
 
     @abstractmethod

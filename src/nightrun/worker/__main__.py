@@ -1,4 +1,4 @@
-"""The keeper's entry point: python -m nightrun.worker HOME KILL_GRACE SOCKET [KEPT_DESCRIPTOR ...]."""
+"""The keeper's entry point: python -m nightrun.worker HOME KILL_GRACE PRELOAD SOCKET [KEPT_DESCRIPTOR ...]."""
 
 import socket
 import sys
@@ -8,7 +8,7 @@ import nightrun.programs.hints  # noqa: F401  # every program needs it, so work 
 from nightrun.worker.keeper import Keeper
 
 if __name__ == "__main__":
-    home, kill_grace, channel, *kept = sys.argv[1:]
+    home, kill_grace, preload, channel, *kept = sys.argv[1:]
     del sys.argv[1:]  # a program that parses its command line must not find ours
     with socket.socket(fileno=int(channel)) as connection:
-        Keeper(Path(home), float(kill_grace), connection, [*map(int, kept)]).serve()
+        Keeper(Path(home), float(kill_grace), preload.split(), connection, [*map(int, kept)]).serve()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.values import to_json
+from nightrun.rules.secret_variables import PRIVATE_VARIABLES
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.step import PreparedStep
 
@@ -80,6 +81,9 @@ def _account(name: str) -> Account | None:
         entry = pwd.getpwnam(name)
     except (KeyError, ValueError):
         raise BadInput(f"There is no user {name!r} on this machine. Create it or change `os_user`.") from None
+    if entry.pw_uid != os.geteuid():
+        for private in os.environ.pop(PRIVATE_VARIABLES, "").split():
+            os.environ.pop(private, None)
     _export({"HOME": entry.pw_dir, "USER": name, "LOGNAME": name})
     if entry.pw_uid == os.geteuid():
         return None

@@ -1,4 +1,4 @@
-"""The keeper: forks work processes, and kills every descendant when its instance ends."""
+"""The keeper: forks work processes, holds them to their limits, and kills every descendant when its instance ends."""
 
 import gc
 import os
@@ -6,33 +6,54 @@ import select
 import signal
 import socket
 import traceback
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
 from msgspec import msgpack
 
 from nightrun.ipc.framing import READ_BYTES, Frames, frame
-from nightrun.model.messages import Fork, Forked, Gone, LiveUntil, Measure, Spare, Stop, Withhold
+from nightrun.model.messages import (
+    Fork,
+    Forked,
+    Gone,
+    Lift,
+    Lifted,
+    Limit,
+    LiveUntil,
+    Measure,
+    Ping,
+    Spare,
+    Stop,
+    ToKeeper,
+    Withhold,
+)
 from nightrun.model.secret_values import withhold
-from nightrun.process_tree import adopt_orphans
+from nightrun.process_tree import ADOPTS_ORPHANS, adopt_orphans
+from nightrun.programs.loading import Programs
 from nightrun.worker.channel import Descriptors
+from nightrun.worker.libraries import Libraries
+from nightrun.worker.preloader import Preloader
 from nightrun.worker.process_trees import PAST_LEASE, ProcessTrees
 from nightrun.worker.work_process import WorkProcess
 
-_Request = Fork | Stop | Spare | Measure | LiveUntil | Withhold
 _ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _HANDLED = (signal.SIGCHLD, *_ENDING)
 _DESCRIPTORS = len(Descriptors._fields)
 
 
 class Keeper:
-    def __init__(self, home: Path, kill_grace: float, channel: socket.socket, kept: list[int]) -> None:
+    def __init__(
+        self, home: Path, kill_grace: float, preload: list[str], channel: socket.socket, kept: list[int]
+    ) -> None:
         self._home = home
+        self._preload = preload
+        self._preloader: Preloader | None = None
         self._channel = channel
         self._kept = kept
         self._trees = ProcessTrees(kill_grace)
-        self._requests: Frames[_Request] = Frames(msgpack.Decoder(_Request))
+        self._requests: Frames[ToKeeper] = Frames(msgpack.Decoder(ToKeeper))
         self._received: list[int] = []
         self._unsent = bytearray()
         self._signals, self._signals_in = os.pipe()
@@ -48,6 +69,7 @@ class Keeper:
                 while self._turn():
                     pass
         finally:
+            self._end_preloader()
             self._trees.kill_all()
 
     def _take_signals(self) -> None:
@@ -89,8 +111,15 @@ class Keeper:
             self._received += descriptors
             for request in self._requests.feed(data):
                 match request:
-                    case Fork(process, slot):
-                        self._unsent += frame(self._fork(process, slot))
+                    case Fork():
+                        self._unsent += frame(self._fork(request))
+                    case Limit():
+                        self._trees.limit(request)
+                    case Lift(process):
+                        if self._trees.lift(process):
+                            self._unsent += frame(Lifted(process))
+                    case Ping():
+                        self._unsent += frame(request)
                     case Measure():
                         self._unsent += frame(self._trees.measure(request))
                     case Stop(process, at_once):
@@ -101,40 +130,75 @@ class Keeper:
                         self._trees.live_until = monotonic
                     case Withhold(names):
                         withhold(names)
+                        self._renew_preloader()  # a library may have read them
 
-    def _fork(self, process: int, slot: int) -> Forked | Gone:
+    def _fork(self, request: Fork) -> Forked | Gone:
         descriptors = Descriptors(*self._received[:_DESCRIPTORS])
-        del self._received[:_DESCRIPTORS]
+        try:
+            if self._trees.is_past_lease:
+                return Gone(request.process, failure=PAST_LEASE)
+            pid = request.for_programs and self._fork_preloaded(descriptors, request.place)
+            pid = pid or self._child(partial(self._work, descriptors, request), descriptors)
+        except OSError as error:
+            return Gone(request.process, failure=f"No work process could be started: {error.strerror}.")
+        finally:
+            del self._received[:_DESCRIPTORS]
+            for descriptor in descriptors:
+                os.close(descriptor)
+        self._trees.add(request.process, pid)
+        return Forked(request.process, pid)
+
+    def _work(self, descriptors: Descriptors, request: Fork) -> None:
+        libraries = Libraries(self._preload if request.for_programs else ())
+        WorkProcess(self._home, descriptors, request.place, Programs(self._home), libraries).serve()
+
+    def _fork_preloaded(self, descriptors: Descriptors, place: int) -> int | None:
+        try:
+            return self._preloader.fork(descriptors, place) if self._preloader else None
+        except OSError:
+            # If the libraries could not be imported, a new one would fail too.
+            if self._preloader and self._preloader.is_ready:
+                self._renew_preloader()
+            else:
+                self._end_preloader()
+            return None
+
+    def _renew_preloader(self) -> None:
+        self._end_preloader()
+        if self._preload and ADOPTS_ORPHANS:
+            with suppress(OSError):
+                self._preloader = Preloader(partial(self._child, kept=()), self._home, self._preload)
+                self._trees.ignore(self._preloader.pid)
+
+    def _end_preloader(self) -> None:
+        if self._preloader:
+            self._preloader.connection.close()
+            self._trees.kill_ignored(self._preloader.pid)
+            self._preloader = None
+
+    def _child(self, main: Callable[[], None], kept: Sequence[int]) -> int:
+        """Fork a process in a session of its own, with none of the keeper's descriptors but `kept`."""
         # Blocked until the child has its own handlers; ours would pass its signals to us.
         signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
         try:
-            if self._trees.is_past_lease:
-                return Gone(process, failure=PAST_LEASE)
-            pid = os.fork()
-            if not pid:
-                self._become_work_process(descriptors, slot)
-        except OSError as error:
-            return Gone(process, failure=f"No work process could be started: {error.strerror}.")
+            if pid := os.fork():
+                return pid
+            try:
+                os.setsid()
+                signal.set_wakeup_fd(-1)
+                for number in _HANDLED:
+                    signal.signal(number, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_SETMASK, ())
+                self._channel.close()
+                if self._preloader:
+                    self._preloader.connection.close()
+                for descriptor in {self._signals, self._signals_in, *self._kept, *self._received} - {*kept}:
+                    os.close(descriptor)
+                main()
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            for descriptor in descriptors:
-                os.close(descriptor)
-        self._trees.add(process, pid)
-        return Forked(process, pid)
-
-    def _become_work_process(self, descriptors: Descriptors, slot: int) -> NoReturn:
-        try:
-            os.setsid()
-            signal.set_wakeup_fd(-1)
-            for number in _HANDLED:
-                signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            self._channel.close()
-            for descriptor in (self._signals, self._signals_in, *self._kept, *self._received):
-                os.close(descriptor)
-            WorkProcess(self._home, descriptors, slot).serve()
-            os._exit(0)
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)

@@ -27,7 +27,7 @@ def account_for(done: Done, leave_running: bool) -> None:
             time.sleep(0.005)
         if ADOPTS_ORPHANS and not _has_children():
             return
-    left = ProcessTable().descendants(os.getpid())
+    left = ProcessTable(os.getpid()).descendants(os.getpid())
     if not left:
         return
     done.then = "leave running" if leave_running else "exit"

@@ -1,4 +1,4 @@
-"""The keeper's record of each work process and its descendants, until the last of them has ended."""
+"""The keeper's record of each work process and its descendants: their limits, and their end."""
 
 import os
 import signal
@@ -8,10 +8,11 @@ from math import ceil, inf
 
 from msgspec import Struct
 
-from nightrun.model.messages import Gone, Measure, Measured
+from nightrun.model.messages import Gone, Limit, Measure, Measured
 from nightrun.process_tree import ADOPTS_ORPHANS, ProcessTable, signal_groups, usage_of
 
 PAST_LEASE = "The instance could not renew its lease in time: it was frozen, or cut off from the database."
+_MEASURE_SECONDS = 0.2
 
 
 class _Tree(Struct):
@@ -22,6 +23,10 @@ class _Tree(Struct):
     leader_warned: bool = False
     all_warned: bool = False
     failure: str | None = None
+    ended: float = inf  # the leader
+    limit: Limit | None = None
+    measure_at: float = inf
+    excess: int = 0  # the memory that it used, if that was past its limit
 
 
 class ProcessTrees:
@@ -41,13 +46,37 @@ class ProcessTrees:
         """How long the next sweep can wait if no child ends."""
         if not self._trees:
             return None
-        seconds = max(self.live_until - time.monotonic(), 0) if self.live_until > self._swept_at else inf
-        if any(tree.kill_at is not None for tree in self._trees.values()):
-            seconds = min(seconds, 0.1)
-        return None if seconds == inf else ceil(seconds * 1000)
+        now = time.monotonic()
+        until = self.live_until if self.live_until > self._swept_at else inf
+        for tree in self._trees.values():
+            if tree.kill_at is not None:
+                until = min(until, now + 0.1)
+            elif tree.limit:
+                until = min(until, tree.limit.until, tree.measure_at)
+        return None if until == inf else ceil(min(max(until - now, 0), 3600) * 1000)
 
     def add(self, process: int, pid: int) -> None:
         self._trees[process] = _Tree(pid)
+
+    def ignore(self, pid: int) -> None:
+        """A child of the keeper that belongs to no run."""
+        self._spared.add(pid)
+
+    def kill_ignored(self, pid: int) -> None:
+        if pid in self._spared:  # or it was collected, and its ID may be another's by now
+            os.kill(pid, signal.SIGKILL)
+
+    def limit(self, limit: Limit) -> None:
+        if tree := self._trees.get(limit.process):
+            tree.limit, tree.measure_at = limit, time.monotonic() + _MEASURE_SECONDS if limit.memory else inf
+
+    def lift(self, process: int) -> bool:
+        """False if the tree is being ended already."""
+        tree = self._trees.get(process)
+        if not tree or tree.kill_at is not None:
+            return False
+        tree.limit, tree.measure_at = None, inf
+        return True
 
     def spare(self, process: int) -> None:
         if (tree := self._trees.pop(process, None)) and tree.exit_code is None:
@@ -57,9 +86,7 @@ class ProcessTrees:
         tree = self._trees.get(request.process)
         if not tree or tree.exit_code is not None:
             return Measured(request.process, 0.0, 0)
-        return Measured(
-            request.process, *usage_of(tree.leader, request.exact_above, request.only_descendants)
-        )
+        return Measured(request.process, *usage_of(tree.leader, 0, request.only_descendants))
 
     def stop(self, process: int, at_once: bool) -> None:
         tree = self._trees.get(process)
@@ -84,14 +111,12 @@ class ProcessTrees:
                 tree.kill_at, tree.failure = 0, PAST_LEASE
                 if tree.exit_code is None:  # first, or it would report the death of its command as an error
                     signal_groups([tree.leader], signal.SIGKILL)
+        self._enforce_limits(self._swept_at)
         if not (ending := self._ending()):
             return []
         if ADOPTS_ORPHANS and not has_children:
             return self._forget([process for process, _ in ending])
-        table = ProcessTable()
-        # A work process that died while the table was read has orphans in it, and must wait for them too.
-        self._reap()
-        ending = self._ending()
+        table, ending = self._table()
         leaders = {tree.leader for tree in self._trees.values()} | self._spared
         orphans = {child.pid: child for child in table.children[os.getpid()] if child.pid not in leaders}
         strays = {pid for pid, orphan in orphans.items() if orphan.session not in leaders}
@@ -118,13 +143,35 @@ class ProcessTrees:
             time.sleep(0.002)
             self.sweep()
 
+    def _enforce_limits(self, now: float) -> None:
+        for process, tree in self._trees.items():
+            if not (limit := tree.limit) or tree.exit_code is not None:
+                continue
+            if now >= limit.until:
+                self.stop(process, at_once=False)
+            if now >= tree.measure_at:
+                _, memory = usage_of(tree.leader, limit.memory, limit.only_descendants)
+                tree.measure_at = time.monotonic() + _MEASURE_SECONDS
+                if memory > limit.memory:
+                    tree.excess, tree.measure_at, tree.kill_at = memory, inf, 0
+
+    def _table(self) -> tuple[ProcessTable, list[tuple[int, _Tree]]]:
+        """With the trees that are ending. One whose leader dies during the reading has orphans, so it is read again."""
+        while True:
+            ending = self._ending()
+            going_on = {tree.leader for tree in self._trees.values() if tree.kill_at is None}
+            table = ProcessTable(os.getpid(), going_on | self._spared)
+            self._reap()
+            if len(self._ending()) == len(ending):
+                return table, ending
+
     def _ending(self) -> list[tuple[int, _Tree]]:
         return [(process, tree) for process, tree in self._trees.items() if tree.kill_at is not None]
 
     def _forget(self, processes: list[int]) -> list[Gone]:
         gone = {process: self._trees.pop(process) for process in processes}
         return [
-            Gone(process, None if tree.failure else tree.exit_code, tree.failure)
+            Gone(process, None if tree.failure else tree.exit_code, tree.failure, tree.ended, tree.excess)
             for process, tree in gone.items()
         ]
 
@@ -145,7 +192,7 @@ class ProcessTrees:
                 self._spared.discard(child[0])
                 for tree in self._trees.values():
                     if tree.leader == child[0] and tree.exit_code is None:
-                        tree.exit_code = os.waitstatus_to_exitcode(child[1])
+                        tree.exit_code, tree.ended = os.waitstatus_to_exitcode(child[1]), time.monotonic()
                         if tree.kill_at is None:
                             tree.kill_at = time.monotonic() + self._kill_grace
             return True

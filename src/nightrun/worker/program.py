@@ -3,7 +3,6 @@
 import inspect
 import os
 import traceback
-from collections.abc import Coroutine
 from typing import Any
 
 from nightrun.model import limits
@@ -11,21 +10,24 @@ from nightrun.model.errors import BadInput
 from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import DebugPoint
 from nightrun.model.values import to_json
+from nightrun.programs.calling import call
 from nightrun.programs.loading import ImportFailed, Loaded, Programs
 from nightrun.rules.return_codes import accepts
-from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.failure import failed
 from nightrun.worker.reset import CleanState
+from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep
 
 _OUR_FOLDERS = tuple(os.path.dirname(inspect.getfile(ours)) + os.sep for ours in (CurrentRun, Programs))
 
 
-def run_program(step: PreparedStep, run: CurrentRun, programs: Programs, clean: CleanState) -> Done:
+def run_program(
+    step: PreparedStep, run: CurrentRun, programs: Programs, clean: CleanState, reuse: Reuse
+) -> Done:
     pid = os.getpid()
     try:
-        done = _call(step, run, programs, clean)
+        done = _call(step, run, programs, reuse)
     except ImportFailed as error:
         done = failed(run.id, str(error), 1, _dump(error.__cause__ or error))
         done.then = "exit"  # half of its modules may be loaded
@@ -39,7 +41,7 @@ def run_program(step: PreparedStep, run: CurrentRun, programs: Programs, clean: 
     return done
 
 
-def _call(step: PreparedStep, run: CurrentRun, programs: Programs, clean: CleanState) -> Done:
+def _call(step: PreparedStep, run: CurrentRun, programs: Programs, reuse: Reuse) -> Done:
     run.interruptible = True
     try:
         if run.signalled:
@@ -49,20 +51,14 @@ def _call(step: PreparedStep, run: CurrentRun, programs: Programs, clean: CleanS
 
             return run_split(step, run, programs)
         assert step.program
-        environment.enter(step)
         loaded = programs.load(step.program)
         arguments = loaded.arguments(params_for(step, loaded))
-        clean.note_loggers()
         if step.definition.sub_job_of:
             from nightrun.worker.parallel.debugging import stop_at
 
             stop_at(DebugPoint.START)
         try:
-            value = loaded.function(**arguments)
-            if value is not None and isinstance(value, Coroutine):  # also from a decorator's plain wrapper
-                import asyncio
-
-                value = asyncio.run(value)
+            value = call(reuse.context(), loaded.function, arguments)
         except BadInput as error:  # from the program's own use of nightrun, so it deserves a dump
             return raised(run.id, error)
         except SystemExit as error:

@@ -1,18 +1,22 @@
-"""Undo what a step did to its work process. Each check is much cheaper than the reset that it saves."""
+"""Undo the usual things that a step does to its work process. Each check is much cheaper than the reset."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps each answer in an enum, at 20 times the cost
 import ctypes
 import io
 import logging
 import os
+import resource
 import signal
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from nightrun.model.errors import BadInput
+
 _SIGNALS = sorted(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
+_LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
 _flush_c_streams = ctypes.CDLL(None).fflush
 # The dictionary behind os.environ compares and copies at once, where the mapping decodes each entry.
 VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
@@ -25,28 +29,58 @@ class CleanState:
         self._home = os.environ["PWD"] = str(home)
         os.chdir(home)
         self._standard = (os.dup(0), spool, log)
-        self._umask = os.umask(0o077)
-        self._clean_variables = dict(VARIABLES)
-        self._signal_handlers = list(map(_signal.getsignal, _SIGNALS))
         self._log_handler = logging.StreamHandler()
         # With the offset, since the machine's zone need not be the one that runs are shown in.
         self._log_format = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S%z")
-        self._named_handlers: dict[str, list[logging.Handler]] = {}
+        logging.root.handlers = [self._log_handler]
+        logging.root.setLevel(logging.INFO)
         self._restore_descriptors()
         self._open_streams()
+        self.keep()
         self.restore_after_program()
 
-    def restore_environment(self) -> None:
-        os.chdir(self._home)
+    def keep(self) -> None:
+        """The present state is the clean one. A module is imported only once, so what its import does must last."""
+        self._folder = os.getcwdb()
+        self._clean_variables = dict(VARIABLES)
+        self._umask = os.umask(0o077)
+        os.umask(self._umask)
+        self._signal_handlers = list(map(_signal.getsignal, _SIGNALS))
+        self._allowances = _allowances()
+        self._root_handlers, self._root_level = logging.root.handlers[:], logging.root.level
+        self._named_handlers = {
+            name: logger.handlers[:]
+            for name, logger in logging.root.manager.loggerDict.items()
+            if isinstance(logger, logging.Logger) and logger.handlers
+        }
+
+    def go_home(self) -> None:
+        try:
+            os.chdir(self._home)
+        except OSError as error:
+            raise BadInput(f"Cannot work in the home {self._home}: {error.strerror}.") from None
+
+    def is_restored(self) -> bool:
+        """False after a change that a process cannot take back."""
+        try:
+            os.chdir(self._folder)
+        except OSError:
+            return False
+        return _allowances() == self._allowances
+
+    def restore_environment(self) -> bool:
+        """Give whether there was anything to restore."""
         now, clean = VARIABLES, self._clean_variables
+        if now == clean:
+            return False
+        zone_changed = now.get(b"TZ") != clean.get(b"TZ")
+        for name in now.keys() - clean.keys():
+            del os.environb[name]
         if now != clean:
-            zone_changed = now.get(b"TZ") != clean.get(b"TZ")
-            for name in now.keys() - clean.keys():
-                del os.environb[name]
-            if now != clean:
-                os.environb.update(clean.items() - now.items())
-            if zone_changed:
-                time.tzset()
+            os.environb.update(clean.items() - now.items())
+        if zone_changed:
+            time.tzset()
+        return True
 
     def restore_after_program(self) -> None:
         self._restore_signals()
@@ -63,14 +97,6 @@ class CleanState:
             except Exception:  # closed, or replaced by anything at all
                 pass
         _flush_c_streams(None)
-
-    def note_loggers(self) -> None:
-        """Handlers that modules add to their loggers on import stay; those that a run adds do not."""
-        self._named_handlers = {
-            name: logger.handlers[:]
-            for name, logger in logging.root.manager.loggerDict.items()
-            if isinstance(logger, logging.Logger) and logger.handlers
-        }
 
     def _restore_signals(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -111,10 +137,10 @@ class CleanState:
 
     def _restore_logging(self) -> None:
         root, handler = logging.root, self._log_handler
-        if root.handlers != [handler]:
-            _set_handlers(root, [handler])
-        if root.level != logging.INFO or root.manager.disable:
-            root.setLevel(logging.INFO)
+        if root.handlers != self._root_handlers:
+            _set_handlers(root, self._root_handlers)
+        if root.level != self._root_level or root.manager.disable:
+            root.setLevel(self._root_level)
             logging.disable(logging.NOTSET)
         root.filters, handler.filters = [], []
         handler.level, handler.formatter, handler.stream = logging.NOTSET, self._log_format, self._stderr
@@ -124,6 +150,10 @@ class CleanState:
                 if logger.handlers and logger.handlers != (kept := self._named_handlers.get(name, [])):
                     _set_handlers(logger, kept)
                     logger.propagate = logger.propagate or not kept
+
+
+def _allowances() -> tuple[object, ...]:
+    return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0), os.geteuid()
 
 
 def _set_handlers(logger: logging.Logger, handlers: list[logging.Handler]) -> None:

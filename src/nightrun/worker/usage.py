@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage, struct_rusage
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getpagesize, getrusage, struct_rusage
 
 from nightrun.model.limits import KIB, MIB
 from nightrun.model.messages import Done
@@ -10,6 +10,15 @@ from nightrun.model.messages import Done
 _RSS_UNIT = 1 if sys.platform == "darwin" else KIB
 _NEGLIGIBLE = 2 * MIB
 _MISLEADING = 32 * MIB
+
+
+def resident_bytes() -> int:
+    """Of this process. Where only its peak is known, that stands in."""
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) * getpagesize()
+    except OSError:
+        return getrusage(RUSAGE_SELF).ru_maxrss * _RSS_UNIT
 
 
 class Usage:

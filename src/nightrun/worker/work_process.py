@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from functools import cache, partial
 from pathlib import Path
 
@@ -18,9 +19,11 @@ from nightrun.worker.channel import Channel, Descriptors
 from nightrun.worker.current import CurrentRun, set_current
 from nightrun.worker.external import run_external
 from nightrun.worker.failure import failed, make_storable
+from nightrun.worker.libraries import Libraries
 from nightrun.worker.program import run_program
 from nightrun.worker.progress import Progress
 from nightrun.worker.reset import CleanState
+from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep, Steps
 from nightrun.worker.usage import Usage
 
@@ -28,12 +31,19 @@ _KEEPER_DIED = signal.SIGPWR if hasattr(signal, "SIGPWR") else signal.SIGUSR2
 
 
 class WorkProcess:
-    def __init__(self, home: Path, descriptors: Descriptors, slot: int, python: str | None = None) -> None:
+    def __init__(
+        self,
+        home: Path,
+        descriptors: Descriptors,
+        place: int,
+        programs: Programs,
+        libraries: Libraries,
+        python: str | None = None,
+    ) -> None:
         """`python` is the interpreter as a job names it, if this is not the instance's."""
         self._descriptors = descriptors
-        self._slot = slot
+        self._place = place
         self._python = python
-        self._used = False
         self._run: CurrentRun | None = None
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
@@ -44,11 +54,12 @@ class WorkProcess:
         signal_when_orphaned(_KEEPER_DIED)
         forks.keep_from_children(self._on_sigterm)
         self._channel = Channel(descriptors.channel)
-        self._progress_place = cache(partial(ProgressPlace, descriptors.progress, slot))
+        self._progress_place = cache(partial(ProgressPlace, descriptors.progress, place))
         self._announce_progress = partial(self._channel.send, Progressing())
         self._steps = Steps(home)
-        self._programs = Programs(home)
+        self._programs = programs
         self._clean = CleanState(home, descriptors.spool, descriptors.log)
+        self._reuse = Reuse(programs, libraries, self._clean)
         self._usage = Usage()
 
     def serve(self) -> None:
@@ -67,31 +78,34 @@ class WorkProcess:
         secrets = None
         try:
             step = self._steps.prepare(assignment)
-            if step.in_python and self._used and self._unfit_for(step):
-                return Stale()
             if step.in_python and step.python and not self._python:
                 self._switch(step.python, step.home)
+            # A tree job's own step is nightrun's code. Each of its activities asks for itself.
+            if not step.definition.tree and not self._reuse.admit(step, assignment.user):
+                return Stale()
         except BadInput as error:
             done = failed(assignment.run, str(error))
+            done.at = time.monotonic()
         else:
             patterns = None if step.written.parallel else step.written.return_codes  # its sub-jobs have them
             if step.secrets or step.memory or patterns:
                 secrets = Secrets(step.secrets) if step.secrets else None
                 terms = Terms([*map(os.fsencode, step.secrets)], step.memory, not step.in_python)
+                terms.uncounted = self._reuse.uncounted_memory() if step.memory else 0
                 terms.return_codes, terms.ok = patterns, step.written.ok
                 self._channel.agree(terms)
             done = self._work(assignment, step, secrets)
         if done.report.reason:
             make_storable(done.report, secrets)
+        if self._reuse.is_spent and done.then == "continue":
+            done.then = "exit"
         return done
-
-    def _unfit_for(self, step: PreparedStep) -> bool:
-        return step.fresh or step.python != self._python or self._programs.changed()
 
     def _switch(self, python: str, home: Path) -> None:
         """Turn into the other interpreter. The process stays the same, so output and killing work as before."""
         import shutil
 
+        self._clean.go_home()
         executable = shutil.which(os.path.expanduser(python))
         if not executable:
             raise BadInput(
@@ -101,7 +115,7 @@ class WorkProcess:
             os.set_inheritable(descriptor, True)
         self._channel.send(Switching(python))
         withheld = "=".join(WITHHELD)  # the one character that no name holds
-        arguments = map(str, (home, python, self._slot, withheld, *self._descriptors))
+        arguments = map(str, (home, python, self._place, withheld, *self._descriptors))
         executable = os.path.abspath(executable)
         try:
             command = [executable, "-P", "-m", "nightrun.worker.interpreter", *arguments]
@@ -111,34 +125,32 @@ class WorkProcess:
             os._exit(1)
 
     def _work(self, assignment: Assignment, step: PreparedStep, secrets: Secrets | None) -> Done:
-        self._used = True
         progress = Progress(assignment.run, secrets, self._progress_place, self._announce_progress)
         run = self._run = CurrentRun(assignment, step, progress)
         set_current(run)
-        if step.in_python:
-            if step.definition.tree:
-                from nightrun.worker.tasks.calls import Tools
-                from nightrun.worker.tasks.job import run_tree_job
+        if step.definition.tree:
+            from nightrun.worker.tasks.calls import Tools
+            from nightrun.worker.tasks.job import run_tree_job
 
-                tools = Tools(self._channel, self._steps, self._programs, self._clean, self._usage)
-                done = run_tree_job(step.definition.tree, run, tools)
-            else:
-                done = run_program(step, run, self._programs, self._clean)
-            run.close()
-            self._clean.restore_after_program()
+            tools = Tools(self._channel, self._steps, self._programs, self._clean, self._reuse, self._usage)
+            done = run_tree_job(step.definition.tree, run, tools)
+        elif step.in_python:
+            done = run_program(step, run, self._programs, self._clean, self._reuse)
         else:
             done = run_external(step, run, self._usage)
-        self._clean.restore_environment()
+        done.at = time.monotonic()
+        run.close()
+        self._reuse.reset(step)
         if not run.signalled:
             leftovers.account_for(done, step.written.leave_running)
-        if (not self._usage.measure(done) or step.fresh) and done.then == "continue":
-            done.then = "exit"
+        if not self._usage.measure(done):
+            self._reuse.is_spent = True
         set_current(None)
         self._run = None
         if run.signalled:
-            # If the pool asked for this, it knows a better reason.
+            # If the pool or the keeper asked for this, the pool knows a better reason.
             done.report.reason, done.report.message = Reason.LOST, "The work process was ended by SIGTERM."
-            done.report.result = None
+            done.report.result = done.tree_progress = None
             done.then = "exit"
         return done
 

@@ -1,6 +1,7 @@
 """/healthz, and /metrics for Prometheus."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from functools import cache
 
@@ -13,7 +14,7 @@ from starlette.routing import Route
 from nightrun.client.connection import Client
 from nightrun.model.errors import Unavailable
 from nightrun.model.views.system import SystemState
-from nightrun.store import system
+from nightrun.store import instances
 from nightrun.web.errors import JSON
 from nightrun.web.gateway import Gateway
 
@@ -30,7 +31,7 @@ class Metrics:
             registry=self._registry,
         )
         self._by_status = cache(requests.labels)
-        self._probe: asyncio.Future[None] | None = None
+        self._probe: asyncio.Future[bool] | None = None
         self.routes = [Route("/healthz", self._health), Route("/metrics", self._metrics)]
 
     def count(self, status: int, seconds: float) -> None:
@@ -39,16 +40,20 @@ class Metrics:
     async def _health(self, _: Request) -> Response:
         """Anybody may ask, so all who ask at once share one probe, and none learns the database's address."""
         if not self._probe or self._probe.done():
-            self._probe = asyncio.get_running_loop().run_in_executor(None, self._read)
+            self._probe = asyncio.get_running_loop().run_in_executor(None, self._instance_answers)
         try:
-            await asyncio.wait_for(asyncio.shield(self._probe), _HEALTH_SECONDS)
+            answers = await asyncio.wait_for(asyncio.shield(self._probe), _HEALTH_SECONDS)
         except (Unavailable, TimeoutError):
             raise Unavailable("The database does not answer.") from None
+        if not answers:
+            raise Unavailable("The instance, or the keeper of its work processes, does not answer.")
         return Response(b'{"status":"ok"}', media_type=JSON)
 
-    def _read(self) -> None:
-        with self._gateway.database.transaction("read") as tx:
-            system.read(tx)
+    def _instance_answers(self) -> bool:
+        """The one that started this process."""
+        database = self._gateway.database
+        with database.transaction("read") as tx:
+            return all(database.answers(each) for each in instances.every(tx) if each.pid == os.getppid())
 
     async def _metrics(self, request: Request) -> Response:
         state = _State(await self._gateway.ask(request, Client.status))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from nightrun.model.errors import BadInput
 from nightrun.model.messages import Report, TaskDetail, Terms
 from nightrun.model.tree_state import ActivityState
 from nightrun.model.values import clean_text, to_json
+from nightrun.programs.calling import call
 from nightrun.programs.loading import Loaded, Programs
 from nightrun.rules.masking import Secrets
 from nightrun.rules.templates.inspecting import used_names
@@ -25,6 +26,7 @@ from nightrun.worker.external import run_external
 from nightrun.worker.failure import failed, make_storable
 from nightrun.worker.program import params_for, raised
 from nightrun.worker.reset import CleanState
+from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep, Steps
 from nightrun.worker.tasks.ledger import Ledger
 from nightrun.worker.usage import Usage
@@ -40,7 +42,12 @@ class Tools(NamedTuple):
     steps: Steps
     programs: Programs
     clean: CleanState
+    reuse: Reuse
     usage: Usage
+
+
+class NeedsCleanProcess(Exception):
+    """This process has run an activity's program that must not share it with the next."""
 
 
 class Worker:
@@ -59,21 +66,23 @@ class Worker:
         given = job.params | written.params | _decode(self._assignment.params)
         self.open_names = sorted(name for name in named if name not in given)
         self.step = self._prepare({name: name for name in self.open_names}, {})
+        if not tools.reuse.admit(self.step, run.user):
+            raise NeedsCleanProcess
         self._unguarded = {plain or braced for plain, braced in _unguarded_variables(written.shell or "")}
         if self.step.secrets:
             tools.channel.agree(Terms([*map(os.fsencode, self.step.secrets)]))
         secrets = [each for each in (*self.step.secrets, *ledger.database.secrets) if each]
         self._secrets = Secrets(secrets) if secrets else None
         self.mask: Callable[[bytes], bytes] = self._secrets.mask_bytes if self._secrets else bytes
-        environment.enter(self.step)
-        self._folder = os.getcwdb()
         self.loaded: Loaded | None = None
         self.perform: Callable[[str], TaskDetail | None] = self._start_command
         if written.program:
             self.loaded = tools.programs.load(written.program)
             self.params = params_for(self.step, self.loaded)
             self.perform = self._call_program
-            tools.clean.note_loggers()
+            self._folder, self._context = os.getcwdb(), tools.reuse.context()
+        else:
+            environment.enter(self.step)
 
     @cached_property
     def _taken(self) -> set[str] | None:
@@ -92,11 +101,7 @@ class Worker:
             run.interruptible = True
             os.chdir(self._folder)  # the task before may have left it
             arguments = loaded.arguments(self.params | fields if self.params else fields)
-            value = loaded.function(**arguments)
-            if value is not None and isinstance(value, Coroutine):
-                import asyncio
-
-                value = asyncio.run(value)
+            value = call(self._context, loaded.function, arguments)
             run.interruptible = False
             if value is not None:
                 report = Report(run.id, result=to_json(value, "The task's result", limits.TASK_RESULT_BYTES))

@@ -8,7 +8,7 @@ from functools import partial
 
 from nightrun.ipc.journal import JournalWriter
 from nightrun.model.errors import BadInput, NightrunError
-from nightrun.model.messages import Done, Report, Rest, Terms
+from nightrun.model.messages import Done, Report, Rest, Terms, TreeProgress
 from nightrun.model.run import Reason
 from nightrun.model.tree import TreeWork, is_under
 from nightrun.model.tree_state import ActivityState
@@ -18,7 +18,7 @@ from nightrun.store import trees
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.failure import failed
 from nightrun.worker.program import raised
-from nightrun.worker.tasks.calls import Tools, Worker
+from nightrun.worker.tasks.calls import NeedsCleanProcess, Tools, Worker
 from nightrun.worker.tasks.chunk import work_chunks
 from nightrun.worker.tasks.claims import Claims
 from nightrun.worker.tasks.ledger import Leaving, Ledger
@@ -57,8 +57,8 @@ class _Job:
         self._work, self._run, self._tools, self._journal = work, run, tools, journal
         self._ledger = Ledger(run)
         self._filter = TaskFilter(work.filter) if work.filter else None
-        self._retries: list[float] = []
-        self._worked: set[str] = set()
+        self._progress = run.assignment.tree_progress or TreeProgress()
+        self._retries, self._worked = self._progress.retries, self._progress.worked
 
     def serve(self) -> Done:
         ledger = self._ledger
@@ -97,6 +97,9 @@ class _Job:
         ledger.leave_if_told()
         try:
             worker = Worker(activity, self._run, ledger, self._tools)
+        except NeedsCleanProcess:
+            raise Leaving(Done(Report(self._run.id), tree_progress=self._progress)) from None
+        try:
             if not activity.loaded:
                 load(activity, worker, self._run, ledger)
                 activity = ledger.read(lambda tx: trees.activity(tx, activity.id))
@@ -108,8 +111,8 @@ class _Job:
             )
             work_chunks(claims, worker, self._run, self._journal)
         finally:
-            self._tools.clean.restore_after_program()
-            self._tools.clean.restore_environment()
+            self._tools.clean.restore_after_program()  # its output went to the journal, whatever its kind
+            self._tools.reuse.reset(worker.step)
         self._retries += claims.next_retry()
         ledger.wake_others(self._work.tree)
         return True

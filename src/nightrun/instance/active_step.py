@@ -1,0 +1,55 @@
+"""What the pool knows of a run while it has a work process, and of its step."""
+
+from collections.abc import Hashable
+from math import inf
+
+from msgspec import Struct
+
+from nightrun.instance.matching import Matcher
+from nightrun.instance.output import Output
+from nightrun.instance.process import Process
+from nightrun.instance.vitals import Vitals
+from nightrun.ipc.journal import JournalFiles
+from nightrun.model.messages import Assignment, Done, Report
+from nightrun.model.run import Reason
+from nightrun.rules.masking import Secrets
+
+
+class Timeout(Struct, gc=False):
+    """When a run must have ended, and how it ends otherwise."""
+
+    expires: float  # by the database's clock, which serves only to tell one timeout from another
+    seconds: float  # from now
+    reason: Reason
+    message: str
+
+
+class ActiveRun(Struct, gc=False):
+    """It lasts from one of the run's steps to the next."""
+
+    spool_bytes: int
+    secrets: Secrets | None
+    timeout: Timeout | None = None
+    due: float = inf  # the timeout, on the pool's clock
+    until: float = inf  # the same on the machine's monotonic clock, which the keeper and work processes read
+
+
+class ActiveStep(Struct, eq=False):
+    """A step from its start until its report."""
+
+    number: int  # of its run
+    run: ActiveRun
+    assignment: Assignment  # kept in case a process turns out unable to start it
+    kind: Hashable
+    process: Process | None = None
+    started: float = 0.0
+    handed_out: int = 0
+    python: str | None = None  # the interpreter that its process is turning into
+    is_limited: bool = False  # the keeper holds its process to a limit
+    vitals: Vitals | None = None
+    output: Output | None = None
+    journal: JournalFiles | None = None
+    matcher: Matcher | None = None
+    stopped: Report | None = None
+    done: Done | None = None  # waits here for the keeper's word that the process is gone, or free of limits
+    earlier: Report | None = None  # of the process that a tree job had before this one

@@ -1,0 +1,31 @@
+"""Which steps may share a work process.
+
+No list of things to reset is ever complete, so a process that has run users' code serves only steps that are alike.
+"""
+
+from collections.abc import Hashable
+
+from nightrun.model.job import Definition
+from nightrun.model.step import Step
+
+
+def process_kind(definition: Definition, step: Step, user: str) -> Hashable:
+    """Equal for steps that may share one, as far as their definitions tell. None for an external step.
+
+    Templates and secrets have their values only in the work process, which compares those too.
+    """
+    job = definition.job
+    if not (step.program or step.parallel):
+        return None
+    rows = step.parallel.worklist if step.parallel else definition.activity and definition.activity.tasks
+    return (
+        step.program and step.program.partition(":")[0],
+        rows and (rows.program or "").partition(":")[0],
+        *(job.env.items() if job.steps else ()),
+        *step.env.items(),
+        step.cwd or job.cwd,
+        job.python,
+        job.memory,
+        job.fresh_process,
+        user,
+    )

@@ -1,0 +1,83 @@
+"""Which steps this work process may still serve. The first program that it runs settles that."""
+
+import os
+import sys
+from contextlib import suppress
+from contextvars import Context
+
+from nightrun.programs.calling import own_context, was_changed
+from nightrun.programs.loading import Programs
+from nightrun.rules.process_kinds import process_kind
+from nightrun.worker import environment
+from nightrun.worker.libraries import Libraries
+from nightrun.worker.reset import CleanState
+from nightrun.worker.step import PreparedStep
+from nightrun.worker.usage import resident_bytes
+
+_LEFT_OVER_SHARE = 0.1  # of a job's `memory`; a process in which runs have left more is replaced
+
+
+class Reuse:
+    def __init__(self, programs: Programs, libraries: Libraries, clean: CleanState) -> None:
+        self._programs, self._libraries, self._clean = programs, libraries, clean
+        self._serves: object = None
+        self.is_spent = False
+        self._context = own_context()
+        self._modules = 0  # how many there were after the last program's import
+        self._libraries_memory = self._imported_memory = 0
+        programs.after_import = self._keep_what_the_import_did
+
+    def admit(self, step: PreparedStep, user: str) -> bool:
+        """Make this process fit for the step: enter its folder and variables. False if it takes a clean one."""
+        if self._serves is not None:
+            return not (self.is_spent or self._serves != _needs(step, user) or self._programs.changed())
+        self._clean.go_home()
+        if step.in_python:
+            self._serves, self.is_spent = _needs(step, user), True
+            self._libraries.load()
+            self._libraries_memory = self._libraries.memory()
+            environment.enter(step)
+            self._clean.keep()
+            self.is_spent = False
+        return True
+
+    def context(self) -> Context:
+        """For the step's calls of its program."""
+        self._context = own_context()
+        return self._context
+
+    def uncounted_memory(self) -> int:
+        """What this process holds that is not the next step's doing."""
+        return self._libraries_memory + self._left_over()
+
+    def reset(self, step: PreparedStep) -> None:
+        """Undo what the step did. If that cannot be done, this process serves no other."""
+        if not step.in_python:
+            self._clean.restore_environment()
+            return
+        self._clean.restore_after_program()
+        had_other_variables = self._clean.restore_environment()
+        # A module that the step imported by itself may have made the change, and would not make it again.
+        if len(sys.modules) != self._modules and (had_other_variables or was_changed(self._context)):
+            self.is_spent = True
+        self._modules = len(sys.modules)
+        if step.memory and self._left_over() > step.memory * _LEFT_OVER_SHARE:
+            self.is_spent = True
+        self.is_spent = self.is_spent or step.definition.job.fresh_process or not self._clean.is_restored()
+
+    def _left_over(self) -> int:
+        return max(resident_bytes() - self._imported_memory, 0) if self._imported_memory else 0
+
+    def _keep_what_the_import_did(self) -> None:
+        self._clean.keep()
+        self._modules = len(sys.modules)
+        self._imported_memory = self._imported_memory or resident_bytes()
+
+
+def _needs(step: PreparedStep, user: str) -> object:
+    """Equal for steps that may share a process. The folder may be a link, and lead to another release by now."""
+    folder = None
+    with suppress(OSError, ValueError):
+        status = os.stat(os.path.join(step.home, os.path.expanduser(step.cwd)) if step.cwd else step.home)
+        folder = status.st_dev, status.st_ino
+    return process_kind(step.definition, step.written, user), step.env, folder
