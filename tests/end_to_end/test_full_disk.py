@@ -137,3 +137,15 @@ def test_a_backup_onto_a_full_disk_keeps_the_old_one(small):
     assert message.endswith(f"Cannot write {file}: No space left on device. Choose another place.\n")
     assert sorted(small.disk.iterdir()) == before
     assert (small.disk / file.name).read_bytes() == old
+
+
+def test_a_run_is_cancelled_before_its_output_takes_the_last_room(small):
+    small.serve()
+    quiet = small.run("submit", "--", "sh", "-c", GATED).strip()
+    flood = small.run("submit", "--retry", 2, "--", "yes").strip()
+    assert "was about to fill the database's disk" in small.run("wait", flood, code=1)
+    assert json.loads(small.run("show", flood, "--json"))["attempt"] == 1
+    (small.folder / "gate").touch()
+    small.run("wait", quiet)
+    assert len(small.run("spool", quiet).split()) == 50000
+    assert "full" not in small.log.read_text()
