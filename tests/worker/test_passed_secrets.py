@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 import uuid
 from decimal import Decimal
 from pathlib import Path
@@ -176,6 +177,28 @@ def test_a_command_that_a_step_started_is_refused_also_by_way_of_a_server(system
         done = subprocess.run(words, env=variables, capture_output=True, text=True)
         assert "'param' holds the secret $KEY" in done.stderr
     assert not is_stored(system, SECRET)
+
+
+def test_an_external_step_s_commands_are_refused(home):
+    commands = ["event raise GO $KEY", "submit -- echo $KEY", "submit --program work:ok -p value=$KEY"]
+    script = "; ".join(f"! {shlex.quote(sys.executable)} -m nightrun {each}" for each in commands)
+    home.apply(f"jobs: {{script: {{shell: {json.dumps(script)}, {ENV}}}}}")
+    number = home.client.start("script")
+    home.settle()
+    assert home.client.log(number).count("holds the secret $KEY") == len(commands)
+    assert not is_stored(home, SECRET)
+
+
+def test_a_detached_run_and_its_children_lack_the_secret_and_mask_it(home):
+    show = "run.submit(run=['sh', '-c', 'echo ${KEY:-none}; cat key'], name='show', detached=%s)"
+    onward = f"run.submit('passing:attempt', {{'calls': [{show % False!r}]}}, detached=True)"
+    assert attempt(home, show % True, onward) == [None] * 2
+    assert [home.client.spool(run.id) for run in home.runs("show")] == [b"none\n***"] * 2
+    assert not is_stored(home, SECRET)
+    (home.folder / "key").unlink()
+    again = home.client.repeat(home.runs("passing:attempt")[0].id)
+    home.settle()
+    assert home.client.get(again).result == [None]
 
 
 @dataclasses.dataclass

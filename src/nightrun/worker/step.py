@@ -11,6 +11,7 @@ from nightrun.model.messages import Assignment
 from nightrun.model.secret_values import read_secret
 from nightrun.model.sizes import parse_size
 from nightrun.model.step import Secret, Step
+from nightrun.rules import step_secrets
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
 from nightrun.rules.shell_text import Invocation, invocation
@@ -86,6 +87,8 @@ class Steps:
                 value = read_secret(f"env {name}", value, self._home)
                 secrets.append(value)
             env[name] = value
+        env |= step_secrets.variables(values.job_env | values.step_env)
+        secrets += step_secrets.readable(definition.masked, self._home)
         memory = parse_size(job.memory) if job.memory else 0
         cwd, os_user, host = values.cwd, step.os_user or job.os_user, step.host or job.host
         if step.parallel:  # these are for its sub-jobs
