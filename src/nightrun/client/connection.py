@@ -54,14 +54,7 @@ class Client:
         self._call.database.close()
 
     def _perform(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return operation.function(self._call, *args, **kwargs)
-        except (TypeError, AttributeError):
-            from nightrun.client.misfits import misfit
-
-            if cause := misfit(operation, args, kwargs):
-                raise BadInput(cause) from None
-            raise
+        return operation.function(self._call, *args, **kwargs)
 
     def stream(
         self, run: RunName, stream: Literal["log", "spool"], *, follow: bool = False

@@ -12,12 +12,13 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
-from nightrun.client import workstations, zone
+from nightrun.client import zone
+from nightrun.client.secret_arguments import own_secrets
 from nightrun.home import Home
 from nightrun.instance.dispatcher import Dispatcher
 from nightrun.instance.duties import deadlines, files
 from nightrun.instance.duties.following import Following
-from nightrun.instance.duties.outbox import Outbox, delivery_secrets
+from nightrun.instance.duties.outbox import Outbox
 from nightrun.instance.duties.watching import Duty, Watching
 from nightrun.instance.membership import Membership
 from nightrun.instance.pool import Pool
@@ -94,7 +95,7 @@ class Instance:
                 clock=self._monotonic,
                 keep_open=[lock],
                 environment={**self._environment, KEEPER_VARIABLE: keeper},
-                secrets=[*database.secrets, *workstations.tokens(home), *delivery_secrets(home.settings)],
+                secrets=own_secrets(database, home),
             )
             stack.callback(pool.close)
             pool.on_heartbeat = partial(presence.beat, database.instance_folder, self.name)

@@ -17,7 +17,6 @@ from nightrun.lifecycle.outbox import alert, alert_unreachable
 from nightrun.model.errors import BadInput
 from nightrun.model.outbox import SENDING_LANES
 from nightrun.model.settings import Settings
-from nightrun.model.step import Secret
 from nightrun.store import definitions, incidents, jobs, outbox, runs, statistics, watches
 from nightrun.store.database import Database
 
@@ -32,19 +31,6 @@ _STOP_SECONDS = 6
 # A run is unusually long at twice the longest of its job's recent runs, and so much over it.
 _LONG_MARGIN, _LONG_HISTORY = 300, 3
 _UNREACHABLE_SECONDS = 300  # longer than a restart of the other system
-
-
-def delivery_secrets(settings: Settings) -> list[str]:
-    """Those in the instance's environment, which its runs inherit and might print."""
-    endpoints = [
-        each for entries in settings.contacts.values() for each in entries if not isinstance(each, str)
-    ]
-    given = [
-        settings.mail and settings.mail.password,
-        *(its for each in endpoints for its in (each.url, each.secret)),
-    ]
-    values = (os.environ.get(each.from_env or "", "") for each in given if isinstance(each, Secret))
-    return [value for value in values if value.strip()]
 
 
 class Outbox:
