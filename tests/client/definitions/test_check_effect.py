@@ -86,6 +86,7 @@ def tree(keys):
     [
         (tree("run: [sh, -c, 'gzip {{ params.file }}']"), "whoever writes a task's row"),
         (tree("run: [ls, '{{ params.a }}'], cwd: 'in/{{ params.a }}'"), "one folder for all tasks"),
+        (tree("run: sh, stdin: 'gzip {{ params.file }}'"), "whoever writes a task's row"),
         (tree("run: ls, host: far, os_user: erp"), "cannot go with 'host'"),
         (tree("run: ls, os_user: '{{ vars.user }}'"), "not filled in here"),
         ("vars: {out: '/srv/{{ date }}'}", "where the var is used"),
@@ -150,11 +151,11 @@ def test_vars_reach_stdin_and_cwd_and_a_task_has_its_interpreter(system):
             activities:
               a:
                 tasks: {csv: a.csv}
-                stdin: "{{ vars.text }}"
+                stdin: "{{ vars.text }} {{ params.name }}"
                 shell: "#!/usr/bin/awk -f\n{ print $0 ENVIRON[\"NIGHTRUN_PARAM_NAME\"] > \"said\" }"
     """)
     run = system.client.start("a")
     system.client.tree_execute(system.client.tree_create("t"))
     system.start()
     system.settle()
-    assert (system.client.spool(run), (system.folder / "said").read_text()) == (b"hello", "hellox\n")
+    assert (system.client.spool(run), (system.folder / "said").read_text()) == (b"hello", "hello xx\n")

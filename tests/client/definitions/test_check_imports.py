@@ -61,6 +61,7 @@ def test_templates_and_the_folder_are_as_in_a_run(system):
     job = "vars: {db: %s}\njobs: {a: {program: 'db:work', params: {count: 1}, env: {DB: '{{ vars.db }}'}, cwd: north}}"
     assert system.apply(job % "prod").warnings == []
     assert system.client.start("a")
+    assert "db:" not in str(system.client.doctor())
     with pytest.raises(BadInput, match="no such database"):
         system.apply(job % "bad")
 

@@ -35,9 +35,8 @@ from nightrun.rules.validation.delivery import unreachable_parts
 from nightrun.rules.validation.parallel import unknown_source
 
 
-def programs_of(work: Definition | Job) -> list[Wanted]:
-    """Each with what its import has. A job that comes without its definition has no vars."""
-    whole = work if isinstance(work, Definition) else as_applied(work, {})
+def programs_of(whole: Definition) -> list[Wanted]:
+    """Each with what its import has."""
     return [
         (surroundings(own, step), program)
         for job in jobs_with_steps(whole.job)
@@ -128,7 +127,7 @@ class Installed:
             answers[program] = best_answer([answers[program], self.answer(where, program)])
         return answers
 
-    def signatures(self, work: Definition | Job) -> dict[str, Signature]:
+    def signatures(self, work: Definition) -> dict[str, Signature]:
         """Of those of the job's programs that can be loaded."""
         answers = [(program, self.answer(where, program)) for where, program in programs_of(work)]
         return {program: answer for program, answer in answers if isinstance(answer, Signature)}

@@ -54,7 +54,7 @@ def doubts_of(name: str, tree: Tree, shared: JobFile, installed: Installed, zone
 def _fields(definition: Definition) -> set[str]:
     """An external command's templates may name any parameter, since a task's fields are parameters too."""
     job, (step,) = definition.job, definition.job.steps
-    named = set() if step.program else used_names("params", [step.run, step.args, step.env])
+    named = set() if step.program else used_names("params", [step.run, step.args, step.env, step.stdin])
     return named - job.params.keys() - step.params.keys()
 
 

@@ -16,6 +16,7 @@ from nightrun.model.run import FAILURES
 from nightrun.model.state import ANYWHERE
 from nightrun.model.views.diagnosis import Symptom
 from nightrun.rules.references.chains import placed
+from nightrun.rules.references.code import check_event_values
 from nightrun.rules.resolving import with_members
 from nightrun.rules.validation.delivery import unreachable_parts
 from nightrun.store import definitions, followers, instances, jobs, runs, users
@@ -45,7 +46,7 @@ def _deadlocks(call: Call) -> Iterator[Symptom]:
 
 
 def _is_built_in(job: Definition) -> bool:
-    return any(program.startswith(BUILT_IN) for _, program in programs_of(job.job))
+    return any(program.startswith(BUILT_IN) for _, program in programs_of(job))
 
 
 class _Applied:
@@ -60,7 +61,7 @@ class _Applied:
             alive = call.database.living(instances.every(tx), tx.now)
         self._targets = {target for instance in alive for target in instance.targets}
         self._enabled = [job for name, job in self._jobs.items() if not self._states[name].disabled]
-        self._programs = {each for job in self._jobs.values() for each in programs_of(job.job)}
+        self._programs = {each for job in self._jobs.values() for each in programs_of(job)}
 
     def programs(self) -> Iterator[Symptom]:
         self._installed.inspect(self._programs)
@@ -70,7 +71,8 @@ class _Applied:
             own = each.definition
             for problem in (
                 *self._installed.missing(own),
-                *check_written(each, self._installed.signatures(own.job)),
+                *check_written(each, self._installed.signatures(own)),
+                *check_event_values(each),  # an earlier release may have applied it
             ):
                 # One with a target may well find it there.
                 yield "warning" if own.job.target else "error", f"job {own.name!r}: {problem.cause}"
@@ -82,14 +84,14 @@ class _Applied:
 
     def variants(self) -> Iterator[Symptom]:
         for program, named in self._shared.variants.items():
-            pythons = {python for python, used in self._programs if used == program}
-            for answer in (self._installed.answer(python, program) for python in pythons or [None]):
-                if not isinstance(answer, str):
-                    for name, params in named.items():
-                        for problem in check_variant(answer, params, self._shared.vars):
-                            yield "error", f"variant {name!r} of {program}: {problem.cause}"
-                elif not pythons:  # otherwise it is told with the job
-                    yield "warning", f"the variants of {program}: {answer}"
+            places = {where for where, used in self._programs if used == program}
+            answer = self._installed.best({program: list(places)})[program]
+            if not isinstance(answer, str):
+                for name, params in named.items():
+                    for problem in check_variant(answer, params, self._shared.vars):
+                        yield "error", f"variant {name!r} of {program}: {problem.cause}"
+            elif not places:  # otherwise it is told with the job
+                yield "warning", f"the variants of {program}: {answer}"
 
     def calendars(self) -> Iterator[Symptom]:
         for name, calendar in self._shared.calendars.items():
@@ -131,7 +133,7 @@ class _Applied:
 
     def housekeeping(self) -> Iterator[Symptom]:
         scheduled = [job for job in self._enabled if job.job.has_condition]
-        if not any(program == _DELETE_RUNS for job in scheduled for _, program in programs_of(job.job)):
+        if not any(program == _DELETE_RUNS for job in scheduled for _, program in programs_of(job)):
             advice = "`nightrun init` installs the standard jobs that are missing."
             yield "warning", f"No job that is enabled deletes old runs, so the database only grows. {advice}"
         for each in self._followers:

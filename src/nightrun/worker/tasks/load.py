@@ -113,7 +113,7 @@ def _wanted(worker: Worker) -> list[str]:
     """The names that the work can take from a task; first those that it gets from nowhere else."""
     if not worker.loaded:
         written = worker.step.written
-        named = used_names("params", [written.run, written.args, written.env])
+        named = used_names("params", [written.run, written.args, written.env, written.stdin])
         return sorted(named, key=lambda name: (name not in worker.open_names, name))
     parameters = worker.loaded.signature.parameters
     return [
