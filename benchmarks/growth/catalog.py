@@ -28,7 +28,7 @@ _COMMANDS = {
     for name, entry in COMMANDS.items()
     if entry.function.startswith("client.")
 } | {
-    **{name: name for name in ("check", "doctor", "plan", "start", "wait")},
+    **{name: name for name in ("approve", "check", "doctor", "kill", "plan", "start", "wait")},
     **{f"tree_{name}": f"tree {name}" for name in ("create", "execute", "jobs", "show", "tasks")},
     **dict.fromkeys(("modes", "switch_mode"), "mode"),
     "backfill": "start",

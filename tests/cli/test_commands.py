@@ -129,7 +129,7 @@ def test_stats_as_csv_has_a_row_for_each_job(cli, home):
     assert (row["job"], row["runs"]) == ("work:ok", "1")
 
 
-def test_status_shows_what_each_process_does(cli, home):
+def test_status_shows_what_each_process_does(cli, home, monkeypatch):
     assert "No instance is running" in cli("status").stdout
     home.start()
     number = home.submit_blocking()
@@ -137,7 +137,8 @@ def test_status_shows_what_each_process_does(cli, home):
     text = cli("status").stdout
     assert "1 of 2 work processes" in text
     assert text.split()[-1] == "work:block"
-    assert f"nightrun wait {number}" in cli("kill", number).stdout
+    monkeypatch.setattr("nightrun.cli.commands.kill._PATIENCE_SECONDS", 0)  # nobody turns the instance
+    assert f"nightrun wait {number}" in cli("kill", number, code=1).stderr
 
 
 def test_spool_and_log_come_back_byte_for_byte(cli, home):

@@ -105,13 +105,14 @@ def test_runs_follow_a_switch_and_keep_the_database(releases, database_url):
     assert releases.link_check(code=0)[0].startswith("ok: ")
     with nightrun.connect(releases.current) as client:
         assert client.get(1).result == "r1"
+        assert client.spool(client.wait(client.submit(run=["cat", "which.py"]), timeout=60).id).count(b"r1")
         releases.switch("r2")
         shutil.rmtree(releases.folder / "r1")
         assert client.wait(client.submit("which:release"), timeout=60).result == "r2"
         assert client.spool(client.wait(client.submit(run=["cat", "which.py"]), timeout=60).id).count(b"r2")
         child = client.wait(client.submit("which:parent"), timeout=60).result
         assert client.wait(child, timeout=60).result == "r2"
-    assert len(json.loads(releases.run("runs", "--json"))) == 5
+    assert len(json.loads(releases.run("runs", "--json"))) == 6
 
 
 @pytest.mark.parametrize("setting", ["", 'database = "sqlite:///own.db"'])

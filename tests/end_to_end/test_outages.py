@@ -43,7 +43,9 @@ def troubled(request, home, tmp_path):
             proxy.silent = False
 
         (folder := tmp_path / "remote").mkdir()
-        (folder / "nightrun.toml").write_text(f'database = "{proxy.url}"\nkill_grace = "1s"\nwork_processes = 4\n')
+        (folder / "nightrun.toml").write_text(
+            f'database = "{proxy.url}"\nkill_grace = "1s"\nwork_processes = 4\n'
+        )
         with closing(Served(folder)) as remote:
             yield remote, silent()
 

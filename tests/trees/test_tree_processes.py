@@ -21,7 +21,10 @@ def test_an_activity_with_another_env_or_a_command_gets_a_clean_process(trees, s
         "d": "shell: 'echo $(ulimit -n) ${DB:-none}'",
         "e": "program: 'looking:look'",
     }
-    tree = trees.create(", ".join(f"{name}: {{{keys}, tasks: {{csv: one.csv}}}}" for name, keys in work.items()))
+    tree = trees.create(
+        ", ".join(f"{name}: {{{keys}, tasks: {{csv: one.csv}}}}" for name, keys in work.items())
+    )
+    system.start()
     (job,) = trees.run(tree)
     a, b, c, d, e = (trees.client.tree_tasks(tree, name)[0] for name in work)
     assert [task.result[0] for task in (a, b, c, e)] == ["prod", "prod", "test", None]

@@ -27,6 +27,15 @@ def test_a_module_sees_each_job_s_own_env_on_import(driver):
     assert driver.run(program=program).result[0] is None
 
 
+def test_the_zone_and_the_import_path_of_a_job_s_env_count(driver):
+    (driver.home / "lib").mkdir()
+    (driver.home / "lib" / "shared.py").write_text("VALUE = 5")
+    program = driver.program("return shared.VALUE, time.strftime('%z')", before="import shared")
+    env = {"TZ": "JST-9", "PYTHONPATH": "lib"}
+    assert [driver.run(program=program, env=env).result for _ in range(2)] == [[5, "+0900"]] * 2
+    assert "No module named 'shared'" in driver.run(program=program).failure
+
+
 def test_values_count_as_they_are_filled_in_and_read(driver):
     program = driver.program("return len(VALUE), os.getpid()", "n: str = ''", "VALUE = os.environ['VALUE']")
     templated = [
@@ -65,7 +74,8 @@ def test_a_limit_that_a_run_sets_ends_with_it_even_in_the_same_module(driver):
 
 @pytest.mark.parametrize("kind", ["def", "async def"])
 def test_each_run_has_its_own_context_variables(driver, kind):
-    before = "import asyncio, contextvars, decimal\nWHO = contextvars.ContextVar('who', default=None)\ndecimal.Decimal(1) / 3"
+    before = "import asyncio, contextvars, decimal\ndecimal.Decimal(1) / 3"
+    before += "\nWHO = contextvars.ContextVar('who', default=None)"
     before += f"\n{kind} spoil(): decimal.getcontext().prec = 4; WHO.set('other'); return os.getpid()"
     program = driver.program("return spoil()", before=before)
     other = also(driver, program, f"{TOTAL}, WHO.get(), os.getpid()")

@@ -91,13 +91,13 @@ SECTIONS = {
         "hold": Entry("client.control:hold", "cli.layouts.runs:state"),
         "release": Entry("client.control:release", "cli.layouts.runs:state"),
         "cancel": Entry("client.control:cancel", "cli.layouts.runs:state"),
-        "kill": Entry("client.control:kill", "cli.layouts.runs:killed"),
+        "kill": Entry("cli.commands.kill:kill"),
         "resize": Entry(
             "client.parallel:resize",
             done="Run {run} goes on with {at_once} at once.",
             spellings={"at_once": "N"},
         ),
-        "approve": Entry("client.control:approve", "cli.layouts.runs:killed"),
+        "approve": Entry("cli.commands.kill:approve"),
         "disable": Entry("client.control:disable", done="Job '{job}' is disabled."),
         "enable": Entry("client.control:enable", done="Job '{job}' is enabled."),
         "intercept add": Entry(

@@ -49,6 +49,9 @@ class Facts:
         """Whether that is certain without waiting for the instance's lease."""
         return all(self._database.has_died(instance) for instance in self.instances if instance.name == name)
 
+    def answers(self, name: str | None) -> bool:
+        return all(self._database.answers(instance) for instance in self.instances if instance.name == name)
+
     @cached_property
     def takers(self) -> list[InstanceRecord]:
         """The instances that take new runs."""

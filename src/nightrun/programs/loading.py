@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -41,7 +42,8 @@ class Programs:
         sys.meta_path.insert(0, self._files)
         # After the standard library, which a select.py or queue.py in the home would otherwise break.
         installed = (index for index, entry in enumerate(sys.path) if entry.endswith("-packages"))
-        sys.path.insert(next(installed, len(sys.path)), str(self._home))
+        self._place = next(installed, len(sys.path))
+        sys.path.insert(self._place, str(self._home))
 
     def load(self, name: str) -> Loaded:
         if name not in self._loaded:
@@ -75,6 +77,7 @@ class Programs:
         return function  # type: ignore[no-any-return]
 
     def _import(self, name: str, module: str) -> ModuleType:
+        self._follow_environment()
         importlib.invalidate_caches()
         self._require_not_shadowed(name, module)
         self._files.programs.add(module)
@@ -87,6 +90,12 @@ class Programs:
                     f"or among the installed packages.{self._suggestion(module)}"
                 ) from None
             raise ImportFailed(f"program '{name}' cannot be imported: {self._cause(error)}") from error
+
+    def _follow_environment(self) -> None:
+        """Python reads these two when it starts, which was before the job's `env` was set."""
+        time.tzset()
+        folders = map(os.path.abspath, filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep)))
+        sys.path[self._place : self._place] = [folder for folder in folders if folder not in sys.path]
 
     def _require_not_shadowed(self, name: str, module: str) -> None:
         top = module.partition(".")[0]

@@ -23,7 +23,6 @@ from nightrun.worker.step import PreparedStep, Steps
 
 def plan_step(step: PreparedStep, job: str, home: Home, programs: Programs) -> Plan:
     assert step.written.parallel
-    environment.enter(step)
     loaded = programs.load(step.program) if step.program else None
     return make_plan(
         step.written.parallel,
@@ -41,6 +40,7 @@ def _test_run(home: Path, assignment: Assignment) -> PlanAnswer:
     try:
         step = Steps(home).prepare(assignment)
         secrets = step.secrets
+        environment.enter(step)
         plan = plan_step(step, step.definition.name, find_home(home), Programs(home))
     except NightrunError as error:
         text = clean_text(Secrets(secrets).mask_text(str(error)) if secrets else str(error))

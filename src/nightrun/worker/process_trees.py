@@ -139,9 +139,16 @@ class ProcessTrees:
         for tree in self._trees.values():
             tree.kill_at = 0
             signal_groups([tree.leader], signal.SIGKILL)
-        while self._trees:
+        # Mostly, nothing is left to look for once the work processes themselves have ended.
+        give_up = time.monotonic() + 0.5
+        while (
+            self._reap()
+            and time.monotonic() < give_up
+            and any(tree.exit_code is None for tree in self._trees.values())
+        ):
             time.sleep(0.002)
-            self.sweep()
+        while self.sweep() or self._trees:
+            time.sleep(0.002)
 
     def _enforce_limits(self, now: float) -> None:
         for process, tree in self._trees.items():

@@ -57,7 +57,6 @@ class PreparedStep(Struct):
     host: str | None
     python: str | None
     memory: int  # 0 for no limit
-    fresh: bool  # it needs a process that no other step has used or will use
     in_python: bool  # it runs in the work process itself, as a program does, and the planning of sub-jobs
     context: "Context | None"  # for templates that are still to be filled in
 
@@ -94,8 +93,6 @@ class Steps:
         if step.parallel:  # these are for its sub-jobs
             memory, cwd, os_user, host = 0, None if host else cwd, None, None
         in_python = bool(step.program or step.parallel)
-        # What earlier programs hold would count against a limit, and a module may keep a secret for later ones.
-        fresh = in_python and bool(job.fresh_process or memory or secrets)
         return PreparedStep(
             self._home,
             definition,
@@ -110,7 +107,6 @@ class Steps:
             host,
             job.python,
             memory,
-            fresh,
             in_python,
             context,
         )

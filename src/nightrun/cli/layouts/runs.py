@@ -40,12 +40,6 @@ def outcome(run: Run) -> str:
     return f"is {_status(run) if run.intercepted else run.status}."
 
 
-def killed(run: Run) -> list[str]:
-    if run.ended:
-        return state(run)
-    return [f"{title(run)} is being killed. To wait for its end: nightrun wait {run.id}"]
-
-
 def detail(run: RunDetail) -> Iterator[str]:
     yield f"{title(run)}: {_status(run)}"
     yield ""

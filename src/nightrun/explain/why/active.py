@@ -50,6 +50,10 @@ def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
         yield _running(facts, run)
     if run.stop in STOPS:
         sentence = f"It is being stopped, and ends once its processes are gone. {one_line(run.message or '')}"
+        if run.queue == IN_PROCESS and not facts.answers(run.instance):
+            sentence += (
+                f" Its instance '{run.instance}', or the keeper of its work processes, does not answer."
+            )
         yield Finding(cause=Cause.STOPPING, subject=run.stop, sentence=sentence)
     elif facts.definition(run).tree:
         yield from filter(None, [trees.active(facts, run)])

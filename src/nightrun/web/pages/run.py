@@ -61,7 +61,7 @@ def end(visit: Visit) -> Response:
         if visit.ask(show, run=given["run"]).approval in (None, before):
             raise
         return visit.redirect(visit.back, "Your request is recorded. Another user must approve it.")
-    return visit.redirect(visit.back, f"Run {given['run']} is {'being killed' if kills else 'cancelled'}.")
+    return visit.redirect(visit.back, f"Run {given['run']} is {'told to stop' if kills else 'cancelled'}.")
 
 
 @pages.post("/runs/{run}/repeat")

@@ -1,0 +1,46 @@
+"""`kill` and `approve`, which wait for the run's end, so that they never report a kill that did not happen."""
+
+from typing import Any
+
+from nightrun.cli import catalog, results, terminal
+from nightrun.cli.command import ask, named_home, named_url
+from nightrun.cli.derived import derive
+from nightrun.cli.layouts import runs as layout
+from nightrun.client import control, runs, why
+from nightrun.client.operation import Operation
+from nightrun.home import find_home
+from nightrun.model.errors import Unavailable
+from nightrun.model.run import Run
+from nightrun.model.settings import Settings
+from nightrun.timing import durations
+
+_PATIENCE_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced
+
+
+def _waiting(name: str, operation: Operation[..., Run]) -> Any:
+    def perform(_: object, as_json: bool, **typed: Any) -> None:
+        run = _ended(ask(operation, **typed))
+        if as_json:
+            results.print_json(run)
+        else:
+            terminal.show(layout.state(run))
+
+    return derive(name, operation, catalog.Entry(f"client.control:{name}"), perform)
+
+
+def _ended(run: Run) -> Run:
+    settings = Settings() if named_url() else find_home(named_home()).settings
+    try:
+        return ask(runs.wait, run.id, timeout=durations.seconds(settings.kill_grace) + _PATIENCE_SECONDS)
+    except TimeoutError:
+        state = " ".join(each.sentence for each in ask(why.why, run.id).causes)
+    except Unavailable as error:
+        state = f"{error}."
+    raise Unavailable(
+        f"{layout.title(run)} could not be killed yet, or its end could not be stored. {state} "
+        f"The kill stays in force. To wait for the end: nightrun wait {run.id}"
+    )
+
+
+kill = _waiting("kill", control.kill)
+approve = _waiting("approve", control.approve)
