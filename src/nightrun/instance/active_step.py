@@ -34,7 +34,7 @@ class ActiveRun(Struct, gc=False):
     until: float = inf  # the same on the machine's monotonic clock, which the keeper and work processes read
 
 
-class ActiveStep(Struct, eq=False):
+class ActiveStep(Struct, eq=False, gc=False):
     """A step from its start until its report."""
 
     number: int  # of its run

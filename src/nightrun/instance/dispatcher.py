@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nightrun.instance.active_step import Timeout
 from nightrun.instance.backlog import Backlog
@@ -34,7 +35,7 @@ _GATHER_SECONDS = 0.003
 _AFTER_START_SECONDS = 0.01  # a busy instance has its next turn before then anyway
 
 
-class _Start(NamedTuple):
+class _Start(Struct, gc=False):
     run: RunState
     assignment: Assignment
     kind: Hashable
@@ -213,12 +214,13 @@ class Dispatcher:
         self, tx: Transaction, going_on: Sequence[RunState], chosen: Sequence[RunState]
     ) -> list[_Start]:
         claim.activate(tx, chosen)
-        starts = []
+        starts, kinds = [], {}
         for run in (*going_on, *chosen):
-            definition = definitions.get(tx, run.definition)
-            kind = process_kind(definition, definition.job.all_steps[run.step], run.username)
+            if (alike := (run.definition, run.step, run.username)) not in kinds:
+                definition = definitions.get(tx, run.definition)
+                kinds[alike] = process_kind(definition, definition.job.all_steps[run.step], run.username)
             timeout = self._timeouts.of(tx, run) if run.expires or run.parent else None
-            starts.append(_Start(run, claim.assignment(tx, run), kind, timeout))
+            starts.append(_Start(run, claim.assignment(tx, run), kinds[alike], timeout))
         return starts
 
     def _start_singly(
@@ -242,10 +244,10 @@ class Dispatcher:
         if owned is not None:
             pool.withhold(member.secret_variables)
             pool.resize(member.record.work_processes)
-        for run, assignment, kind, timeout in starts:
-            written = positions.get(run.id, {})
-            pool.start(assignment, kind, timeout, written.get("spool", 0))
-            backlog.hold(run, written)
+        for start in starts:
+            written = positions.get(start.run.id, {})
+            pool.start(start.assignment, start.kind, start.timeout, written.get("spool", 0))
+            backlog.hold(start.run, written)
         if owned is not None:
             self._stop_unwanted(owned)
             self.on_revision()

@@ -101,7 +101,7 @@ def _note(tx: Transaction, run: RunState, report: Report, job: Job) -> None:
     if report.reason:
         # Whoever asked for a stop has said why.
         run.reason, run.message = (run.stop, run.message) if run.stop else (report.reason, report.message)
-    if report.result is not None and not outcome.is_retried(run, job):
+    if report.result is not None and not (run.reason and outcome.is_retried(run, job)):
         run.result = report.result
     if report.dump:
         output.append(tx, [Piece(run.id, "dump", run.claim, report.dump.encode(), run.claim)])

@@ -79,7 +79,8 @@ def _decoded(number: int, body: bytes) -> Copy:
 
 
 def get(tx: Transaction, number: int) -> Definition:
-    return load(tx, number).definition
+    copy: Copy = tx.definitions.get(number) or load(tx, number)
+    return copy.definition
 
 
 def _remember(tx: Transaction, copy: Copy) -> Copy:

@@ -16,7 +16,9 @@ from nightrun.model.errors import BadInput
 
 _SIGNALS = sorted(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
-_LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
+_LIMITS = [
+    getattr(resource, f"RLIMIT_{name}") for name in ("AS", "CPU", "DATA", "FSIZE", "NOFILE", "NPROC", "STACK")
+]
 _flush_c_streams = ctypes.CDLL(None).fflush
 # The dictionary behind os.environ compares and copies at once, where the mapping decodes each entry.
 VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
@@ -60,12 +62,16 @@ class CleanState:
         except OSError as error:
             raise BadInput(f"Cannot work in the home {self._home}: {error.strerror}.") from None
 
-    def is_restored(self) -> bool:
-        """False after a change that a process cannot take back."""
+    def restore_folder(self) -> bool:
+        """False if it is gone."""
         try:
             os.chdir(self._folder)
         except OSError:
             return False
+        return True
+
+    def has_its_allowances(self) -> bool:
+        """False after a change that a process cannot take back."""
         return _allowances() == self._allowances
 
     def restore_environment(self) -> bool:
@@ -153,7 +159,7 @@ class CleanState:
 
 
 def _allowances() -> tuple[object, ...]:
-    return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0), os.geteuid()
+    return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0)
 
 
 def _set_handlers(logger: logging.Logger, handlers: list[logging.Handler]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from contextvars import Context
 
 from nightrun.programs.calling import own_context, was_changed
@@ -29,8 +28,10 @@ class Reuse:
 
     def admit(self, step: PreparedStep, user: str) -> bool:
         """Make this process fit for the step: enter its folder and variables. False if it takes a clean one."""
+        if self.is_spent:
+            return False
         if self._serves is not None:
-            return not (self.is_spent or self._serves != _needs(step, user) or self._programs.changed())
+            return self._serves == _needs(step, user) and not self._programs.changed()
         self._clean.go_home()
         if step.in_python:
             self._serves, self.is_spent = _needs(step, user), True
@@ -63,7 +64,12 @@ class Reuse:
         self._modules = len(sys.modules)
         if step.memory and self._left_over() > step.memory * _LEFT_OVER_SHARE:
             self.is_spent = True
-        self.is_spent = self.is_spent or step.definition.job.fresh_process or not self._clean.is_restored()
+        if step.definition.job.fresh_process or not self._clean.restore_folder():
+            self.is_spent = True
+
+    def look_over(self) -> None:
+        """The checks that can wait until the step is reported, when this process is idle anyway."""
+        self.is_spent = self.is_spent or not self._clean.has_its_allowances()
 
     def _left_over(self) -> int:
         return max(resident_bytes() - self._imported_memory, 0) if self._imported_memory else 0
@@ -76,8 +82,8 @@ class Reuse:
 
 def _needs(step: PreparedStep, user: str) -> object:
     """Equal for steps that may share a process. The folder may be a link, and lead to another release by now."""
-    folder = None
-    with suppress(OSError, ValueError):
+    try:
         status = os.stat(os.path.join(step.home, os.path.expanduser(step.cwd)) if step.cwd else step.home)
-        folder = status.st_dev, status.st_ino
-    return process_kind(step.definition, step.written, user), step.env, folder
+    except (OSError, ValueError):
+        return object()
+    return process_kind(step.definition, step.written, user), step.env, status.st_dev, status.st_ino

@@ -86,8 +86,10 @@ class Steps:
                 value = read_secret(f"env {name}", value, self._home)
                 secrets.append(value)
             env[name] = value
-        env |= step_secrets.variables(values.job_env | values.step_env)
-        secrets += step_secrets.readable(definition.masked, self._home)
+        if secrets:
+            env |= step_secrets.variables(values.job_env | values.step_env)
+        if definition.masked:
+            secrets += step_secrets.readable(definition.masked, self._home)
         memory = parse_size(job.memory) if job.memory else 0
         cwd, os_user, host = values.cwd, step.os_user or job.os_user, step.host or job.host
         if step.parallel:  # these are for its sub-jobs
