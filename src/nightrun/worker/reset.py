@@ -16,9 +16,7 @@ from nightrun.model.errors import BadInput
 
 _SIGNALS = sorted(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
-_LIMITS = [
-    getattr(resource, f"RLIMIT_{name}") for name in ("AS", "CPU", "DATA", "FSIZE", "NOFILE", "NPROC", "STACK")
-]
+_LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
 _flush_c_streams = ctypes.CDLL(None).fflush
 # The dictionary behind os.environ compares and copies at once, where the mapping decodes each entry.
 VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
@@ -159,7 +157,7 @@ class CleanState:
 
 
 def _allowances() -> tuple[object, ...]:
-    return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0)
+    return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0), os.geteuid()
 
 
 def _set_handlers(logger: logging.Logger, handlers: list[logging.Handler]) -> None:

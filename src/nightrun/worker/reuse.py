@@ -4,6 +4,7 @@ import os
 import sys
 from contextvars import Context
 
+from nightrun.model.step import Step
 from nightrun.programs.calling import own_context, was_changed
 from nightrun.programs.loading import Programs
 from nightrun.rules.process_kinds import process_kind
@@ -20,6 +21,7 @@ class Reuse:
     def __init__(self, programs: Programs, libraries: Libraries, clean: CleanState) -> None:
         self._programs, self._libraries, self._clean = programs, libraries, clean
         self._serves: object = None
+        self._last: Step | None = None
         self.is_spent = False
         self._context = own_context()
         self._modules = 0  # how many there were after the last program's import
@@ -30,8 +32,13 @@ class Reuse:
         """Make this process fit for the step: enter its folder and variables. False if it takes a clean one."""
         if self.is_spent:
             return False
+        is_same_work, self._last = step.written is self._last, step.written
         if self._serves is not None:
-            return self._serves == _needs(step, user) and not self._programs.changed()
+            return (
+                self._serves == _needs(step, user)
+                and not self._programs.changed()
+                and (is_same_work or self._clean.has_its_allowances())
+            )
         self._clean.go_home()
         if step.in_python:
             self._serves, self.is_spent = _needs(step, user), True
@@ -66,10 +73,6 @@ class Reuse:
             self.is_spent = True
         if step.definition.job.fresh_process or not self._clean.restore_folder():
             self.is_spent = True
-
-    def look_over(self) -> None:
-        """The checks that can wait until the step is reported, when this process is idle anyway."""
-        self.is_spent = self.is_spent or not self._clean.has_its_allowances()
 
     def _left_over(self) -> int:
         return max(resident_bytes() - self._imported_memory, 0) if self._imported_memory else 0

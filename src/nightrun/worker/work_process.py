@@ -73,7 +73,6 @@ class WorkProcess:
             self._channel.send(answer)
             if isinstance(answer, Stale) or answer.then == "exit":
                 return
-            self._reuse.look_over()
 
     def _answer(self, assignment: Assignment) -> Done | Stale:
         secrets = None

@@ -113,7 +113,6 @@ class _Job:
         finally:
             self._tools.clean.restore_after_program()  # its output went to the journal, whatever its kind
             self._tools.reuse.reset(worker.step)
-            self._tools.reuse.look_over()
         self._retries += claims.next_retry()
         ledger.wake_others(self._work.tree)
         return True
