@@ -7,10 +7,10 @@ import click
 
 from nightrun.cli import catalog
 from nightrun.cli.main import nightrun
-from nightrun.client.connection import Client
-from nightrun.client.described import read_help
-from nightrun.client.operation import Operation
-from nightrun.client.remote.routes import Route
+from nightrun.client.local import Client
+from nightrun.operations.described import read_help
+from nightrun.operations.operation import Operation
+from nightrun.operations.routes import Route
 
 _NOTICE = "<!-- Written by `make docs`. To change it, change the code's docstrings. -->"
 _EVERYWHERE = ("home", "url", "as_json", "as_csv", "reason")

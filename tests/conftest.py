@@ -53,7 +53,7 @@ def pytest_generate_tests(metafunc):
         usual = (
             ["sqlite"] if metafunc.definition.path.parent.name in ("cli", "pages") else ["sqlite", "postgres"]
         )
-        if metafunc.definition.path.parent.name == "client":
+        if metafunc.definition.path.parent.name in ("client", "operations"):
             usual.append("http")
         metafunc.parametrize("database_url", marker.args if marker else usual, indirect=True)
 

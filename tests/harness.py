@@ -8,12 +8,12 @@ from functools import cached_property
 
 from msgspec import structs
 
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call
+from nightrun.client.local import Client
 from nightrun.home import create_home, find_home
 from nightrun.instance.dispatcher import POLL_SECONDS
 from nightrun.instance.serve import Instance
 from nightrun.lifecycle.claim import activate, choose
+from nightrun.operations.operation import Call
 from nightrun.store.opening import open_home
 
 PROGRAMS = '''

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import httpx
 from outside import require_library
 
-from nightrun.client.users.authentication import issue
 from nightrun.model.user import UserRecord
+from nightrun.operations.users.authentication import issue
 from nightrun.store import users
 from nightrun.web.pages.sessions import cookie_name
 

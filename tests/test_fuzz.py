@@ -16,8 +16,6 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
-from nightrun.client.checks.programs import Installed
-from nightrun.client.checks.review import Review
 from nightrun.formats.crontab import read_crontab
 from nightrun.formats.ics import read_ics
 from nightrun.formats.job_file import read_job_file, write_job_file
@@ -28,6 +26,8 @@ from nightrun.model.row_source import RowSource
 from nightrun.model.selections.selection import Selection
 from nightrun.model.sizes import parse_size
 from nightrun.model.start import Start
+from nightrun.operations.checks.programs import Installed
+from nightrun.operations.checks.review import Review
 from nightrun.rules import command_line, return_codes, sap_systems
 from nightrun.rules.task_filter import TaskFilter
 from nightrun.rules.templates import inspecting, names, rendering

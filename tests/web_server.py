@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import httpx
 
 import nightrun
-from nightrun.client.users.authentication import issue
 from nightrun.model.user import UserRecord
+from nightrun.operations.users.authentication import issue
 from nightrun.store import users
 from nightrun.web.server import make_server
 

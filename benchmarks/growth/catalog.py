@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nightrun.cli.catalog import COMMANDS
-from nightrun.client.connection import Client
-from nightrun.client.operation import Operation
-from nightrun.client.remote.routes import PREFIX, Route
+from nightrun.client.local import Client
+from nightrun.operations.operation import Operation
+from nightrun.operations.routes import PREFIX, Route
 
 PYTHON, CLI, HTTP, PAGES = INTERFACES = ("Python", "CLI", "HTTP", "pages")
 INSTANCE = "instance"  # not an interface: the work that a request sets going
@@ -26,7 +26,7 @@ OPERATIONS = {name: each for name, each in vars(Client).items() if isinstance(ea
 _COMMANDS = {
     entry.function.partition(":")[2]: name
     for name, entry in COMMANDS.items()
-    if entry.function.startswith("client.")
+    if entry.function.startswith("operations.")
 } | {
     **{name: name for name in ("approve", "check", "doctor", "kill", "plan", "start", "wait")},
     **{f"tree_{name}": f"tree {name}" for name in ("create", "execute", "jobs", "show", "tasks")},

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from nightrun.cli.main import nightrun
-from nightrun.client.remote.routes import wire_name
+from nightrun.operations.routes import wire_name
 
 Fields = list[tuple[str, str]]
 

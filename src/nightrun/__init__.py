@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client, connect
+    from nightrun.client.connection import connect
+    from nightrun.client.local import Client
     from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Unavailable
     from nightrun.model.parallel import Parallel, Worklist
     from nightrun.model.run import Reason, Run, Status
@@ -34,7 +35,8 @@ __all__ = [
 
 # Imported on first use, so that a work process does not load the client, nor the command line the worker.
 _MODULES = {
-    "client.connection": ("Client", "connect"),
+    "client.connection": ("connect",),
+    "client.local": ("Client",),
     "model.errors": ("BadInput", "NightrunError", "NotFound", "Refused", "Unavailable"),
     "model.parallel": ("Parallel", "Worklist"),
     "model.run": ("Reason", "Run", "Status"),

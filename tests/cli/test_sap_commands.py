@@ -10,7 +10,7 @@ from harness import System
 
 from nightrun import Unavailable
 from nightrun.cli import workstations
-from nightrun.client.events import raises
+from nightrun.operations.events import raises
 
 
 @pytest.fixture

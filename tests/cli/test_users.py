@@ -3,9 +3,9 @@
 from click.testing import CliRunner
 
 from nightrun.cli.main import nightrun
-from nightrun.client.operation import Call
-from nightrun.client.users.authentication import by_token, log_in
 from nightrun.model.user import Actor
+from nightrun.operations.operation import Call
+from nightrun.operations.users.authentication import by_token, log_in
 
 
 def test_a_user_gets_a_password_from_the_input_and_a_token_alone_on_a_line(home, cli, monkeypatch):

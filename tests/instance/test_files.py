@@ -207,10 +207,10 @@ def test_refusals(system, keys, cause):
 
 @sqlite
 def test_only_an_admin_sets_a_path(system):
-    from nightrun.client.access.requests import perform
-    from nightrun.client.connection import Client
-    from nightrun.client.operation import Call
+    from nightrun.client.local import Client
     from nightrun.model.user import Actor
+    from nightrun.operations.access.requests import perform
+    from nightrun.operations.operation import Call
 
     system.apply("""
         jobs: {close: {params: {p: a}, members: {m: {start: {file: "in/{{ params.p }}"}, program: "work:ok"}}}}

@@ -3,8 +3,8 @@ import datetime as dt
 import pytest
 from msgspec import structs
 
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call
+from nightrun.client.local import Client
+from nightrun.operations.operation import Call
 
 JOBS = """
 jobs:

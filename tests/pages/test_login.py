@@ -2,8 +2,8 @@
 
 import pytest
 
-from nightrun.client.operation import Call
-from nightrun.client.users.authentication import setup_secret
+from nightrun.operations.operation import Call
+from nightrun.operations.users.authentication import setup_secret
 from nightrun.web.pages import site
 
 PASSWORD = "correct horse"

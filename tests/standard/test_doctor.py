@@ -12,9 +12,9 @@ from outside import require, require_library
 from served import free_port
 
 from nightrun.cli.main import nightrun
-from nightrun.client.operation import Call
 from nightrun.home import create_home
 from nightrun.instance.log import server_log
+from nightrun.operations.operation import Call
 from nightrun.standard.install import install
 
 pytestmark = pytest.mark.databases("sqlite")

@@ -5,8 +5,8 @@ import stat
 
 import pytest
 
-from nightrun.client.doctor import home as checks
 from nightrun.home import create_home, find_home
+from nightrun.operations.doctor import home as checks
 
 MAIL = '[mail]\nhost = "localhost"\nfrom = "a@example.com"\nuser = "u"\n'
 WORKSTATION = '[workstations.ERP]\nurl = "https://localhost"\n'

@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from nightrun.client import housekeeping
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call
+from nightrun.client.local import Client
 from nightrun.delivery import incidents
 from nightrun.formats.file_trace import trace
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.outbox import Envelope, Stage
+from nightrun.operations import housekeeping
+from nightrun.operations.operation import Call
 from nightrun.store import deleting, outbox, watches
 
 sqlite = pytest.mark.databases("sqlite")

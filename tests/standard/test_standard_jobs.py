@@ -8,8 +8,8 @@ import pytest
 from harness import System
 
 import nightrun
-from nightrun.client.operation import Call
 from nightrun.model.errors import Refused
+from nightrun.operations.operation import Call
 from nightrun.standard import database
 from nightrun.standard.install import install
 from nightrun.store import upkeep

@@ -4,9 +4,9 @@ import random
 import pytest
 
 from nightrun.cli.layouts.stats import stats as layout
-from nightrun.client import stats
 from nightrun.delivery import incidents
 from nightrun.model.figures import Spread
+from nightrun.operations import stats
 
 
 def work(system, minutes):

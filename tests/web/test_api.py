@@ -5,9 +5,9 @@ import socket
 import pytest
 from web_server import token_for
 
-from nightrun.client.connection import Client
-from nightrun.client.operation import Operation, operation
+from nightrun.client.local import Client
 from nightrun.model import limits
+from nightrun.operations.operation import Operation, operation
 
 pytestmark = pytest.mark.databases("sqlite")
 

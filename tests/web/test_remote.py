@@ -1,4 +1,4 @@
-"""What only the remote client and `--url` have to get right. tests/client runs the rest both ways."""
+"""What only the remote client and `--url` have to get right. tests/operations runs the rest both ways."""
 
 import importlib.util
 import json
@@ -12,7 +12,7 @@ from web_server import token_for
 import nightrun
 from nightrun import BadInput, Refused, Unavailable
 from nightrun.cli.main import nightrun as command
-from nightrun.client.remote import wire
+from nightrun.client import wire
 from nightrun.model.errors import Forbidden, Unauthenticated
 from nightrun.store import requests
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from nightrun.client.access.requests import LIMITED
-from nightrun.client.connection import Client
-from nightrun.client.operation import Operation
-from nightrun.client.remote.routes import Route, wire_name
+from nightrun.client.local import Client
 from nightrun.model.user import ROLES
+from nightrun.operations.access.requests import LIMITED
+from nightrun.operations.operation import Operation
+from nightrun.operations.routes import Route, wire_name
 
 pytestmark = pytest.mark.databases("sqlite")
 

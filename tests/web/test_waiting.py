@@ -7,8 +7,8 @@ import httpx
 import pytest
 from served import until
 
-from nightrun.client.connection import Client
-from nightrun.client.remote import client as remote
+from nightrun.client import remote
+from nightrun.client.local import Client
 from nightrun.store import marks
 
 

@@ -1,8 +1,8 @@
 """Many users, and what is done to one of them."""
 
 from benchmarks.growth.sweep import Sweep
-from nightrun.client.operation import open_call
-from nightrun.client.users.authentication import setup_secret
+from nightrun.operations.operation import open_call
+from nightrun.operations.users.authentication import setup_secret
 
 _PASSWORD = "long enough to count"
 

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from nightrun.cli.completion import offer_values
-from nightrun.client.described import read_help
-from nightrun.client.operation import Call, Operation, P, Performer, R, open_call
+from nightrun.operations.described import read_help
+from nightrun.operations.operation import Call, Operation, P, Performer, R, open_call
 
 _HOME, _URL, _CALL, _REMOTE = "nightrun.home", "nightrun.url", "nightrun.call", "nightrun.remote"
 _NEED_A_FOLDER = ("init", "serve", "run", "demo", "doctor", "service", "schema")
@@ -95,7 +95,7 @@ def ask(operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     ctx = click.get_current_context()
     if url := named_url():
         if _REMOTE not in ctx.meta:
-            from nightrun.client.remote.client import RemoteClient
+            from nightrun.client.remote import RemoteClient
 
             ctx.meta[_REMOTE] = ctx.with_resource(RemoteClient(url, None))
         remote: Performer = ctx.meta[_REMOTE]

@@ -26,7 +26,7 @@ class _JobName(click.types.StringParamType):
         from click.shell_completion import CompletionItem
 
         from nightrun.cli.command import ask, named_url
-        from nightrun.client.definitions.jobs import jobs
+        from nightrun.operations.definitions.jobs import jobs
 
         try:
             with ctx:

@@ -8,9 +8,9 @@ import click
 
 from nightrun.cli import catalog, options, results, terminal
 from nightrun.cli.command import Command, ask
-from nightrun.client.described import describe
-from nightrun.client.operation import Operation
 from nightrun.model.printable import printable
+from nightrun.operations.described import describe
+from nightrun.operations.operation import Operation
 
 Perform = Callable[..., None]
 

@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from nightrun.client.arguments import Moment
-from nightrun.client.described import Parameter
 from nightrun.model.values import by_name
+from nightrun.operations.arguments import Moment
+from nightrun.operations.described import Parameter
 
 _METAVARS = {
     "after": "RUN",

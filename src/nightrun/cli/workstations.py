@@ -3,11 +3,12 @@
 import click
 
 from nightrun.cli.command import ask, has_url_option, named_home
-from nightrun.client.operation import Call, Operation, P, R
-from nightrun.client.workstations import Link, workstation_of
+from nightrun.client.workstations import Link
 from nightrun.home import Home, find_home
 from nightrun.model.sap_options import LOCAL
 from nightrun.model.workstation import Workstation
+from nightrun.operations.operation import Call, Operation, P, R
+from nightrun.operations.workstations import workstation_of
 from nightrun.store.opening import open_home
 
 

@@ -1,1 +1,1 @@
-"""Operations: what people ask for."""
+"""The Python client: the operations as methods, on a database or over HTTP."""

@@ -1,38 +1,16 @@
 """Reach a workstation of nightrun.toml, and keep its token out of every message."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from nightrun.home import SETTINGS_FILE, Home
-from nightrun.model.errors import BadInput, NightrunError
-from nightrun.model.secret_values import read_secret
-from nightrun.model.workstation import Workstation, unknown_workstation, with_local
+from nightrun.home import Home
+from nightrun.model.errors import NightrunError
+from nightrun.operations.workstations import token_of, workstation_of
 from nightrun.rules.masking import Secrets
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
-
-
-def workstation_of(home: Home, name: str) -> Workstation:
-    known = with_local(home.settings.workstations)
-    if name not in known:
-        raise BadInput(f"{home.path / SETTINGS_FILE}: {unknown_workstation(name, known)}")
-    return known[name]
-
-
-def tokens(home: Home) -> list[str]:
-    """Those that can be read now."""
-    found = []
-    for name in home.settings.workstations:
-        with suppress(BadInput):
-            found.append(_token(home, name))
-    return [token for token in found if token]
-
-
-def _token(home: Home, name: str) -> str:
-    token = workstation_of(home, name).token or ""
-    return (token if isinstance(token, str) else read_secret("token", token, home.path)).strip()
+    from nightrun.client.local import Client
 
 
 class Link:
@@ -46,12 +24,12 @@ class Link:
 
     @contextmanager
     def client(self) -> Iterator["Client"]:
-        from nightrun.client.remote.client import RemoteClient
+        from nightrun.client.remote import RemoteClient
 
         workstation = workstation_of(self._home, self._name)
         try:
             if not self._client:
-                self._token = _token(self._home, self._name)
+                self._token = token_of(self._home, self._name)
                 ca_file = workstation.ca_file and self._home.path / workstation.ca_file
                 self._client = RemoteClient(workstation.url or "", self._token, ca_file, prompt=self._prompt)
             yield self._client

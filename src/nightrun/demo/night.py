@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nightrun.client.connection import Client
+from nightrun.client.local import Client
 from nightrun.model.run import Run
 
 _FILES = ("jobs.yaml", "company.py")

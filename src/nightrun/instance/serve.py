@@ -12,8 +12,6 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
-from nightrun.client import zone
-from nightrun.client.secret_arguments import own_secrets
 from nightrun.home import Home
 from nightrun.instance.dispatcher import Dispatcher
 from nightrun.instance.duties import deadlines, files
@@ -24,6 +22,8 @@ from nightrun.instance.membership import Membership
 from nightrun.instance.pool import Pool
 from nightrun.model.errors import BadInput, Refused, Unavailable
 from nightrun.model.state import INSTANCE_NAME
+from nightrun.operations import zone
+from nightrun.operations.secret_arguments import own_secrets
 from nightrun.process_tree import KEEPER_VARIABLE, kill_unkept
 from nightrun.store import presence
 from nightrun.store.database import Clock

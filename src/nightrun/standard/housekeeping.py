@@ -1,8 +1,8 @@
 """The programs that delete old history and collect the performance figures."""
 
 import nightrun
-from nightrun.client.housekeeping import retention
 from nightrun.model.errors import Refused
+from nightrun.operations.housekeeping import retention
 
 
 @nightrun.program

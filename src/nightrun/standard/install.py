@@ -4,11 +4,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from nightrun.client import zone
-from nightrun.client.definitions.apply import apply_sources
-from nightrun.client.operation import Call
 from nightrun.formats.job_file import Source, load_job_file
 from nightrun.model.job import STANDARD_SOURCE, Job, JobFile
+from nightrun.operations import zone
+from nightrun.operations.definitions.apply import apply_sources
+from nightrun.operations.operation import Call
 from nightrun.store import jobs
 
 _DATABASE_CALENDAR = "nightrun-db-"

@@ -8,8 +8,8 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from nightrun.client.remote.routes import PREFIX
 from nightrun.home import Home
+from nightrun.operations.routes import PREFIX
 from nightrun.store.database import Database
 from nightrun.web.api.metrics import Metrics
 from nightrun.web.api.routes import api_routes

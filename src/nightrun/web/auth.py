@@ -2,10 +2,10 @@
 
 from starlette.requests import Request
 
-from nightrun.client.operation import Call
-from nightrun.client.users.authentication import by_token
 from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
+from nightrun.operations.operation import Call
+from nightrun.operations.users.authentication import by_token
 
 
 def actor_of(call: Call, request: Request) -> Actor:

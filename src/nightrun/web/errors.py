@@ -6,9 +6,9 @@ from msgspec.json import encode
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from nightrun.client.remote.routes import ERRORS, Error
 from nightrun.model.errors import BadInput
 from nightrun.model.values import clean_text
+from nightrun.operations.routes import ERRORS, Error
 
 log = logging.getLogger("nightrun")
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from nightrun.client.access.requests import perform
-from nightrun.client.operation import Call, Operation
 from nightrun.home import Home
 from nightrun.model.user import Actor
+from nightrun.operations.access.requests import perform
+from nightrun.operations.operation import Call, Operation
 from nightrun.store.database import Database
 from nightrun.web import auth
 from nightrun.web.waiters import Waiters

@@ -11,13 +11,13 @@ import uvicorn
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from nightrun.client.operation import Call
-from nightrun.client.users.authentication import setup_secret
 from nightrun.home import Home
 from nightrun.instance.log import server_log
 from nightrun.instance.web_process import CANNOT_START
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError
+from nightrun.operations.operation import Call
+from nightrun.operations.users.authentication import setup_secret
 from nightrun.store.database import Database
 from nightrun.store.opening import open_home
 from nightrun.web.app import create_app

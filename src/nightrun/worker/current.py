@@ -17,11 +17,11 @@ from nightrun.rules import step_secrets
 from nightrun.worker.progress import Progress
 
 if TYPE_CHECKING:
-    from nightrun.client.as_run import RunCall
-    from nightrun.client.connection import Client
-    from nightrun.client.documents import Content
-    from nightrun.client.submit import Program
+    from nightrun.client.local import Client
     from nightrun.home import Home
+    from nightrun.operations.as_run import RunCall
+    from nightrun.operations.documents import Content
+    from nightrun.operations.submit import Program
     from nightrun.store.database import Database
     from nightrun.worker.step import PreparedStep
 
@@ -133,7 +133,7 @@ class CurrentRun:
 
     def attach(self, file: "Content", name: str | None = None) -> None:
         """Add a file to the run's spool: a path, or bytes with a name. It replaces one of that name."""
-        from nightrun.client import documents
+        from nightrun.operations import documents
 
         documents.attach(self.call(), self.id, file, name)
 
@@ -151,7 +151,7 @@ class CurrentRun:
 
         It goes once per job, date and key. False if this key has had its document already.
         """
-        from nightrun.client import documents
+        from nightrun.operations import documents
 
         is_new = documents.send(self.call(), self.id, file, name, to, subject, body, key)
         if not is_new:
@@ -160,16 +160,16 @@ class CurrentRun:
 
     def client(self, *, detached: bool = False) -> "Client":
         """A client that acts as this run. It is closed when the step ends."""
-        from nightrun.client.argument_types import check_type
-        from nightrun.client.connection import Client
+        from nightrun.client.local import Client
+        from nightrun.operations.argument_types import check_type
 
         check_type("current().client", "detached", detached, bool)
         return Client(self.call(detached=detached))
 
     def call(self, *, detached: bool = False) -> "RunCall":
         """For nightrun's own operations."""
-        from nightrun.client.as_run import RunCall, open_as_run
-        from nightrun.client.operation import Parent
+        from nightrun.operations.as_run import RunCall, open_as_run
+        from nightrun.operations.operation import Parent
 
         self._opened = self._opened or open_as_run(self._step.home)
         env = self._step.values.job_env | self._step.values.step_env

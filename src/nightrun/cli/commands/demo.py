@@ -16,7 +16,8 @@ from msgspec import structs
 from nightrun.cli import live, terminal
 from nightrun.cli.command import Command, named_home
 from nightrun.cli.layouts import runs as layout_runs
-from nightrun.client.connection import Client, connect
+from nightrun.client.connection import connect
+from nightrun.client.local import Client
 from nightrun.demo.night import Night
 from nightrun.home import Home, create_home
 from nightrun.instance.log import server_log

@@ -6,10 +6,10 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
-from nightrun.client.operation import Call
 from nightrun.home import find_home
 from nightrun.model.errors import NightrunError
 from nightrun.model.views.diagnosis import Diagnosis
+from nightrun.operations.operation import Call
 from nightrun.store.opening import open_home
 
 _PATIENCE = 10
@@ -26,7 +26,7 @@ def doctor(send_test: bool, as_json: bool, as_csv: bool) -> None:
     Example:
         nightrun doctor --send-test
     """
-    from nightrun.client.doctor import examination
+    from nightrun.operations.doctor import examination
 
     options.refuse_both_forms(as_json, as_csv)
     check = "settings"

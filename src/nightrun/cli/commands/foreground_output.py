@@ -7,11 +7,11 @@ from typing import Literal
 
 from nightrun.cli import terminal
 from nightrun.cli.layouts import runs as layout_runs
-from nightrun.client.arguments import MOST_ROWS
-from nightrun.client.connection import Client
+from nightrun.client.local import Client
 from nightrun.instance.foreground import Foreground
 from nightrun.model.blocker import Cause
 from nightrun.model.run import Run, Status
+from nightrun.operations.arguments import MOST_ROWS
 
 POLL_SECONDS = 0.02
 _WAIVED = (Cause.TIME, Cause.EVENT, Cause.WINDOW)

@@ -10,9 +10,9 @@ from msgspec import structs
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
-from nightrun.client.operation import Call
 from nightrun.home import create_home, find_home
 from nightrun.model.errors import BadInput
+from nightrun.operations.operation import Call
 from nightrun.settings_file import check_settings
 from nightrun.store import linked_home
 from nightrun.store.opening import open_home

@@ -26,7 +26,7 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     Example:
         nightrun check jobs.yaml
     """
-    from nightrun.client.definitions import check as checking
+    from nightrun.operations.definitions import check as checking
 
     has_system = named_url() or _home()
     checked = ask(checking.check, paths) if has_system else checking.check_paths(paths, None, JobFile())

@@ -6,12 +6,12 @@ from nightrun.cli import catalog, results, terminal
 from nightrun.cli.command import ask, named_home, named_url
 from nightrun.cli.derived import derive
 from nightrun.cli.layouts import runs as layout
-from nightrun.client import control, runs, why
-from nightrun.client.operation import Operation
 from nightrun.home import find_home
 from nightrun.model.errors import Unavailable
 from nightrun.model.run import Run
 from nightrun.model.settings import Settings
+from nightrun.operations import control, runs, why
+from nightrun.operations.operation import Operation
 from nightrun.timing import durations
 
 _PATIENCE_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced

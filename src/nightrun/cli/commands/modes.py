@@ -6,8 +6,8 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
-from nightrun.client import modes
 from nightrun.model.mode import ModeInForce, Modes, ModeSummary
+from nightrun.operations import modes
 
 _HEADERS = ["MODE", "TARGET", "FROM", "PROCESSES", "FOR A", "NEXT START", "DAYS"]
 

@@ -9,7 +9,7 @@ import click
 
 from nightrun.cli import catalog, terminal
 from nightrun.cli.derived import Perform, derive
-from nightrun.client import plan as planning
+from nightrun.operations import plan as planning
 
 
 def debug_option() -> click.Option:

@@ -11,7 +11,6 @@ from nightrun.cli import terminal
 from nightrun.cli.command import Command
 from nightrun.cli.layouts import events as layout_events
 from nightrun.cli.workstations import Asked, AskedWorkstation, home_with_workstations, refuse_url
-from nightrun.client.events import raises
 from nightrun.home import SETTINGS_FILE, find_home
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError
@@ -19,6 +18,7 @@ from nightrun.model.printable import printable
 from nightrun.model.sap_options import LOCAL, dependency_of, read_options
 from nightrun.model.text_file import read_text
 from nightrun.model.workstation import with_local
+from nightrun.operations.events import raises
 from nightrun.rules import sap_systems
 
 _TRACE_FILE = "dev_evt"

@@ -7,8 +7,8 @@ import click
 from nightrun.cli import catalog
 from nightrun.cli.command import ask
 from nightrun.cli.derived import Perform, derive
-from nightrun.client import backfill
-from nightrun.client import start as starting
+from nightrun.operations import backfill
+from nightrun.operations import start as starting
 
 
 def _start(perform: Perform, from_: str | None, to: str | None, **typed: Any) -> None:

@@ -8,9 +8,9 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
-from nightrun.client.connection import Client
-from nightrun.client.operation import Operation, P, R
+from nightrun.client.local import Client
 from nightrun.model.errors import BadInput
+from nightrun.operations.operation import Operation, P, R
 
 
 class _Asking(Client):

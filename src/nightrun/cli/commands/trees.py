@@ -11,14 +11,14 @@ from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
 from nightrun.cli.derived import Perform, derive
 from nightrun.cli.layouts import trees as layout_trees
-from nightrun.client import runs
-from nightrun.client.polling import looks
-from nightrun.client.trees import tree_runs
-from nightrun.client.trees.job_group import tree_jobs
-from nightrun.client.trees.tasks import tree_errors, tree_tasks
 from nightrun.model.tree import is_under
 from nightrun.model.tree_state import TaskStatus
 from nightrun.model.views.trees import ActivityProgress, TreeJob
+from nightrun.operations import runs
+from nightrun.operations.polling import looks
+from nightrun.operations.trees import tree_runs
+from nightrun.operations.trees.job_group import tree_jobs
+from nightrun.operations.trees.tasks import tree_errors, tree_tasks
 
 _WAIT = "Show the progress until the jobs have ended; exit with 1 if one failed or a task is in error."
 

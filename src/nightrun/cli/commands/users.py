@@ -6,9 +6,9 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
-from nightrun.client.users.authentication import LONGEST_PASSWORD
-from nightrun.client.users.credentials import set_password
 from nightrun.model.printable import printable
+from nightrun.operations.users.authentication import LONGEST_PASSWORD
+from nightrun.operations.users.credentials import set_password
 
 
 @click.command(cls=Command, params=[options.json_option()])

@@ -11,8 +11,8 @@ from nightrun.cli import live, options, results, terminal
 from nightrun.cli.command import Command, ask
 from nightrun.cli.layouts import runs as layout_runs
 from nightrun.cli.layouts import system as layout_system
-from nightrun.client import runs, system
 from nightrun.model.run import WAITING, Restarted, Run, Status
+from nightrun.operations import runs, system
 from nightrun.rules.return_codes import exit_code
 from nightrun.timing import durations
 

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from nightrun.cli import results, terminal
 from nightrun.cli.workstations import Asked, named_workstation
-from nightrun.client.events import raises
 from nightrun.model.errors import BadInput, Unavailable
 from nightrun.model.event import check_event
 from nightrun.model.printable import printable
 from nightrun.model.run import RaisedEvent
 from nightrun.model.sap_options import Dependency, read_dependency, read_follows
+from nightrun.operations.events import raises
 from nightrun.timing import durations
 
 R = TypeVar("R")

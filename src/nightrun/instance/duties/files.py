@@ -8,7 +8,6 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nightrun.client.operation import Call
 from nightrun.home import Home
 from nightrun.instance.duties.watching import DORMANT, SOON, Duty
 from nightrun.lifecycle import claim, files
@@ -17,6 +16,7 @@ from nightrun.model.event import FILE
 from nightrun.model.job import Definition
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.operations.operation import Call
 from nightrun.store import definitions, deleting, runs, system, watches
 from nightrun.store.database import Database
 from nightrun.store.transaction import SYSTEM_USER
@@ -45,7 +45,7 @@ def forgetting(database: Database, home: Home) -> Duty:
         with database.transaction("read") as tx:
             if not deleting.old_files(tx, ""):
                 return
-        from nightrun.client.housekeeping import forget_files
+        from nightrun.operations.housekeeping import forget_files
 
         forget_files(Call(database, home, SYSTEM_USER))
 

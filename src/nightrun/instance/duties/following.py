@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
-from nightrun.client.workstations import Link, workstation_of
+from nightrun.client.workstations import Link
 from nightrun.home import Home
 from nightrun.instance.duties.watching import DORMANT, Duty
 from nightrun.lifecycle import following
 from nightrun.model.errors import NightrunError, Unavailable
 from nightrun.model.following import MOST_WAITS
 from nightrun.model.sap_options import LOCAL
+from nightrun.operations.workstations import workstation_of
 from nightrun.store import followers, watches
 from nightrun.store.database import Database
 from nightrun.store.watches import FILES, Watch
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
+    from nightrun.client.local import Client
 
 log = logging.getLogger("nightrun")
 
@@ -68,8 +69,8 @@ class Following:
 
     @contextmanager
     def _this_system(self) -> Iterator["Client"]:
-        from nightrun.client.connection import Client
-        from nightrun.client.operation import Call
+        from nightrun.client.local import Client
+        from nightrun.operations.operation import Call
 
         yield Client(Call(self._database, self._home))
 

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from nightrun.client.access.requests import perform
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call
+from nightrun.client.local import Client
 from nightrun.model.run import OutputPart
+from nightrun.operations.access.requests import perform
+from nightrun.operations.operation import Call
 from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway
 

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import UNSET, Meta
 from starlette.requests import Request
 
-from nightrun.client.described import Parameter
-from nightrun.client.remote.routes import Route, wire_name
 from nightrun.model.errors import BadInput, did_you_mean
+from nightrun.operations.described import Parameter
+from nightrun.operations.routes import Route, wire_name
 from nightrun.web.bodies import decode_body
 
 _WHOLE = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]

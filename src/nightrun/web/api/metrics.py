@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from nightrun.client.connection import Client
+from nightrun.client.local import Client
 from nightrun.model.errors import Unavailable
 from nightrun.model.views.system import SystemState
 from nightrun.store import instances

@@ -8,10 +8,10 @@ from itertools import count
 
 from starlette.requests import Request
 
-from nightrun.client.operation import Call
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError, Refused, Unavailable
 from nightrun.model.values import clean_text
+from nightrun.operations.operation import Call
 from nightrun.store import requests
 from nightrun.store.transaction import Mode, Transaction
 

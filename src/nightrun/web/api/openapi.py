@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from nightrun.client.described import Parameter
-from nightrun.client.remote.routes import LONGEST_WAIT, PREFIX, Error, Route
+from nightrun.operations.described import Parameter
+from nightrun.operations.routes import LONGEST_WAIT, PREFIX, Error, Route
 from nightrun.web.api.inputs import Inputs
 from nightrun.web.api.once import KEY_FORM
 from nightrun.web.errors import JSON

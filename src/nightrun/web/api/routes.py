@@ -10,12 +10,12 @@ from starlette import routing
 from starlette.requests import Request
 from starlette.responses import Response
 
-from nightrun.client.access.requests import perform
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call, Operation
-from nightrun.client.remote.routes import PREFIX, Route
+from nightrun.client.local import Client
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
+from nightrun.operations.access.requests import perform
+from nightrun.operations.operation import Call, Operation
+from nightrun.operations.routes import PREFIX, Route
 from nightrun.web.api import downloads, openapi, waiting
 from nightrun.web.api.inputs import Inputs
 from nightrun.web.api.once import once

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from nightrun.client import arguments
-from nightrun.client.connection import Client
-from nightrun.client.operation import Operation
-from nightrun.client.remote.routes import LONGEST_WAIT
+from nightrun.client.local import Client
 from nightrun.model.run import OutputPart
 from nightrun.model.values import clean_text
+from nightrun.operations import arguments
+from nightrun.operations.operation import Operation
+from nightrun.operations.routes import LONGEST_WAIT
 from nightrun.store.marks import Topic
 from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway

@@ -5,10 +5,10 @@ from itertools import groupby
 
 from starlette.responses import Response
 
-from nightrun.client import forecast, modes, system
-from nightrun.client.definitions import details
-from nightrun.client.events import raises
 from nightrun.model.calendar import NotCovered
+from nightrun.operations import forecast, modes, system
+from nightrun.operations.definitions import details
+from nightrun.operations.events import raises
 from nightrun.web.pages.fields import whole_number
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit

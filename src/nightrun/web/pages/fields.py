@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl
 
 from starlette.datastructures import QueryParams
 
-from nightrun.client.described import Parameter, describe
-from nightrun.client.operation import Operation
-from nightrun.client.remote.routes import wire_name
 from nightrun.model.errors import BadInput
 from nightrun.model.values import by_name
+from nightrun.operations.described import Parameter, describe
+from nightrun.operations.operation import Operation
+from nightrun.operations.routes import wire_name
 
 _MOST_FIELDS = 5000
 _described = cache(describe)

@@ -7,10 +7,10 @@ from typing import Any
 
 from starlette.responses import Response
 
-from nightrun.client.definitions import details, edit, jobs
 from nightrun.model.errors import BadInput, Forbidden, NightrunError, NotFound, Refused, did_you_mean
 from nightrun.model.signature import Parameter
 from nightrun.model.views.details import JobDetail, ProgramDetail, Variant
+from nightrun.operations.definitions import details, edit, jobs
 from nightrun.web.pages import job_fields, keyed_fields, parameter_fields
 from nightrun.web.pages.job_form import JobForm
 from nightrun.web.pages.keyed_fields import Field

@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from nightrun.client import control, forecast, start
-from nightrun.client.definitions import details, edit, jobs
 from nightrun.model.errors import BadInput
+from nightrun.operations import control, forecast, start
+from nightrun.operations.definitions import details, edit, jobs
 from nightrun.timing import durations
 from nightrun.web.pages import keyed_fields, parameter_fields
 from nightrun.web.pages.keyed_fields import Field

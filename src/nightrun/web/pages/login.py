@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from nightrun.client.users import authentication
+from nightrun.operations.users import authentication
 from nightrun.web.pages import sessions
 from nightrun.web.pages.fields import password_typed_twice
 from nightrun.web.pages.page import Pages

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from nightrun.client.operation import Operation
+from nightrun.operations.operation import Operation
 from nightrun.web.pages.visit import Visit
 
 Answer = Callable[[Visit], Response]

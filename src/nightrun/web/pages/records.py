@@ -4,7 +4,7 @@ import datetime as dt
 
 from starlette.responses import Response
 
-from nightrun.client import stats, system
+from nightrun.operations import stats, system
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit
 

@@ -7,14 +7,14 @@ from functools import partial
 
 from starlette.responses import Response
 
-from nightrun.client import control, deliveries, files, parallel, start
-from nightrun.client.output import read_output
-from nightrun.client.output_lines import last_lines
-from nightrun.client.runs import get, show
-from nightrun.client.why import why
 from nightrun.model.errors import Refused
 from nightrun.model.printable import printable
 from nightrun.model.run import OutputLines, OutputPart, RunDetail
+from nightrun.operations import control, deliveries, files, parallel, start
+from nightrun.operations.output import read_output
+from nightrun.operations.output_lines import last_lines
+from nightrun.operations.runs import get, show
+from nightrun.operations.why import why
 from nightrun.web.pages import chain_graph
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit

@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
-from nightrun.client import arguments, control, start
-from nightrun.client.operation import Operation
-from nightrun.client.runs import runs
 from nightrun.formats.csv_export import write_csv
 from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Unavailable, refuse_all
 from nightrun.model.plurals import counted
 from nightrun.model.run import Run
+from nightrun.operations import arguments, control, start
+from nightrun.operations.operation import Operation
+from nightrun.operations.runs import runs
 from nightrun.timing import wall_clock
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit

@@ -6,10 +6,10 @@ from zlib import crc32
 from starlette.requests import Request
 from starlette.responses import Response
 
-from nightrun.client.operation import Call
-from nightrun.client.users.authentication import by_token
 from nightrun.model.errors import Forbidden, Unauthenticated
 from nightrun.model.user import Actor
+from nightrun.operations.operation import Call
+from nightrun.operations.users.authentication import by_token
 
 
 def actor_of(call: Call, request: Request) -> Actor:

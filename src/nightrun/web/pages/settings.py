@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from nightrun.client import config, system
-from nightrun.client.definitions import apply, jobs
+from nightrun.operations import config, system
+from nightrun.operations.definitions import apply, jobs
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit
 

@@ -7,9 +7,9 @@ from starlette import routing
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from nightrun.client.operation import Call
 from nightrun.model import limits
 from nightrun.model.errors import NotFound, TooManyAttempts, Unauthenticated
+from nightrun.operations.operation import Call
 from nightrun.web.bodies import read_body
 from nightrun.web.errors import status_of
 from nightrun.web.gateway import Gateway

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from nightrun.client import deliveries, system
-from nightrun.client.forecast import forecast
-from nightrun.client.tonight import tonight
 from nightrun.model.outbox import Stage
+from nightrun.operations import deliveries, system
+from nightrun.operations.forecast import forecast
+from nightrun.operations.tonight import tonight
 from nightrun.web.pages import timeline
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit

@@ -4,12 +4,12 @@ from typing import Any
 
 from starlette.responses import Response
 
-from nightrun.client.definitions import details
-from nightrun.client.operation import Operation
-from nightrun.client.trees import tree_runs
-from nightrun.client.trees.job_group import tree_jobs, tree_kill, tree_stop
-from nightrun.client.trees.tasks import tree_errors, tree_reset, tree_skip, tree_tasks
 from nightrun.model.errors import BadInput
+from nightrun.operations.definitions import details
+from nightrun.operations.operation import Operation
+from nightrun.operations.trees import tree_runs
+from nightrun.operations.trees.job_group import tree_jobs, tree_kill, tree_stop
+from nightrun.operations.trees.tasks import tree_errors, tree_reset, tree_skip, tree_tasks
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from starlette.responses import Response
 
-from nightrun.client.operation import Operation
-from nightrun.client.users import accounts, authentication, credentials
 from nightrun.model.errors import NotFound
 from nightrun.model.user import ROLES
+from nightrun.operations.operation import Operation
+from nightrun.operations.users import accounts, authentication, credentials
 from nightrun.web.pages.fields import password_typed_twice
 from nightrun.web.pages.page import Pages
 from nightrun.web.pages.visit import Visit

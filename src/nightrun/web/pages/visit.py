@@ -11,12 +11,12 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 
-from nightrun.client.access.requests import perform, refusal
-from nightrun.client.connection import Client
-from nightrun.client.operation import Call, Operation
+from nightrun.client.local import Client
 from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
 from nightrun.model.values import clean_text
+from nightrun.operations.access.requests import perform, refusal
+from nightrun.operations.operation import Call, Operation
 from nightrun.store import system
 from nightrun.timing import wall_clock
 from nightrun.web.bodies import saved_as

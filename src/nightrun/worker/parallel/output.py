@@ -6,8 +6,6 @@ from typing import BinaryIO, Literal
 
 from msgspec import json, structs
 
-from nightrun.client.operation import Call
-from nightrun.client.output import read_output
 from nightrun.lifecycle.sub_jobs import PAGE
 from nightrun.model.job import Job
 from nightrun.model.messages import Done, Report
@@ -15,6 +13,8 @@ from nightrun.model.parallel import DebugPoint, Detail, Parallel
 from nightrun.model.plurals import counted
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
+from nightrun.operations.operation import Call
+from nightrun.operations.output import read_output
 from nightrun.rules import outcome
 from nightrun.store import output, runs, splits
 from nightrun.store.splits import Part, Split

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec import json
 
-from nightrun.client.secret_arguments import refuse_in_json
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.model.tree_state import ActivityState, TreeJobState
 from nightrun.model.values import to_json
+from nightrun.operations.secret_arguments import refuse_in_json
 from nightrun.rules.templates.inspecting import used_names
 from nightrun.sources.fields import Row, Rows, find_field
 from nightrun.sources.origins import Origins

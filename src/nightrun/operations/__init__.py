@@ -1,0 +1,1 @@
+"""Operations: what people ask for, and who may ask."""

@@ -1,0 +1,49 @@
+"""A program's own client: it acts as its run's user, and only while that run's claim stands."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from nightrun.home import Home, nearest_home
+from nightrun.model.errors import Refused
+from nightrun.model.messages import Assignment
+from nightrun.model.settings import Settings
+from nightrun.operations.operation import Call, Parent
+from nightrun.store import runs
+from nightrun.store.database import Database
+from nightrun.store.opening import open_home
+from nightrun.store.transaction import Transaction
+from nightrun.timing import wall_clock
+
+# It outlasts the run, so that a warm work process inspects each child's program once.
+_cache: dict[object, Any] = {}
+
+
+def open_as_run(folder: Path) -> tuple[Database, Home]:
+    home = nearest_home(folder)
+    if home is None or home.path != folder:  # `nightrun run` needs no settings, and names its database itself
+        home = Home(folder, Settings())
+    return open_home(home, was_reached=True), home  # by the instance, or there would be no run
+
+
+class RunCall(Call):
+    def __init__(
+        self, database: Database, home: Home, assignment: Assignment, zone: str, parent: Parent | None
+    ) -> None:
+        super().__init__(database, home, assignment.user)
+        self.zone, self.parent, self.cache = wall_clock.zone(zone), parent, _cache
+        self._assignment = assignment
+
+    def append(self, reason: str | None = None) -> AbstractContextManager[Transaction]:
+        return self.write(reason)
+
+    @contextmanager
+    def write(self, reason: str | None = None) -> Iterator[Transaction]:
+        with super().write(reason) as tx:
+            run = runs.get(tx, self._assignment.run)
+            if run is None or run.ended or run.claim != self._assignment.claim or run.stop:
+                raise Refused(
+                    f"Run {self._assignment.run} has ended or is being stopped, so it can change nothing."
+                )
+            yield tx

@@ -1,0 +1,210 @@
+"""Whether the programs and executables that a job names are on this machine."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from nightrun.home import Home
+from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.job import Definition, Job, JobFile
+from nightrun.model.row_source import RowSource
+from nightrun.model.sap_options import read_follows
+from nightrun.model.signature import Signature
+from nightrun.model.step import Step
+from nightrun.model.workstation import unknown_workstation, with_local
+from nightrun.operations.checks.imports import (
+    NO_JOB,
+    Doubt,
+    Surroundings,
+    Wanted,
+    best_answer,
+    import_programs,
+    surroundings,
+)
+from nightrun.rules.chains import jobs_with_steps
+from nightrun.rules.command_line import words
+from nightrun.rules.resolving import define_leaves
+from nightrun.rules.shell_text import invocation
+from nightrun.rules.templates.inspecting import is_templated
+from nightrun.rules.validation.delivery import unreachable_parts
+from nightrun.rules.validation.parallel import unknown_source
+
+
+def programs_of(whole: Definition) -> list[Wanted]:
+    """Each with what its import has."""
+    return [
+        (surroundings(own, step), program)
+        for job in jobs_with_steps(whole.job)
+        for own in [whole if job is whole.job else structs.replace(whole, job=job)]
+        for step in job.all_steps
+        for _, program in _named(own, step)
+    ]
+
+
+def places_by_program(applied: JobFile) -> dict[str, list[Surroundings]]:
+    """Where the applied jobs and trees import each program."""
+    work = [as_applied(job, applied.vars) for job in applied.jobs.values()]
+    work += [
+        own for name, tree in applied.trees.items() for _, own in define_leaves(name, tree, applied, "UTC")
+    ]
+    places: dict[str, list[Surroundings]] = {}
+    for where, program in dict.fromkeys(each for own in work for each in programs_of(own)):
+        places.setdefault(program, []).append(where)
+    return places
+
+
+def places_of(program: str, places: Mapping[str, list[Surroundings]]) -> list[Surroundings]:
+    """One that nothing runs yet is imported as the others of its module are."""
+    module = program.partition(":")[0] + ":"
+    return places.get(program) or [
+        where for name in places if name.startswith(module) for where in places[name]
+    ]
+
+
+def as_applied(job: Job, variables: dict[str, Any]) -> Definition:
+    """Enough of a definition to import the job's programs."""
+    return Definition(name="", job=job, zone="UTC", saved=True, vars=variables)
+
+
+def _named(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, str]]:
+    if step.program:
+        yield ("program",), step.program
+    for path, rows in _row_sources(definition, step):
+        if rows.program:
+            yield (*path, "program"), rows.program
+
+
+def _row_sources(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, RowSource]]:
+    if step.parallel:
+        yield ("parallel", "worklist"), step.parallel.worklist
+    if definition.activity and definition.activity.tasks:
+        yield ("tasks",), definition.activity.tasks
+
+
+class Installed:
+    """What a home has, as it was when first asked. Without a home, the current folder stands in."""
+
+    def __init__(self, home: Home | None) -> None:
+        self.has_home = home is not None
+        self.folder = home.path if home else Path.cwd()
+        self._sources = list(home.settings.sources) if home else []
+        self._workstations = with_local(home.settings.workstations if home else {})
+        self._settings = home.settings if home and home.delivers else None
+        self._answers: dict[Wanted, Signature | str] = {}
+
+    def inspect(self, wanted: Iterable[Wanted]) -> None:
+        """Ask for many programs ahead, with one start of each interpreter."""
+        if new := [each for each in wanted if each not in self._answers]:
+            self._answers |= import_programs(self.folder, new)
+
+    def forget(self, wanted: Iterable[Wanted]) -> None:
+        for each in wanted:
+            self._answers.pop(each, None)
+
+    def answer(self, where: Surroundings | None, program: str) -> Signature | str:
+        """The program's signature, or why it cannot be loaded. None is for one that no job runs."""
+        wanted = where or NO_JOB, program
+        while (answer := self._answers.get(wanted)) is None:  # another thread may forget it
+            self.inspect([wanted])
+        return answer
+
+    def best(self, places: Mapping[str, Sequence[Surroundings]]) -> dict[str, Signature | str]:
+        """For programs that several jobs run, or none: each one's signature, if it loads in any of its places."""
+        self.inspect((each[0] if each else NO_JOB, program) for program, each in places.items())
+        answers = {
+            program: self.answer(each[0] if each else None, program) for program, each in places.items()
+        }
+        others = [
+            (where, name) for name in places if isinstance(answers[name], str) for where in places[name]
+        ]
+        self.inspect(others)
+        for where, program in others:
+            answers[program] = best_answer([answers[program], self.answer(where, program)])
+        return answers
+
+    def signatures(self, work: Definition) -> dict[str, Signature]:
+        """Of those of the job's programs that can be loaded."""
+        answers = [(program, self.answer(where, program)) for where, program in programs_of(work)]
+        return {program: answer for program, answer in answers if isinstance(answer, Signature)}
+
+    def doubts(self, definition: Definition) -> Iterator[Problem]:
+        """The imports that fail here, but need not in a run."""
+        return (each for each in self._not_loaded(definition) if isinstance(each.cause, Doubt))
+
+    def missing(self, definition: Definition) -> Iterator[Problem]:
+        job = definition.job
+        yield from (each for each in self._not_loaded(definition) if not isinstance(each.cause, Doubt))
+        for path, step in job.placed_steps:
+            for place, rows in _row_sources(definition, step):
+                if rows.source and (cause := unknown_source(rows.source, self._sources)):
+                    yield Problem((*path, *place, "source"), cause)
+            if not (step.program or step.host or job.host):
+                key, executable = _executable(definition, step)
+                if executable and (cause := self._absence(executable, job, step)):
+                    yield Problem((*path, key), cause)
+
+    def lacks_workstation(self, job: Job) -> Iterator[Problem]:
+        if job.start and job.start.follows:
+            name = read_follows(job.start.follows).workstation
+            if name not in self._workstations:
+                yield Problem(("start", "follows"), unknown_workstation(name, self._workstations))
+
+    def unreachable(self, job: Job) -> Iterator[Problem]:
+        """Without a home, nothing is known of the transports."""
+        if self._settings:
+            yield from unreachable_parts(job, self._settings)
+            for index, recipient in enumerate(job.recipients):
+                if recipient.printer and not shutil.which("lp"):
+                    cause = "nothing can be printed: lp is not on the PATH. Install the CUPS client."
+                    yield Problem(("recipients", index, "printer"), cause)
+
+    def _not_loaded(self, definition: Definition) -> Iterator[Problem]:
+        self.inspect(programs_of(definition))
+        for path, step in definition.job.placed_steps:
+            for place, program in _named(definition, step):
+                if isinstance(answer := self.answer(surroundings(definition, step), program), str):
+                    yield Problem((*path, *place), answer)
+
+    def _absence(self, name: str, job: Job, step: Step) -> str | None:
+        search = (job.env | step.env).get("PATH", os.environ.get("PATH", os.defpath))
+        # Only the run can tell what a secret or a template gives, and what another user may see.
+        if (
+            not isinstance(search, str)
+            or is_templated(search)
+            or (is_templated(step.cwd or job.cwd) and "/" in name and not os.path.isabs(name))
+            or ((step.os_user or job.os_user) and os.geteuid())
+        ):
+            return None
+        folder = os.path.join(self.folder, os.path.expanduser(step.cwd or job.cwd or ""))
+        file = os.path.join(folder, name)
+        if "/" in name:
+            if shutil.which(file):
+                return None
+            if os.path.exists(file):
+                return (
+                    f"{name!r} is not an executable file. Try: chmod +x {shlex.quote(os.path.normpath(file))}"
+                )
+            return f"{name!r} cannot be started: there is no file {os.path.normpath(file)}."
+        if any(shutil.which(os.path.join(folder, part, name)) for part in search.split(os.pathsep)):
+            return None
+        advice = (
+            f"For the file in {folder}, write ./{name}"
+            if os.path.isfile(file)
+            else "Install it, or give its full path"
+        )
+        return f"{name!r} is not on the PATH. {advice}."
+
+
+def _executable(definition: Definition, step: Step) -> tuple[str, str | None]:
+    """The key that names it, and its name unless a template gives that."""
+    if step.command:
+        return "command", words(definition.commands[step.command].run)[0]
+    if step.run is None:
+        return "shell", invocation(step.shell or "", definition.job.shell_program).argv[0]
+    first = words(step.run)[0]
+    return "run", None if definition.saved and is_templated(first) else first

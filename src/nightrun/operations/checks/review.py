@@ -1,0 +1,220 @@
+"""Checks job files against each other, against what is applied, and against their programs."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from nightrun.formats import parts
+from nightrun.formats.job_file import Source
+from nightrun.formats.parts import Parts
+from nightrun.model import limits
+from nightrun.model.errors import Problem, Refused, refuse_all, under
+from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, Definition, Job, JobFile, Key
+from nightrun.operations.checks.calendars import settle_calendars
+from nightrun.operations.checks.imports import NO_JOB, Doubt, Surroundings
+from nightrun.operations.checks.params import check_misspelt, check_variant, check_written
+from nightrun.operations.checks.programs import Installed, as_applied, programs_of
+from nightrun.operations.checks.trees import check_activities, doubts_of
+from nightrun.rules.chains import jobs_with_steps
+from nightrun.rules.references.chains import Placed, check_place, placed
+from nightrun.rules.references.cycles import cycles, lock_cycle
+from nightrun.rules.references.follows import check_follows
+from nightrun.rules.references.jobs import check_references
+from nightrun.rules.references.templates import check_templates, variant_scope
+from nightrun.rules.resolving import define, uses
+from nightrun.rules.validation.jobs import check_job
+from nightrun.rules.validation.modes import check_timetable
+from nightrun.rules.validation.names import check_job_name
+from nightrun.rules.validation.shared import check_shared
+from nightrun.rules.validation.unfilled import check_unfilled, find_template
+
+
+def places(sources: Sequence[Source]) -> tuple[Parts, dict[Key, Source]]:
+    """The definitions in the sources, and where each one stands."""
+    given: Parts = {}
+    origins: dict[Key, Source] = {}
+    twice = []
+    for source in sources:
+        for key, value in parts.split(source.content).items():
+            if first := origins.get(key):
+                twice.append(f"{source.where(key.path)}: {key} is also in {first.where(key.path)}. Keep one.")
+            else:
+                given[key], origins[key] = value, source
+    refuse_all(twice)
+    return given, origins
+
+
+class Review:
+    """What would be in force with these sources applied. Making one raises if anything would be wrong.
+
+    `prunable` definitions are removed unless the sources hold them.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        saved: Parts,
+        installed: Installed,
+        zone: str,
+        prunable: Collection[Key] = (),
+    ) -> None:
+        self.given, self.origins = places(sources)
+        self._has_files = bool(sources)
+        self.removed = {key for key in prunable if key not in self.given}
+        home = installed.folder if installed.has_home else None
+        calendars, self.warnings = settle_calendars(self.given, self.origins, home)
+        self.given |= calendars
+        self.definitions: dict[str, Definition] = {}  # of the jobs given, and of those that a change reaches
+        self._faults: list[str] = []
+        self._broken: set[Key] = set()
+        self._installed, self._zone = installed, zone
+        self._parts = {key: value for key, value in saved.items() if key not in self.removed} | self.given
+        self._content = parts.join(self._parts)
+        self._reached: dict[Key, Key] = {}
+        self._check(saved)
+        refuse_all(self._faults)
+
+    def _check(self, saved: Parts) -> None:
+        sound = [key for key in self.given if key.kind == CALENDARS or self._is_sound(key)]
+        modes = {
+            name: each for name, each in self._content.modes.items() if Key(MODES, name) not in self._broken
+        }
+        for name, problem in check_timetable(modes, [key.name for key in sound if key.kind == MODES]):
+            self._passes(Key(MODES, name), [problem])
+        self._reached = self._reached_by_changes(saved, sound)
+        sound += self._reached
+        if self.removed and not self._faults:
+            self._refuse_to_remove_what_is_used(parts.join(saved | self.given))
+        jobs = {key: self._parts[key] for key in sound if key.kind == JOBS}
+        variants = {key: str(key.path[1]) for key in sound if key.kind == VARIANTS}
+        users: dict[str, list[tuple[Surroundings, Job]]] = {program: [] for program in variants.values()}
+        every = self._content.jobs if users else {}
+        sound_jobs = (job for name, job in every.items() if Key(JOBS, name) not in self._broken)
+        for job in (each for whole in sound_jobs for each in jobs_with_steps(whole)):
+            for where, program in programs_of(as_applied(job, self._content.vars)):
+                users.get(program, []).append((where, job))
+        wanted = [each for job in jobs.values() for each in programs_of(as_applied(job, self._content.vars))]
+        for program, its_users in users.items():
+            wanted.append((its_users[0][0] if its_users else NO_JOB, program))
+        self._installed.inspect(wanted)
+        for key, program in variants.items():
+            self._check_variant(key, users[program])
+        for key, job in jobs.items():
+            self._check_job(key, job)
+        for key in (key for key in sound if key.kind == TREES and not self._faults):
+            tree = key.name, self._parts[key], self._content, self._installed, self._zone
+            faults, missing = check_activities(*tree)
+            if self._passes(key, faults):
+                self._missing(key, missing, elsewhere=False)
+                self.warnings += self._located(key, doubts_of(*tree))
+        self._check_cycles()
+
+    def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
+        """The applied definitions that use a changed one, each with that one."""
+        changed = {
+            key
+            for key in given
+            if key.kind != JOBS and key in saved and parts.encode(self.given[key]) != parts.encode(saved[key])
+        }
+        before = parts.join(saved)
+        staying = [key for key in self._parts if changed and key not in self.given]
+        return {key: min(used) for key in staying if (used := changed & uses(key, saved[key], before))}
+
+    def _is_sound(self, key: Key) -> bool:
+        value = self._parts[key]
+        if key.kind != JOBS:
+            problems = list(check_shared(key, value))
+        elif cause := check_job_name(key.name):
+            problems = [Problem((), cause)]
+        else:
+            problems = check_job(value, self._zone)
+        return self._passes(key, problems or check_unfilled(key, value))
+
+    def _refuse_to_remove_what_is_used(self, unpruned: JobFile) -> None:
+        refusals = [
+            f"{used} cannot be pruned while {key} refers to it. Keep it in the files, or change {key}."
+            if self._has_files
+            else f"{used} cannot be removed while {key} refers to it. Change {key} first."
+            for key, value in self._parts.items()
+            for used in sorted(uses(key, value, unpruned) & self.removed)
+        ]
+        refuse_all(refusals, Refused)
+
+    def _check_cycles(self) -> None:
+        given = dict.fromkeys(key.name for key in self.given if key.kind == JOBS)
+        for name, problem in lock_cycle(self._content.jobs, given):
+            self._passes(Key(JOBS, name), [problem])
+        for ring in cycles(self._content.jobs, given):
+            cause = f"these jobs wait for each other in a cycle: {' -> '.join(ring)}. Remove one 'after'."
+            self._passes(Key(JOBS, ring[0]), [Problem(("start", "after"), cause)])
+
+    def _check_variant(self, key: Key, users: Sequence[tuple[Surroundings, Job]]) -> None:
+        """`users` are the jobs that run its program; one that can load it with each Python is enough."""
+        params, variables = self._parts[key], self._content.vars
+        if not self._passes(key, variant_scope(variables).param_problems(params)):
+            return
+        places = [where for where, _ in users] or [NO_JOB]
+        elsewhere = bool(users) and all(job.target for _, job in users)
+        for python in dict.fromkeys(where.python for where in places):
+            (answer,) = self._installed.best(
+                {str(key.path[1]): [each for each in places if each.python == python]}
+            ).values()
+            if isinstance(answer, str):
+                self._missing(key, [Problem((), answer)], elsewhere=elsewhere or isinstance(answer, Doubt))
+            else:
+                self._passes(key, check_variant(answer, params, variables))
+
+    def _check_job(self, key: Key, job: Job) -> None:
+        # A fault in something that many jobs use is told once, where it stands.
+        if self._broken and any(used.kind != JOBS for used in self._broken & uses(key, job, self._content)):
+            return
+        definition = self.definitions[key.name] = define(key.name, job, self._content, self._zone, saved=True)
+        for each in placed(definition):
+            self._check_placed(key, each)
+        self._passes(key, check_follows(definition))
+        if key not in self._broken:
+            work = [each.definition for each in placed(definition) if not each.definition.job.members]
+            signed = [(each, self._installed.signatures(each)) for each in work]
+            self._passes(key, check_misspelt(definition, signed))
+
+    def _check_placed(self, key: Key, each: Placed) -> None:
+        own, content = each.definition, self._content
+        problems = check_references(own.job, content, saved=True) or list(check_place(each))
+        self.warnings += self._located(key, map(each.located, _templates_in_shell(own.job)))
+        self._missing(key, map(each.located, self._installed.lacks_workstation(own.job)), elsewhere=False)
+        self._missing(key, map(each.located, self._installed.unreachable(own.job)), elsewhere=False)
+        if own.job.members:  # what it hands down is checked with its members
+            self._passes(key, map(each.located, problems))
+        elif self._passes(key, map(each.located, problems or check_templates(each, content))):
+            self._missing(
+                key, map(each.located, self._installed.missing(own)), elsewhere=bool(own.job.target)
+            )
+            self.warnings += self._located(key, map(each.located, self._installed.doubts(own)))
+            self._passes(key, map(each.located, check_written(each, self._installed.signatures(own))))
+
+    def _missing(self, key: Key, problems: Iterable[Problem], *, elsewhere: bool) -> None:
+        if self._installed.has_home and key in self.given and not elsewhere:
+            self._passes(key, problems)
+        else:
+            self.warnings += self._located(key, problems)
+
+    def _passes(self, key: Key, problems: Iterable[Problem]) -> bool:
+        if faults := self._located(key, problems):
+            self._broken.add(key)
+            self._faults += [fault for fault in faults if fault not in self._faults[: limits.PROBLEMS_SHOWN]]
+        if len(self._faults) > limits.PROBLEMS_SHOWN:
+            refuse_all(self._faults)
+        return not faults
+
+    def _located(self, key: Key, problems: Iterable[Problem]) -> list[str]:
+        if key in self.origins:
+            return [self.origins[key].locate(problem) for problem in under(key.path, problems)]
+        causes = [f"in the applied {key}, which uses it: {problem.cause}" for problem in problems]
+        return self._located(self._reached[key], [Problem((), cause) for cause in causes])
+
+
+def _templates_in_shell(job: Job) -> Iterator[Problem]:
+    for path, step in job.placed_steps:
+        if found := find_template(step.shell or ""):
+            cause = f"'shell' text is never templated, so '{found[0]}' stays as it is."
+            yield Problem(
+                (*path, "shell"), f"{cause} Put the template in 'env', or read $NIGHTRUN_DATE and its like."
+            )

@@ -1,0 +1,160 @@
+"""Act on runs and jobs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from nightrun.lifecycle import control, leases, series
+from nightrun.lifecycle.advance import advance
+from nightrun.model.run import Run
+from nightrun.model.state import RunState
+from nightrun.operations import approvals, lookup, views
+from nightrun.operations.lookup import RunName
+from nightrun.operations.operation import Call, operation
+from nightrun.store import audit, runs
+from nightrun.store.transaction import Transaction
+
+Change = Callable[[Transaction, Sequence[RunState]], None]
+
+
+@operation("operator")
+def hold(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+    """Keep a waiting run from starting until it is released.
+
+    Parameters:
+        run: A run's number, or a job's name for its only waiting run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun hold billing --reason "prices are not loaded yet"
+    """
+    return _act(call, "hold", lookup.find_waiting, run, control.hold, reason)
+
+
+@operation("operator")
+def release(call: Call, run: RunName, *, now: bool = False, reason: str | None = None) -> Run:
+    """Lift a run's hold.
+
+    Parameters:
+        run: A run's number, or a job's name for its only waiting run.
+        now: Also waive its start condition. It still waits for its locks.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun release billing --now
+    """
+    action = "release now" if now else "release"
+    return _act(call, action, lookup.find_waiting, run, partial(control.release, now=now), reason)
+
+
+@operation("operator")
+def cancel(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+    """Withdraw a run that has not started. Its job goes on with the next time.
+
+    Parameters:
+        run: A run's number, or a job's name for its only waiting run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun cancel 812
+    """
+    return _act(call, "cancel", lookup.find_waiting, run, control.withdraw, reason)
+
+
+@operation("operator")
+def kill(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+    """End an active run and all its processes: SIGTERM, a grace period, SIGKILL.
+
+    The run stays active until they are gone. For a protected job, this only asks for a second user's approval.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun kill billing --reason "wrong price list"
+    """
+    return _act(call, "kill", lookup.find_started, run, partial(_kill, call), reason)
+
+
+@operation("operator")
+def approve(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+    """Approve another user's request to end a protected run, and so end it.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun approve 812
+    """
+    zone = call.zone
+    with call.write(reason) as tx:
+        found = lookup.find_started(tx, run)
+        action = approvals.grant(tx, found)
+        change = partial(_kill, call) if action == "kill" else control.withdraw
+        return views.run_view(_carry_out(tx, action, found, change), zone)
+
+
+def _kill(call: Call, tx: Transaction, chosen: Sequence[RunState]) -> None:
+    control.kill(tx, chosen)
+    leases.reap_owners(tx, call.database, chosen)
+
+
+@operation("operator")
+def disable(call: Call, job: str, *, reason: str | None = None) -> None:
+    """Drop a job's times and events until it is enabled. It can still be started by hand.
+
+    Parameters:
+        job: The job's name.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun disable billing --reason "the ledger is being moved"
+    """
+    _set_disabled(call, job, True, reason)
+
+
+@operation("operator")
+def enable(call: Call, job: str, *, reason: str | None = None) -> None:
+    """Let a disabled job go on with its next time or event.
+
+    Parameters:
+        job: The job's name.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun enable billing
+    """
+    _set_disabled(call, job, False, reason)
+
+
+def _set_disabled(call: Call, name: str, disabled: bool, reason: str | None) -> None:
+    with call.write(reason) as tx:
+        if series.set_disabled(tx, lookup.find_job(tx, name), disabled):
+            audit.add(tx, "disable" if disabled else "enable", f"job {name}", job=name)
+
+
+def _act(
+    call: Call,
+    action: str,
+    find: Callable[[Transaction, RunName], RunState],
+    name: RunName,
+    change: Change,
+    reason: str | None,
+) -> Run:
+    zone = call.zone
+    with call.write(reason) as tx:
+        run = find(tx, name)
+        if not approvals.is_needed(tx, run, action):
+            return views.run_view(_carry_out(tx, action, run, change), zone)
+        pending = approvals.ask(tx, run, action)
+    raise pending
+
+
+def _carry_out(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
+    change(tx, [run])
+    audit.add(tx, action, run)
+    (run,) = runs.load(tx, [run.id])
+    if run.wake_at and run.wake_at <= tx.now:
+        advance(tx, [run])
+    return run

@@ -1,0 +1,155 @@
+"""Applying job files and setting vars: all or nothing."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from nightrun.model.errors import BadInput, Unavailable
+from nightrun.model.job import JobFile, Key
+from nightrun.model.views.definitions import Applied, Checked
+from nightrun.operations.checks.programs import Installed
+from nightrun.operations.operation import Call, operation
+from nightrun.rules.validation.names import check_name
+
+if TYPE_CHECKING:
+    from nightrun.formats.job_file import Source
+
+_ATTEMPTS = 50
+
+
+class Edit(NamedTuple):
+    """A change to one definition that comes from no file."""
+
+    key: Key
+    version: str | None  # of the definition that it was made from
+    removes: bool = False
+
+
+@operation("scheduler", local=True)
+def apply(
+    call: Call,
+    paths: Sequence[str | Path],
+    *,
+    dry_run: bool = False,
+    project: str | None = None,
+    prune: bool = False,
+    reason: str | None = None,
+) -> Applied:
+    """Check job files and save their definitions, all or none.
+
+    Parameters:
+        paths: job files, or folders of *.yaml and *.yml files
+        dry_run: show the difference and how the next starts would move, and change nothing
+        project: the project that these definitions belong to
+        prune: remove the project's definitions that are no longer in the files
+        reason: why, for the audit trail
+
+    Example:
+        nightrun apply jobs.yaml
+        nightrun apply jobs/ --project finance --prune --dry-run
+    """
+    from nightrun.formats.job_paths import load_job_files
+
+    return apply_sources(
+        call, load_job_files(paths), dry_run=dry_run, project=project, prune=prune, reason=reason
+    )
+
+
+@operation("scheduler")
+def apply_files(
+    call: Call,
+    files: Mapping[str, str],
+    *,
+    dry_run: bool = False,
+    project: str | None = None,
+    prune: bool = False,
+    reason: str | None = None,
+) -> Applied:
+    """Check job files that are given as text, and save their definitions, all or none.
+
+    Parameters:
+        files: the text of each job file, by the name that messages should call it
+        dry_run: show the difference and how the next starts would move, and change nothing
+        project: the project that these definitions belong to
+        prune: remove the project's definitions that are no longer in the files
+        reason: why, for the audit trail
+    """
+    from nightrun.formats.job_paths import read_job_files
+
+    return apply_sources(
+        call, read_job_files(files), dry_run=dry_run, project=project, prune=prune, reason=reason
+    )
+
+
+@operation("scheduler")
+def check_files(call: Call, files: Mapping[str, str]) -> Checked:
+    """List what is wrong with job files that are given as text, and change nothing.
+
+    Parameters:
+        files: the text of each job file, by the name that messages should call it
+    """
+    from nightrun.formats.job_paths import read_job_files
+
+    sources = read_job_files(files)
+    return Checked(
+        files=[source.place for source in sources],
+        jobs=[name for source in sources for name in source.content.jobs],
+        warnings=apply_sources(call, sources, dry_run=True).warnings,
+    )
+
+
+@operation("scheduler")
+def set_var(call: Call, name: str, value: str, *, reason: str | None = None) -> Applied:
+    """Set a var, which templates read as {{ vars.NAME }}, for all runs that have not started.
+
+    Parameters:
+        name: the var's name
+        value: its new value
+        reason: why, for the audit trail
+
+    Example:
+        nightrun var set out /srv/out
+    """
+    from nightrun.formats.job_file import Source
+
+    if not isinstance(value, str):
+        raise BadInput(f"var {name!r}: the value must be text. Set a list or a mapping in a job file.")
+    return apply_sources(call, [Source(JobFile(vars={name: value}), "var set")], reason=reason)
+
+
+def apply_sources(
+    call: Call,
+    sources: Sequence["Source"],
+    *,
+    dry_run: bool = False,
+    project: str | None = None,
+    prune: bool = False,
+    reason: str | None = None,
+    edit: Edit | None = None,
+) -> Applied:
+    """Apply content that is already read, from wherever it came."""
+    from nightrun.operations.definitions.changes import Changes
+
+    if prune and project is None:
+        raise BadInput("--prune removes a project's definitions, so it needs --project NAME.")
+    if project is not None and (cause := check_name(project, "a project")):
+        raise BadInput(cause)
+    installed = Installed(call.home)
+    # Checking imports users' programs, which must not hold up the dispatcher. So it is done outside the
+    # transaction, and again if somebody else has applied meanwhile.
+    for _ in range(_ATTEMPTS):
+        coming = Changes(call, sources, installed, project, prune, edit)
+        writing = coming.has_work and not dry_run
+        with call.write(reason) if writing else call.read() as tx:
+            if writing and not coming.still_holds(tx):
+                continue
+            coming.refuse_to_strand_runs(tx)
+            coming.warn_of_missed_starts(tx)
+            if writing:
+                coming.write(tx)
+            elif dry_run:
+                coming.compare_starts(tx)
+        return Applied(
+            dry_run=dry_run, changes=coming.changes, unchanged=coming.unchanged, warnings=coming.warnings
+        )
+    raise Unavailable("others kept changing the definitions while these were checked. Try again.")

@@ -1,0 +1,41 @@
+"""Check job files, and change nothing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nightrun.formats import parts
+from nightrun.home import Home
+from nightrun.model.job import JOBS, JobFile
+from nightrun.model.views.definitions import Checked
+from nightrun.operations.checks.programs import Installed
+from nightrun.operations.definitions.applied import applied_definitions
+from nightrun.operations.operation import Call, operation
+
+
+@operation("scheduler", local=True)
+def check(call: Call, paths: Sequence[str | Path]) -> Checked:
+    """List what is wrong with job files, and change nothing.
+
+    Parameters:
+        paths: job files, or folders of *.yaml and *.yml files
+
+    Example:
+        nightrun check jobs.yaml
+    """
+    with call.read() as tx:
+        applied = applied_definitions(tx, parts.KINDS)
+    return check_paths(paths, call.home, applied)
+
+
+def check_paths(paths: Sequence[str | Path], home: Home | None, shared: JobFile) -> Checked:
+    """`shared` is what counts as applied already, jobs included. It needs no database."""
+    from nightrun.formats.job_paths import load_job_files
+    from nightrun.operations.checks.review import Review
+
+    sources = load_job_files(paths)
+    review = Review(sources, parts.split(shared), Installed(home), home.settings.timezone if home else "UTC")
+    return Checked(
+        files=[source.place for source in sources],
+        jobs=[key.name for key in review.given if key.kind == JOBS],
+        warnings=review.warnings,
+    )

@@ -1,0 +1,123 @@
+"""Changing one job or variant without a file, as the monitor's forms do."""
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from nightrun.explain.forecast import changes as forecast_changes
+from nightrun.formats import parts
+from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
+from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Job, Key
+from nightrun.model.views.definitions import Applied
+from nightrun.model.views.details import Preview
+from nightrun.operations import arguments, lookup
+from nightrun.operations.definitions.applied import applied_definitions
+from nightrun.operations.definitions.apply import Edit, apply_sources
+from nightrun.operations.operation import Call, operation
+from nightrun.rules import series, zone_move
+from nightrun.rules.resolving import define
+from nightrun.rules.validation.jobs import check_job
+from nightrun.store import definitions, jobs
+from nightrun.timing import wall_clock
+from nightrun.timing.start_words import describe
+
+if TYPE_CHECKING:
+    from nightrun.formats.job_file import Source
+
+PLACE = "text"  # what messages call the text that was given
+
+
+@operation("scheduler")
+def edit(
+    call: Call, text: str, *, version: str | None = None, dry_run: bool = False, reason: str | None = None
+) -> Applied:
+    """Add or change one job or variant, with the checks of `apply`. An apply that undoes it will say so.
+
+    Parameters:
+        text: A job file that holds one job or one variant, and nothing else.
+        version: That of the definition to be changed, as it was read. Without it, the name must be new.
+        dry_run: Show the difference, and change nothing.
+        reason: Why, for the audit trail.
+    """
+    source, key = _only(text, (JOBS, VARIANTS), "one job or one variant")
+    return apply_sources(call, [source], dry_run=dry_run, reason=reason, edit=Edit(key, version))
+
+
+@operation("scheduler")
+def remove_job(call: Call, job: str, *, version: str | None = None, reason: str | None = None) -> Applied:
+    """Remove a job that no other follows. Its waiting runs are withdrawn, and its history stays.
+
+    Parameters:
+        job: The job's name.
+        version: Only if its definition is still of this version.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun remove old-report
+    """
+    with call.read() as tx:
+        key = Key(JOBS, lookup.find_job(tx, job).name)
+    return apply_sources(call, [], reason=reason, edit=Edit(key, version, removes=True))
+
+
+@operation("scheduler")
+def remove_variant(
+    call: Call, program: str, variant: str, *, version: str | None = None, reason: str | None = None
+) -> Applied:
+    """Remove a variant that no job or tree uses.
+
+    Parameters:
+        program: The program, as module:function.
+        variant: The variant's name.
+        version: Only if its values are still of this version.
+        reason: Why, for the audit trail.
+    """
+    key = Key.of_variant(program, variant)
+    applied = apply_sources(call, [], reason=reason, edit=Edit(key, version, removes=True))
+    if not applied.changes:
+        raise NotFound(f"{program[:200]!r} has no variant {variant[:200]!r}. To list them: nightrun programs")
+    return applied
+
+
+@operation("viewer")
+def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
+    """The next times at which a job would fall due if it were saved now.
+
+    Parameters:
+        text: A job file that holds one job. Only its `start`, `timezone` and `calendar` count.
+        count: At most this many, up to 100.
+    """
+    source, key = _only(text, (JOBS,), "one job")
+    given, zone = source.content.jobs[key.name], call.zone.key
+    job = Job(run="true", start=given.start, timezone=given.timezone, calendar=given.calendar)
+    refuse_all([problem.cause for problem in check_job(job, zone)])
+    with call.read() as tx:
+        shared, now, saved = applied_definitions(tx, [CALENDARS]), tx.now, jobs.seen(tx).get(key.name)
+        old = definitions.get(tx, saved.definition) if saved else None
+    if job.calendar and job.calendar not in shared.calendars:
+        advice = did_you_mean(job.calendar, shared.calendars)
+        raise BadInput(f"There is no calendar {job.calendar[:200]!r}.{advice}")
+    new = define(key.name, job, shared, zone, saved=True, anchor=now)
+    if old and old.job.start == job.start:  # its series would go on
+        new = structs.replace(new, anchor=zone_move.in_zone(old, new.zone).anchor)
+    timed = job.start is not None and job.start.timed
+    due = (
+        islice(series.recurrence(new).known(now), min(arguments.limit(count, "count"), 100)) if timed else ()
+    )
+    return Preview(
+        start=describe(job.start) if job.start else "by hand",
+        timezone=new.zone,
+        due=[wall_clock.local(each, wall_clock.zone(new.zone)) for each in due],
+        warning=forecast_changes.warning(new, now, anew=True),
+    )
+
+
+def _only(text: str, kinds: tuple[str, ...], wanted: str) -> tuple["Source", Key]:
+    from nightrun.formats.job_file import read_job_file
+
+    source = read_job_file(text, PLACE)
+    keys = list(parts.split(source.content))
+    if len(keys) != 1 or keys[0].kind not in kinds:
+        raise BadInput(f"The text must hold {wanted}, and nothing else. For more: nightrun apply FILE")
+    return source, keys[0]

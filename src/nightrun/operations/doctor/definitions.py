@@ -1,0 +1,145 @@
+"""Whether what was applied still holds: programs, variants, calendars, and the jobs' chances to start."""
+
+from collections.abc import Iterator
+
+from nightrun.explain.facts import Facts
+from nightrun.explain.forecast import changes as forecast_changes
+from nightrun.explain.why import deadlocks
+from nightrun.home import Home
+from nightrun.model.job import BUILT_IN, Definition
+from nightrun.model.run import FAILURES
+from nightrun.model.state import ANYWHERE
+from nightrun.model.views.diagnosis import Symptom
+from nightrun.operations.checks.params import check_variant, check_written
+from nightrun.operations.checks.programs import Installed, programs_of
+from nightrun.operations.checks.trees import check_activities
+from nightrun.operations.definitions.applied import shared_definitions
+from nightrun.operations.operation import Call
+from nightrun.rules.references.chains import placed
+from nightrun.rules.references.code import check_event_values
+from nightrun.rules.resolving import with_members
+from nightrun.rules.validation.delivery import unreachable_parts
+from nightrun.store import definitions, followers, instances, jobs, runs, users
+
+_DELETE_RUNS = f"{BUILT_IN}standard.housekeeping:delete_runs"
+_SILENT_DAYS = 7
+
+
+def checks(call: Call, home: Home) -> dict[str, Iterator[Symptom]]:
+    applied = _Applied(call, home)
+    return {
+        "programs": applied.programs(),
+        "variants": applied.variants(),
+        "calendars": applied.calendars(),
+        "jobs": applied.starts(),
+        "deadlocks": _deadlocks(call),
+        "housekeeping": applied.housekeeping(),
+    }
+
+
+def _deadlocks(call: Call) -> Iterator[Symptom]:
+    with call.read() as tx:
+        facts = Facts(tx, call.database, call.zone)
+        found = [deadlocks.finding(facts, cycle) for cycle in facts.deadlocks.cycles]
+    for each in found:
+        yield "error", " ".join([each.sentence, *each.details, f"{each.purpose}: {each.command}"])
+
+
+def _is_built_in(job: Definition) -> bool:
+    return any(program.startswith(BUILT_IN) for _, program in programs_of(job))
+
+
+class _Applied:
+    def __init__(self, call: Call, home: Home) -> None:
+        self._settings, self._installed = home.settings, Installed(home)
+        with call.read() as tx:
+            self._now, self._shared, self._states = tx.now, shared_definitions(tx), jobs.every(tx)
+            self._jobs = definitions.of_jobs(tx, self._states.values())
+            self._last_runs = runs.load(tx, [job.last_run for job in self._states.values() if job.last_run])
+            self._standing, self._users = runs.standing(tx, list(self._jobs)), users.restricted(tx)
+            self._followers = followers.every(tx)
+            alive = call.database.living(instances.every(tx), tx.now)
+        self._targets = {target for instance in alive for target in instance.targets}
+        self._enabled = [job for name, job in self._jobs.items() if not self._states[name].disabled]
+        self._programs = {each for job in self._jobs.values() for each in programs_of(job)}
+
+    def programs(self) -> Iterator[Symptom]:
+        self._installed.inspect(self._programs)
+        for each in (
+            each for job in self._enabled for each in placed(job) if not each.definition.job.members
+        ):
+            own = each.definition
+            for problem in (
+                *self._installed.missing(own),
+                *check_written(each, self._installed.signatures(own)),
+                *check_event_values(each),  # an earlier release may have applied it
+            ):
+                # One with a target may well find it there.
+                yield "warning" if own.job.target else "error", f"job {own.name!r}: {problem.cause}"
+        for name, tree in self._shared.trees.items():
+            faults, missing = check_activities(
+                name, tree, self._shared, self._installed, self._settings.timezone
+            )
+            yield from (("error", f"tree {name!r}: {problem.cause}") for problem in faults + missing)
+
+    def variants(self) -> Iterator[Symptom]:
+        for program, named in self._shared.variants.items():
+            places = {where for where, used in self._programs if used == program}
+            answer = self._installed.best({program: list(places)})[program]
+            if not isinstance(answer, str):
+                for name, params in named.items():
+                    for problem in check_variant(answer, params, self._shared.vars):
+                        yield "error", f"variant {name!r} of {program}: {problem.cause}"
+            elif not places:  # otherwise it is told with the job
+                yield "warning", f"the variants of {program}: {answer}"
+
+    def calendars(self) -> Iterator[Symptom]:
+        for name, calendar in self._shared.calendars.items():
+            if calendar.days and (cause := forecast_changes.calendar_warning(calendar.days, self._now)):
+                yield "warning", f"calendar {name!r}: {cause}"
+
+    def starts(self) -> Iterator[Symptom]:
+        yield from self._zones()
+        for job in self._enabled:
+            yield from ((status, f"job {job.name!r}: {text}") for status, text in self._obstacles(job))
+
+    def _zones(self) -> Iterator[Symptom]:
+        zone = self._settings.timezone
+        if behind := [job for job in self._enabled if job.zone != zone and not job.job.timezone]:
+            others = f", as are {len(behind) - 1} more" if behind[1:] else ""
+            cause = f"job {behind[0].name!r} is in the time zone {behind[0].zone}, not {zone}{others}."
+            yield "warning", f"{cause} Restart the instance whose setting has changed, or apply them again."
+
+    def _obstacles(self, job: Definition) -> Iterator[Symptom]:
+        start, coming = job.job.start, self._standing.get(job.name)
+        # A series that has come to its end is in order, and so is one whose next run is overdue.
+        is_over = not coming and self._states[job.name].last_run is not None
+        if not (coming and coming.due and coming.due <= self._now) and (
+            cause := forecast_changes.warning(job, self._now, anew=not is_over)
+        ):
+            yield "error", cause
+        before = self._states.get(start.predecessor.job) if start and start.predecessor else None
+        if before and before.disabled:
+            yield "warning", f"it follows {before.name!r}, which is disabled."
+        if coming and coming.held:
+            yield "warning", f"its next run is held. To let it go: nightrun release {coming.id}"
+        user = self._users.get(coming.username if coming else job.job.user or "")
+        if user and (barred := user.barred(self._now)):
+            yield "error", f"its user {user.name!r} {barred}."
+        for target in sorted({each.target or ANYWHERE for each in with_members(job.job)} - self._targets):
+            if self._targets:
+                yield "error", f"no instance that is running serves its target {target!r}."
+        yield from (("error", problem.cause) for problem in unreachable_parts(job.job, self._settings))
+
+    def housekeeping(self) -> Iterator[Symptom]:
+        scheduled = [job for job in self._enabled if job.job.has_condition]
+        if not any(program == _DELETE_RUNS for job in scheduled for _, program in programs_of(job)):
+            advice = "`nightrun init` installs the standard jobs that are missing."
+            yield "warning", f"No job that is enabled deletes old runs, so the database only grows. {advice}"
+        for each in self._followers:
+            if (days := int(self._now - each.heard) // 86400) >= _SILENT_DAYS:
+                cause = f"Events are kept for {each.name}, which has been silent for {days} days."
+                yield "warning", f"{cause} If it is gone: nightrun event forget {each.name}"
+        for run in self._last_runs:
+            if run.reason in FAILURES and _is_built_in(self._jobs[run.job]):
+                yield "error", f"The last run of {run.job!r} failed. See: nightrun why {run.id}"

@@ -1,0 +1,166 @@
+"""Look at runs, and wait for them."""
+
+from collections.abc import Sequence
+
+from msgspec.json import decode
+
+from nightrun.model.errors import BadInput
+from nightrun.model.event import Event
+from nightrun.model.job import JobClass
+from nightrun.model.run import Run, RunDetail, Status
+from nightrun.operations import arguments, lookup, views
+from nightrun.operations.arguments import Moment
+from nightrun.operations.lookup import RunName
+from nightrun.operations.operation import Call, operation
+from nightrun.operations.polling import looks
+from nightrun.store import audit, definitions, history, output, search, splits
+from nightrun.store import runs as stored
+
+_STATUSES = (*Status, history.FAILED, history.INTERCEPTED)
+
+
+@operation("viewer")
+def runs(
+    call: Call,
+    *,
+    job: str | None = None,
+    status: str | Sequence[str] = (),
+    user: str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    parent: RunName | None = None,
+    job_class: JobClass | None = None,
+    instance: str | None = None,
+    event: str | None = None,
+    program: str | None = None,
+    sort: search.Sort = "newest",
+    before: int | None = None,
+    limit: int = 50,
+) -> list[Run]:
+    """List runs, newest first.
+
+    Parameters:
+        job: Only jobs with such a name; * and ? are wild.
+        status: Only these statuses; 'failed' and 'intercepted' count as such.
+        user: Only this user's.
+        since: Only runs that had not ended by this time, such as 12h or yesterday.
+        until: Only runs that had started, or were due, by this time.
+        parent: Only this run's children.
+        job_class: Only this class.
+        instance: Only runs that this instance has worked on last.
+        event: Only runs that wait for this event, or were released by it.
+        program: Only runs with a step that is such a program or predefined command; * and ? are wild.
+        sort: The order. By status, start or took, it reads all runs that the filters leave, so give `since`.
+        before: The number of the last run of a page, for the next page.
+        limit: At most this many.
+
+    Example:
+        nightrun runs --status failed --since 12h
+    """
+    statuses = arguments.statuses(status, _STATUSES, "There is")
+    if sort not in search.ORDERS:
+        raise BadInput(f"There is no order {str(sort)[:40]!r}. There are {', '.join(search.ORDERS)}.")
+    zone = call.zone
+    with call.read() as tx:
+        wanted = history.Filter(
+            arguments.text(job),
+            statuses,
+            arguments.text(user),
+            None if since is None else arguments.instant(since, zone, tx.now, past=True),
+            None if parent is None else lookup.find(tx, parent).id,
+            arguments.before(before),
+        )
+        more = search.Search(
+            arguments.job_class(job_class),
+            arguments.text(instance),
+            arguments.text(event),
+            arguments.text(program),
+            None if until is None else arguments.instant(until, zone, tx.now, past=True),
+            sort,
+        )
+        return views.listed_views(tx, search.page(tx, wanted, more, arguments.limit(limit)), zone)
+
+
+@operation("viewer")
+def get(call: Call, run: RunName) -> Run:
+    """One run.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+    """
+    zone = call.zone
+    with call.read() as tx:
+        return views.run_view(lookup.find(tx, run), zone)
+
+
+@operation("viewer")
+def show(call: Call, run: RunName) -> RunDetail:
+    """One run with its steps, its dump, and who did what to it.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+
+    Example:
+        nightrun show billing
+    """
+    # Here, so that listing runs does not wait for them.
+    from nightrun.explain.sub_jobs import step_progress
+    from nightrun.model.views.deliveries import AttachedFile
+    from nightrun.operations import approvals, deliveries
+    from nightrun.operations.members import member_views
+    from nightrun.store import attachments, outbox
+
+    zone = call.zone
+    with call.read() as tx:
+        found = lookup.find(tx, run)
+        job = definitions.get(tx, found.definition).job
+        dump = output.last(tx, found.id, "dump") if found.status != Status.FINISHED else b""
+        earlier = [each.id for each in stored.lineage(tx, found) if each.id < found.id]
+        members, left_out = member_views(tx, found, zone)
+        ahead = step_progress(tx, found)
+        found.progress = ahead.progress if ahead else found.progress
+        return RunDetail(
+            **views.run_fields(found, zone),
+            sub_job=views.sub_job_view(splits.part_of(tx, found)),
+            at_once=ahead.at_once if ahead else None,
+            seconds_left=ahead.seconds_left if ahead else None,
+            saved=definitions.get(tx, found.definition).saved,
+            tree=views.tree_of(tx, found),
+            owner=job.owner,
+            event=views.event_view(decode(found.event, type=Event), zone) if found.event else None,
+            restart_of=max(earlier, default=None),
+            steps=views.step_views(found, job, zone),
+            members=members,
+            members_left_out=left_out,
+            dump=dump.decode() or None,
+            files=[AttachedFile(name=name, size=size) for name, size, _ in attachments.of_run(tx, found.id)],
+            deliveries=[deliveries.view(call, row, zone) for row in outbox.page(tx, 20, run=found.id)[::-1]],
+            delivery_counts=outbox.count_of_run(tx, found.id),
+            approval=approvals.view(tx, found, zone),
+            history=[
+                views.audit_view(row, zone)
+                for row in reversed(audit.page(tx, audit.Filter(run=found.id), 100))
+            ],
+        )
+
+
+@operation("viewer")
+def wait(call: Call, run: RunName, *, timeout: float | None = None) -> Run:
+    """Wait until a run has ended, whether finished or cancelled. Raises TimeoutError if it has not in time.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+        timeout: How many seconds to wait at most.
+
+    Example:
+        nightrun wait 812 --timeout 600
+    """
+    zone = call.zone
+    for _ in looks(timeout):
+        with call.read() as tx:
+            found = lookup.find(tx, run)
+        if found.ended is not None:
+            return views.run_view(found, zone)
+        run = found.id
+    waited = f" after {timeout:g} s" if timeout else ""
+    raise TimeoutError(f"Run {found.id} ({found.job}) is still {found.status}{waited}.")

@@ -1,0 +1,203 @@
+"""The system as a whole: its instances, locks and audit trail, and stopping and resuming starts."""
+
+from zoneinfo import ZoneInfo
+
+from msgspec import structs
+
+from nightrun.lifecycle import control
+from nightrun.model.errors import NotFound, did_you_mean
+from nightrun.model.run import AuditEntry
+from nightrun.model.state import InstanceRecord, RunState
+from nightrun.model.views.system import InstanceState, LockState, SystemState, WorkProcess
+from nightrun.operations import arguments, lookup, views
+from nightrun.operations.arguments import Moment
+from nightrun.operations.lookup import RunName
+from nightrun.operations.operation import Call, operation
+from nightrun.rules.locks import HOLDING
+from nightrun.store import audit as trail
+from nightrun.store import catalog, history, instances, runs, system
+from nightrun.store import locks as lines
+from nightrun.store.transaction import Transaction
+from nightrun.timing.wall_clock import local
+
+_WAITERS_LISTED = 20
+
+
+@operation("viewer")
+def status(call: Call, *, brief: bool = False) -> SystemState:
+    """The instances, what each work process is doing, and how many runs are waiting.
+
+    Parameters:
+        brief: Do not count the runs, which takes longer the more of them wait.
+
+    Example:
+        nightrun status
+    """
+    zone = call.zone
+    with call.read() as tx:
+        at_work, counts = _at_work(tx), {} if brief else history.count_open(tx)
+        return SystemState(
+            database=call.database.label,
+            timezone=zone.key,
+            paused=system.read(tx).paused,
+            instances=[
+                _instance_view(instance, call.database.is_alive(instance, tx.now), at_work, zone)
+                for instance in instances.every(tx)
+            ],
+            runs={str(each): count for each, count in counts.items()},
+        )
+
+
+@operation("operator")
+def pause(call: Call, *, reason: str | None = None) -> None:
+    """Stop all starts. Active runs go on, and nothing is dropped.
+
+    Parameters:
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun pause --reason "database upgrade"
+    """
+    _set_paused(call, True, reason)
+
+
+@operation("operator")
+def resume(call: Call, *, reason: str | None = None) -> None:
+    """End a pause. Times that passed meanwhile follow each job's `missed`.
+
+    Parameters:
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun resume
+    """
+    _set_paused(call, False, reason)
+
+
+@operation("operator")
+def drain(call: Call, instance: str, *, undo: bool = False, reason: str | None = None) -> InstanceState:
+    """Empty an instance for maintenance: it finishes its active runs and takes no others.
+
+    It takes runs again after `--undo`, or when it is started anew.
+
+    Parameters:
+        instance: The instance's name.
+        undo: Let it take runs again.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun drain app01
+    """
+    zone = call.zone
+    with call.write(reason) as tx:
+        known = {each.name: each for each in instances.every(tx)}
+        if instance not in known:
+            advice = did_you_mean(instance, known) or " To list instances: nightrun status"
+            raise NotFound(f"There is no instance {instance!r}.{advice}")
+        known[instance].drained = not undo
+        instances.update(tx, known[instance])
+        system.revise(tx)
+        trail.add(tx, "undo drain" if undo else "drain", f"instance {instance}")
+        alive = call.database.is_alive(known[instance], tx.now)
+        return _instance_view(known[instance], alive, _at_work(tx), zone)
+
+
+@operation("viewer")
+def locks(call: Call) -> list[LockState]:
+    """List the locks, with the runs that hold each and those that are next.
+
+    Example:
+        nightrun locks
+    """
+    states = []
+    with call.read() as tx:
+        for entry in catalog.entries(tx, ["locks"]):
+            capacity = int(entry.body)
+            line = lines.line(tx, entry.name, capacity + _WAITERS_LISTED)
+            holders = [request for request in line if request.rank == HOLDING]
+            state = LockState(
+                name=entry.name,
+                capacity=capacity,
+                used=sum(request.units for request in holders),
+                holders=[request.run for request in holders],
+                waiters=[request.run for request in line[len(holders) :]],
+            )
+            states.append(state)
+    return states
+
+
+@operation("viewer")
+def audit(
+    call: Call,
+    *,
+    user: str | None = None,
+    action: str | None = None,
+    since: Moment | None = None,
+    run: RunName | None = None,
+    before: int | None = None,
+    limit: int = 50,
+) -> list[AuditEntry]:
+    """List who changed what, when and why, newest first.
+
+    Parameters:
+        user: Only what this user did.
+        action: Only this action, such as kill or apply.
+        since: Only from this time on, such as 12h or yesterday.
+        run: Only what was done to this run.
+        before: Only entries with a lower number, for the next page.
+        limit: At most this many.
+
+    Example:
+        nightrun audit --action kill --since 7d
+    """
+    zone = call.zone
+    with call.read() as tx:
+        wanted = trail.Filter(
+            arguments.text(user),
+            arguments.text(action),
+            None if since is None else arguments.instant(since, zone, tx.now, past=True),
+            None if run is None else lookup.find(tx, run).id,
+            arguments.before(before),
+        )
+        return [views.audit_view(row, zone) for row in trail.page(tx, wanted, arguments.limit(limit))]
+
+
+def _set_paused(call: Call, paused: bool, reason: str | None) -> None:
+    with call.write(reason) as tx:
+        if control.set_paused(tx, paused):
+            trail.add(tx, "pause" if paused else "resume", "system")
+
+
+def _at_work(tx: Transaction) -> list[RunState]:
+    return [
+        run if history.sees_run(tx, run) else structs.replace(run, job="(another job)")
+        for run in runs.in_process(tx)
+    ]
+
+
+def _instance_view(
+    record: InstanceRecord, alive: bool, at_work: list[RunState], zone: ZoneInfo
+) -> InstanceState:
+    processes = {number: WorkProcess(process=number) for number in range(1, record.work_processes + 1)}
+    for run in at_work:
+        if run.instance == record.name and run.process:
+            since = views.moment(run.step_started, zone)
+            processes[run.process] = WorkProcess(process=run.process, run=run.id, job=run.job, since=since)
+    return InstanceState(
+        name=record.name,
+        host=record.host,
+        pid=record.pid,
+        state="dead"
+        if not alive
+        else "stopping"
+        if record.stopping
+        else "drained"
+        if record.drained
+        else "running",
+        groups=record.groups.split(),
+        started=local(record.started, zone),
+        mode=record.mode,
+        work_processes=record.work_processes,
+        reserved_for_a=record.reserved_for_a,
+        processes=[processes[number] for number in sorted(processes)],
+    )

@@ -1,0 +1,86 @@
+"""The night at a glance."""
+
+from collections import Counter
+from collections.abc import Iterator
+from zoneinfo import ZoneInfo
+
+from nightrun.model.run import FAILURES, Status
+from nightrun.model.state import Stay
+from nightrun.model.views.tonight import Attention, Span, Tonight
+from nightrun.operations import arguments, views
+from nightrun.operations.arguments import Moment
+from nightrun.operations.operation import Call, operation
+from nightrun.rules import stays
+from nightrun.store import history, runs
+from nightrun.store import tonight as stored
+from nightrun.store.transaction import Row, Transaction
+from nightrun.timing.wall_clock import local
+
+_READY_FOR_LONG = 15 * 60
+_MOST_ATTENTION = 50
+_MOST_SPANS = 2000
+
+
+@operation("viewer")
+def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
+    """What needs attention, how many runs have each status, and what ran in which work process.
+
+    A failed run needs attention until it is restarted or repeated.
+
+    Parameters:
+        since: Leave out the runs that had ended by this time, such as 12h or yesterday.
+    """
+    zone = call.zone
+    with call.read() as tx:
+        begin = arguments.instant(since, zone, tx.now, past=True)
+        troubles = stored.troubled(tx, begin, tx.now - _READY_FOR_LONG)
+        troubles = [each for each in troubles if _is_seen(call, tx, each[1])]
+        shown = troubles[:_MOST_ATTENTION]
+        found = runs.load_listed(tx, [number for _, number, _ in shown])
+        latest = {run.id: run for run in views.listed_views(tx, found, zone)}
+        trees = {run.id: views.tree_of(tx, run) for run in found}
+        ended = stored.ended_spans(tx, begin, _MOST_SPANS)
+        return Tonight(
+            since=local(begin, zone),
+            counts=_counts(call, tx, begin),
+            attention=[
+                Attention(trouble=trouble, count=count, run=latest[number], tree=trees[number])
+                for trouble, number, count in shown
+            ],
+            attention_left_out=len(troubles) - len(shown),
+            spans=[
+                span
+                for row in stored.open_spans(tx, _MOST_SPANS) + ended
+                if call.actor.sees(row[1])
+                for span in _spans(row, begin, zone)
+            ],
+            spans_since=local(ended[-1][-1], zone) if len(ended) == _MOST_SPANS else None,
+        )
+
+
+def _spans(row: Row, since: float, zone: ZoneInfo) -> Iterator[Span]:
+    number, job, outcome, instance, process, started, recorded, ended = row
+    for stay in stays.decode(recorded) if recorded else [Stay(instance, process, started)]:
+        if stay.ended is None or stay.ended >= since:
+            yield Span(
+                run=number,
+                job=job,
+                outcome=outcome if stay.ended is None else str(stay.reason or Status.FINISHED),
+                instance=stay.instance,
+                process=stay.process,
+                started=local(stay.began, zone),
+                ended=views.moment(stay.ended or ended, zone),
+            )
+
+
+def _is_seen(call: Call, tx: Transaction, number: int) -> bool:
+    return not call.actor.jobs or any(history.sees_run(tx, run) for run in runs.load(tx, [number]))
+
+
+def _counts(call: Call, tx: Transaction, since: float) -> dict[str, int]:
+    found = Counter(dict.fromkeys([*map(str, Status), history.FAILED], 0))
+    for job, outcome, count in stored.counts(tx, since):
+        if call.actor.sees(job):
+            found[outcome if outcome in found else Status.CANCELLED] += count
+            found[history.FAILED] += count * (outcome in FAILURES)
+    return dict(found)

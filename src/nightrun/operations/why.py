@@ -1,0 +1,30 @@
+"""Ask why a run is where it is."""
+
+from nightrun.model.blocker import Why
+from nightrun.operations import lookup
+from nightrun.operations.lookup import RunName
+from nightrun.operations.operation import Call, operation
+from nightrun.store import runs
+
+
+@operation("viewer")
+def why(call: Call, run: RunName) -> Why:
+    """Say what keeps a run from starting, what it is doing, or why it was cancelled, and what to do about it.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+
+    Example:
+        nightrun why billing
+    """
+    from nightrun.explain.facts import Facts
+    from nightrun.explain.why.answer import explain
+
+    zone = call.zone
+    with call.read() as tx:
+        facts, found = Facts(tx, call.database, zone), lookup.find(tx, run)
+        answer = explain(facts, found)
+        # Whoever names a job whose last run is over also wants to know what the next one waits for.
+        if run == found.job and found.ended and (following := runs.standing(tx, [run]).get(run)):
+            answer.text += f"\n\n{explain(facts, following).text}"
+        return answer
