@@ -16,6 +16,9 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
+from nightrun.checks.programs import Installed
+from nightrun.checks.review import Review
+from nightrun.checks.starts import check_start
 from nightrun.formats.crontab import read_crontab
 from nightrun.formats.ics import read_ics
 from nightrun.formats.job_file import read_job_file, write_job_file
@@ -26,12 +29,9 @@ from nightrun.model.row_source import RowSource
 from nightrun.model.selections.selection import Selection
 from nightrun.model.sizes import parse_size
 from nightrun.model.start import Start
-from nightrun.operations.checks.programs import Installed
-from nightrun.operations.checks.review import Review
 from nightrun.rules import command_line, return_codes, sap_systems
 from nightrun.rules.task_filter import TaskFilter
 from nightrun.rules.templates import inspecting, names, rendering
-from nightrun.rules.validation.starts import check_start
 from nightrun.sources.csv_file import csv_rows
 from nightrun.timing import durations, wall_clock, windows
 from nightrun.timing.recurrence import Recurrence

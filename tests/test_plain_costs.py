@@ -13,7 +13,7 @@ from served import NIGHTRUN, Served
 
 LIBRARIES = {"apsw", "click", "msgspec", "typing_extensions", "tzlocal"}
 HEAVY = ("_hashlib", "asyncio", "email", "http", "multiprocessing", "ssl")
-FEATURES = ("client.local", "operations.checks", "delivery", "formats", "parallel", "sources", "web")
+FEATURES = ("checks", "client.local", "delivery", "formats", "parallel", "sources", "web")
 NAMING_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 

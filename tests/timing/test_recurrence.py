@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nightrun.checks.starts import check_start
 from nightrun.model.start import Start
-from nightrun.rules.validation.starts import check_start
 from nightrun.timing.recurrence import Recurrence
 from nightrun.timing.series import Passed
 from nightrun.timing.start_words import describe

@@ -6,7 +6,7 @@ from typing import Any
 
 from nightrun.lifecycle import create
 from nightrun.operations import arguments, lookup
-from nightrun.operations.checks.runs import params_checker
+from nightrun.operations.new_runs import params_checker
 from nightrun.operations.operation import Call, operation
 from nightrun.operations.start import refuse_overlap, set_going
 from nightrun.rules import past_times

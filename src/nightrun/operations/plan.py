@@ -43,7 +43,7 @@ def plan(
     Example:
         nightrun plan billing -p company=2000 --show-sql
     """
-    from nightrun.operations.checks.runs import params_checker
+    from nightrun.operations.new_runs import params_checker
 
     if call.home is None:
         raise Refused("A plan needs the home's sources and programs. Connect to a home, not to a database.")

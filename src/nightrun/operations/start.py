@@ -17,9 +17,9 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Restarted, Status
 from nightrun.model.state import RunState
 from nightrun.operations import arguments, lookup
-from nightrun.operations.checks.runs import params_checker
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.lookup import RunName
+from nightrun.operations.new_runs import params_checker
 from nightrun.operations.operation import Call, operation
 from nightrun.rules import past_times, restarting
 from nightrun.rules.locks import overlap_lock

@@ -20,7 +20,7 @@ from nightrun.model.step import Retry
 from nightrun.model.values import clean_text
 from nightrun.operations import arguments, lookup
 from nightrun.operations.arguments import Moment
-from nightrun.operations.checks.runs import params_checker, submission
+from nightrun.operations.new_runs import params_checker, submission
 from nightrun.operations.operation import Call, operation
 from nightrun.operations.parallel import read_parallel
 from nightrun.programs.marker import program_name

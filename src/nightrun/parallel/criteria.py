@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from nightrun.checks.parallel import check_parameters
 from nightrun.model.errors import BadInput
 from nightrun.model.parallel import Parallel
 from nightrun.model.selections.entries import KINDS
@@ -13,7 +14,6 @@ from nightrun.model.selections.selection import Selection
 from nightrun.model.signature import Signature
 from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_value
-from nightrun.rules.validation.parallel import check_parameters
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?").fullmatch
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from nightrun.checks.parallel import unknown_source
 from nightrun.model.errors import NotFound, did_you_mean
 from nightrun.model.secret_values import read_secret
 from nightrun.model.settings import Source
-from nightrun.rules.validation.parallel import unknown_source
 from nightrun.sources.fields import Row
 from nightrun.sources.origins import Origins
 

@@ -6,10 +6,10 @@ from nightrun.formats.job_file import Source
 from nightrun.lifecycle import create, series
 from nightrun.model.errors import BadInput, NotFound, Refused
 from nightrun.model.job import Job, JobFile
-from nightrun.operations.checks.runs import submission
 from nightrun.operations.definitions import changes
 from nightrun.operations.definitions.apply import apply, apply_sources, set_var
 from nightrun.operations.definitions.jobs import export, jobs, programs, variables
+from nightrun.operations.new_runs import submission
 from nightrun.store import audit, definitions, runs
 from nightrun.store import jobs as saved_jobs
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from nightrun.checks.programs import Installed
+from nightrun.checks.review import Review
 from nightrun.formats.job_file import read_job_file
 from nightrun.model.errors import BadInput
-from nightrun.operations.checks.programs import Installed
-from nightrun.operations.checks.review import Review
 
 
 def review(text):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from nightrun.checks import imports
 from nightrun.model.errors import BadInput
-from nightrun.operations.checks import imports
 
 PROGRAM = """
 import nightrun

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
+from nightrun.checks.cycles import cycles, lock_cycle
+from nightrun.checks.review import places
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
@@ -14,12 +16,10 @@ from nightrun.model.errors import Forbidden, Problem, did_you_mean, refuse_all, 
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, SYSTEM_EVENTS
 from nightrun.model.job import JOBS, TREES, Job, JobFile, Key
 from nightrun.model.user import Actor
-from nightrun.operations.checks.review import places
 from nightrun.operations.operation import Call
 from nightrun.programs.discovery import is_in_home
 from nightrun.rules.access import admin_parts, fields_set
 from nightrun.rules.access_inputs import events_of, steering
-from nightrun.rules.references.cycles import cycles, lock_cycle
 from nightrun.rules.resolving import define, uses, with_members
 
 _LOCK_CYCLE = (

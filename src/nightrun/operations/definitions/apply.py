@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from nightrun.checks.names import check_name
+from nightrun.checks.programs import Installed
 from nightrun.model.errors import BadInput, Unavailable
 from nightrun.model.job import JobFile, Key
 from nightrun.model.views.definitions import Applied, Checked
-from nightrun.operations.checks.programs import Installed
 from nightrun.operations.operation import Call, operation
-from nightrun.rules.validation.names import check_name
 
 if TYPE_CHECKING:
     from nightrun.formats.job_file import Source

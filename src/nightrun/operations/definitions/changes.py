@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
+from nightrun.checks.programs import Installed
+from nightrun.checks.review import Review
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source, write_job_file
@@ -16,8 +18,6 @@ from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
 from nightrun.operations.access.definitions import require_rights
-from nightrun.operations.checks.programs import Installed
-from nightrun.operations.checks.review import Review
 from nightrun.operations.definitions.apply import Edit
 from nightrun.operations.operation import Call
 from nightrun.rules import secret_variables, zone_move

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nightrun.checks.programs import Installed
 from nightrun.formats import parts
 from nightrun.home import Home
 from nightrun.model.job import JOBS, JobFile
 from nightrun.model.views.definitions import Checked
-from nightrun.operations.checks.programs import Installed
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.operation import Call, operation
 
@@ -29,8 +29,8 @@ def check(call: Call, paths: Sequence[str | Path]) -> Checked:
 
 def check_paths(paths: Sequence[str | Path], home: Home | None, shared: JobFile) -> Checked:
     """`shared` is what counts as applied already, jobs included. It needs no database."""
+    from nightrun.checks.review import Review
     from nightrun.formats.job_paths import load_job_files
-    from nightrun.operations.checks.review import Review
 
     sources = load_job_files(paths)
     review = Review(sources, parts.split(shared), Installed(home), home.settings.timezone if home else "UTC")

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import structs, to_builtins
 
+from nightrun.checks.programs import Installed, places_by_program, places_of, programs_of
 from nightrun.formats import parts
 from nightrun.model.errors import NotFound
 from nightrun.model.job import CALENDARS, JOBS, JobFile, Key
@@ -13,7 +14,6 @@ from nightrun.model.signature import Parameter
 from nightrun.model.views.details import JobDetail, JobParameter, Neighbour, Origin, ProgramDetail, Variant
 from nightrun.operations import lookup, views
 from nightrun.operations.access.definitions import beyond_patterns, changeable, offered
-from nightrun.operations.checks.programs import Installed, places_by_program, places_of, programs_of
 from nightrun.operations.definitions.jobs import program_summary, summaries
 from nightrun.operations.operation import Call, operation
 from nightrun.rules.access import admin_parts

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from nightrun.checks.jobs import check_job
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
@@ -17,7 +18,6 @@ from nightrun.operations.definitions.apply import Edit, apply_sources
 from nightrun.operations.operation import Call, operation
 from nightrun.rules import series, zone_move
 from nightrun.rules.resolving import define
-from nightrun.rules.validation.jobs import check_job
 from nightrun.store import definitions, jobs
 from nightrun.timing import wall_clock
 from nightrun.timing.start_words import describe

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nightrun.checks.programs import Installed, places_by_program, places_of
 from nightrun.formats import parts
 from nightrun.model.errors import NotFound, did_you_mean
 from nightrun.model.job import JOBS, TREES, VARIANTS, VARS, Key
@@ -10,7 +11,6 @@ from nightrun.model.state import JobState
 from nightrun.model.views.definitions import JobSummary, ProgramSummary, Variable
 from nightrun.model.wildcards import matches
 from nightrun.operations import views
-from nightrun.operations.checks.programs import Installed, places_by_program, places_of
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.operation import Call, operation
 from nightrun.rules.resolving import uses

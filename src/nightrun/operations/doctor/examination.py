@@ -28,8 +28,8 @@ def doctor(call: Call, *, send_test: bool = False) -> list[Diagnosis]:
     Parameters:
         send_test: Also send a test alert to the default contacts.
     """
-    from nightrun.operations.doctor import definitions
     from nightrun.operations.doctor import home as home_checks
+    from nightrun.operations.doctor import jobs
 
     if not (home := call.home):
         raise BadInput("The doctor checks a home. Connect to its folder, not to a database's URL.")
@@ -43,7 +43,7 @@ def doctor(call: Call, *, send_test: bool = False) -> list[Diagnosis]:
         "clock": _clock(call, home),
         "instances": _instances(call),
         "mail": _mail(call, home, send_test),
-        **definitions.checks(call, home),
+        **jobs.checks(call, home),
     }
     return [
         Diagnosis(check=name, status=status, text=text)

@@ -70,7 +70,7 @@ def _require_known(
     known = {name for leaf, definition in work for name in definition.job.params | leaf.activity.params}
     if known.issuperset(given):
         return
-    from nightrun.operations.checks.programs import Installed, programs_of
+    from nightrun.checks.programs import Installed, programs_of
 
     wanted = [each for _, definition in work for each in programs_of(definition)]
     installed = Installed(call.home)

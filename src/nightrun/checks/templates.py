@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
+from nightrun.checks.chains import Placed
+from nightrun.checks.code import check_event_values
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Definition, JobFile
 from nightrun.model.row_source import RowSource
@@ -13,8 +15,6 @@ from nightrun.model.step import Step
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
 from nightrun.rules.file_starts import path_reads
-from nightrun.rules.references.chains import Placed
-from nightrun.rules.references.code import check_event_values
 from nightrun.rules.resolving import variant_of
 from nightrun.rules.templates.inspecting import is_templated, problems
 from nightrun.rules.templates.names import Context, Known

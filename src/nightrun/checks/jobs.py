@@ -7,30 +7,18 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from nightrun.checks.chains import as_for_a_job, check_chain, check_member, check_size
+from nightrun.checks.delivery import check_delivery
+from nightrun.checks.names import check_member_name, check_name, check_target, unstorable_text
+from nightrun.checks.parallel import check_parallel
+from nightrun.checks.starts import check_start
+from nightrun.checks.steps import KINDS, NOT_FOR_PROGRAMS, blank_text, check_step, check_surroundings, given
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Job
 from nightrun.model.sizes import parse_size
 from nightrun.rules import chains
 from nightrun.rules.shell_text import has_first_line
-from nightrun.rules.validation.chains import (
-    as_for_a_job,
-    check_chain,
-    check_member,
-    check_size,
-)
-from nightrun.rules.validation.delivery import check_delivery
-from nightrun.rules.validation.names import check_member_name, check_name, check_target, unstorable_text
-from nightrun.rules.validation.parallel import check_parallel
-from nightrun.rules.validation.starts import check_start
-from nightrun.rules.validation.steps import (
-    KINDS,
-    NOT_FOR_PROGRAMS,
-    blank_text,
-    check_step,
-    check_surroundings,
-    given,
-)
 from nightrun.timing import durations, wall_clock, windows
 
 _NOT_INHERITED = ("name", "variant", "args", "stdin", "ok", "return_codes", "leave_running", "parallel")

@@ -2,29 +2,29 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from nightrun.checks.calendars import settle_calendars
+from nightrun.checks.chains import Placed, check_place, placed
+from nightrun.checks.code import check_follows
+from nightrun.checks.cycles import cycles, lock_cycle
+from nightrun.checks.imports import NO_JOB, Doubt, Surroundings
+from nightrun.checks.jobs import check_job
+from nightrun.checks.modes import check_timetable
+from nightrun.checks.names import check_job_name
+from nightrun.checks.params import check_misspelt, check_variant, check_written
+from nightrun.checks.programs import Installed, as_applied, programs_of
+from nightrun.checks.references import check_references
+from nightrun.checks.shared import check_shared
+from nightrun.checks.templates import check_templates, variant_scope
+from nightrun.checks.trees import check_activities, doubts_of
+from nightrun.checks.unfilled import check_unfilled, find_template
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
 from nightrun.model import limits
 from nightrun.model.errors import Problem, Refused, refuse_all, under
 from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, Definition, Job, JobFile, Key
-from nightrun.operations.checks.calendars import settle_calendars
-from nightrun.operations.checks.imports import NO_JOB, Doubt, Surroundings
-from nightrun.operations.checks.params import check_misspelt, check_variant, check_written
-from nightrun.operations.checks.programs import Installed, as_applied, programs_of
-from nightrun.operations.checks.trees import check_activities, doubts_of
 from nightrun.rules.chains import jobs_with_steps
-from nightrun.rules.references.chains import Placed, check_place, placed
-from nightrun.rules.references.cycles import cycles, lock_cycle
-from nightrun.rules.references.follows import check_follows
-from nightrun.rules.references.jobs import check_references
-from nightrun.rules.references.templates import check_templates, variant_scope
 from nightrun.rules.resolving import define, uses
-from nightrun.rules.validation.jobs import check_job
-from nightrun.rules.validation.modes import check_timetable
-from nightrun.rules.validation.names import check_job_name
-from nightrun.rules.validation.shared import check_shared
-from nightrun.rules.validation.unfilled import check_unfilled, find_template
 
 
 def places(sources: Sequence[Source]) -> tuple[Parts, dict[Key, Source]]:

@@ -1,7 +1,10 @@
-"""Whether what was applied still holds: programs, variants, calendars, and the jobs' chances to start."""
+"""Whether the applied jobs can start: their programs, calendars, users and targets, and the housekeeping."""
 
 from collections.abc import Iterator
 
+from nightrun.checks import applied
+from nightrun.checks.delivery import unreachable_parts
+from nightrun.checks.programs import Installed, programs_of
 from nightrun.explain.facts import Facts
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.explain.why import deadlocks
@@ -10,15 +13,9 @@ from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
 from nightrun.model.state import ANYWHERE
 from nightrun.model.views.diagnosis import Symptom
-from nightrun.operations.checks.params import check_variant, check_written
-from nightrun.operations.checks.programs import Installed, programs_of
-from nightrun.operations.checks.trees import check_activities
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.operation import Call
-from nightrun.rules.references.chains import placed
-from nightrun.rules.references.code import check_event_values
 from nightrun.rules.resolving import with_members
-from nightrun.rules.validation.delivery import unreachable_parts
 from nightrun.store import definitions, followers, instances, jobs, runs, users
 
 _DELETE_RUNS = f"{BUILT_IN}standard.housekeeping:delete_runs"
@@ -26,14 +23,14 @@ _SILENT_DAYS = 7
 
 
 def checks(call: Call, home: Home) -> dict[str, Iterator[Symptom]]:
-    applied = _Applied(call, home)
+    state = _Applied(call, home)
     return {
-        "programs": applied.programs(),
-        "variants": applied.variants(),
-        "calendars": applied.calendars(),
-        "jobs": applied.starts(),
+        "programs": state.programs(),
+        "variants": state.variants(),
+        "calendars": state.calendars(),
+        "jobs": state.starts(),
         "deadlocks": _deadlocks(call),
-        "housekeeping": applied.housekeeping(),
+        "housekeeping": state.housekeeping(),
     }
 
 
@@ -65,33 +62,12 @@ class _Applied:
 
     def programs(self) -> Iterator[Symptom]:
         self._installed.inspect(self._programs)
-        for each in (
-            each for job in self._enabled for each in placed(job) if not each.definition.job.members
-        ):
-            own = each.definition
-            for problem in (
-                *self._installed.missing(own),
-                *check_written(each, self._installed.signatures(own)),
-                *check_event_values(each),  # an earlier release may have applied it
-            ):
-                # One with a target may well find it there.
-                yield "warning" if own.job.target else "error", f"job {own.name!r}: {problem.cause}"
-        for name, tree in self._shared.trees.items():
-            faults, missing = check_activities(
-                name, tree, self._shared, self._installed, self._settings.timezone
-            )
-            yield from (("error", f"tree {name!r}: {problem.cause}") for problem in faults + missing)
+        yield from applied.check_programs(
+            self._enabled, self._shared, self._installed, self._settings.timezone
+        )
 
     def variants(self) -> Iterator[Symptom]:
-        for program, named in self._shared.variants.items():
-            places = {where for where, used in self._programs if used == program}
-            answer = self._installed.best({program: list(places)})[program]
-            if not isinstance(answer, str):
-                for name, params in named.items():
-                    for problem in check_variant(answer, params, self._shared.vars):
-                        yield "error", f"variant {name!r} of {program}: {problem.cause}"
-            elif not places:  # otherwise it is told with the job
-                yield "warning", f"the variants of {program}: {answer}"
+        return applied.check_variants(self._programs, self._shared, self._installed)
 
     def calendars(self) -> Iterator[Symptom]:
         for name, calendar in self._shared.calendars.items():

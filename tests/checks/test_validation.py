@@ -2,10 +2,10 @@
 
 import pytest
 
+from nightrun.checks.jobs import check_job
+from nightrun.checks.names import check_job_name
 from nightrun.formats.job_file import read_job_file
 from nightrun.model.job import Job
-from nightrun.rules.validation.jobs import check_job
-from nightrun.rules.validation.names import check_job_name
 
 
 def problems(keys):

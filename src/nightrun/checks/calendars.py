@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec import structs
 
+from nightrun.checks.shared import check_shared
 from nightrun.formats.ics import read_ics
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
 from nightrun.model.calendar import Calendar
 from nightrun.model.errors import BadInput, Problem, refuse_all, under
 from nightrun.model.job import CALENDARS, Key
-from nightrun.rules.validation.shared import check_shared
 from nightrun.timing import calendars
 
 

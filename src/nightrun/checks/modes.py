@@ -3,12 +3,12 @@
 import datetime as dt
 from collections.abc import Collection, Iterator, Mapping
 
+from nightrun.checks.names import check_target
 from nightrun.model import limits
 from nightrun.model.errors import Problem, attempt
 from nightrun.model.job import Key
 from nightrun.model.mode import Mode
 from nightrun.model.settings import check_processes
-from nightrun.rules.validation.names import check_target
 from nightrun.timing.timetable import dates_of, weekdays_of
 from nightrun.timing.wall_clock import parse_date, parse_time_of_day
 

@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import structs
 
+from nightrun.checks.chains import Placed
+from nightrun.checks.parallel import check_parameters, check_worklist_params
+from nightrun.checks.templates import literal, preview, settled_params
 from nightrun.model.errors import BadInput, KeyPath, Problem, did_you_mean, refuse_all, under
 from nightrun.model.job import Definition
 from nightrun.model.signature import Signature
@@ -12,11 +15,8 @@ from nightrun.model.step import Step
 from nightrun.model.tree import is_under
 from nightrun.programs.parameters import check_params, checker
 from nightrun.rules.chains import placed_members
-from nightrun.rules.references.chains import Placed
-from nightrun.rules.references.templates import literal, preview, settled_params
 from nightrun.rules.resolving import templated_parts, variant_of, with_members
 from nightrun.rules.templates.inspecting import used_names
-from nightrun.rules.validation.parallel import check_parameters, check_worklist_params
 
 Params = dict[str, Any]
 Signatures = Mapping[str, Signature]

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from nightrun.checks.chains import Placed
 from nightrun.model.errors import KeyPath, Problem
 from nightrun.model.job import Definition, Job
-from nightrun.model.sap_options import read_follows
+from nightrun.model.sap_options import LOCAL, read_follows
 from nightrun.model.start import Start
 from nightrun.model.step import Step
+from nightrun.rules.access_inputs import steering
+from nightrun.rules.chains import placed_members
 from nightrun.rules.code_words import code_words, is_code_variable, runs_input, shell_runs_input
 from nightrun.rules.command_line import words
-from nightrun.rules.references.chains import Placed
 from nightrun.rules.resolving import templated_parts, with_members
 from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import leading_template, used_names
@@ -113,3 +115,17 @@ def _runs_stdin(step: Step, line: list[str]) -> bool:
     if step.shell is None:
         return bool(line) and runs_input(line)
     return invocation(step.shell, None).script is None and shell_runs_input(step.shell)
+
+
+def check_follows(definition: Definition) -> Iterator[Problem]:
+    """For a job with its members. Nobody here can refuse a raise over there, so the job is refused instead."""
+    for path, job in [((), definition.job), *placed_members(definition.job)]:
+        if job.start and job.start.follows:
+            workstation, event = read_follows(job.start.follows)
+            if workstation != LOCAL and event.param is None and steering(definition).event:
+                yield Problem(
+                    (*path, "start", "follows"),
+                    f"whoever raises the event on {workstation} could choose a command or an option with its "
+                    "parameter. Fix the parameter with -evtpar, or keep {{ event }} and {{ results }} to "
+                    "plain arguments of a script.",
+                )

@@ -9,15 +9,8 @@ from typing import Any
 
 from msgspec import structs
 
-from nightrun.home import Home
-from nightrun.model.errors import KeyPath, Problem
-from nightrun.model.job import Definition, Job, JobFile
-from nightrun.model.row_source import RowSource
-from nightrun.model.sap_options import read_follows
-from nightrun.model.signature import Signature
-from nightrun.model.step import Step
-from nightrun.model.workstation import unknown_workstation, with_local
-from nightrun.operations.checks.imports import (
+from nightrun.checks.delivery import unreachable_parts
+from nightrun.checks.imports import (
     NO_JOB,
     Doubt,
     Surroundings,
@@ -26,13 +19,20 @@ from nightrun.operations.checks.imports import (
     import_programs,
     surroundings,
 )
+from nightrun.checks.parallel import unknown_source
+from nightrun.home import Home
+from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.job import Definition, Job, JobFile
+from nightrun.model.row_source import RowSource
+from nightrun.model.sap_options import read_follows
+from nightrun.model.signature import Signature
+from nightrun.model.step import Step
+from nightrun.model.workstation import unknown_workstation, with_local
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
 from nightrun.rules.resolving import define_leaves
 from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import is_templated
-from nightrun.rules.validation.delivery import unreachable_parts
-from nightrun.rules.validation.parallel import unknown_source
 
 
 def programs_of(whole: Definition) -> list[Wanted]:

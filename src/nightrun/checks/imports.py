@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from nightrun.checks.templates import preview, trial_text
 from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition
 from nightrun.model.secret_values import read_secret
@@ -17,7 +18,6 @@ from nightrun.model.signature import Signature
 from nightrun.model.step import Secret, Step
 from nightrun.programs.isolated import Answers, Inspector, ModuleFault
 from nightrun.rules.masking import MASK, Secrets
-from nightrun.rules.references.templates import preview, trial_text
 from nightrun.rules.templates.inspecting import is_templated, reads
 
 # What a variable holds if only a run can tell. Empty text would mean a default, or the root of a path.

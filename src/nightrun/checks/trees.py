@@ -1,19 +1,30 @@
-"""What is wrong with an activity tree, as far as its definition alone can tell."""
+"""What is wrong with an activity tree: its definition, and what its activities name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError
 
+from msgspec import structs
+
+from nightrun.checks.chains import Placed
+from nightrun.checks.code import check_fields
+from nightrun.checks.jobs import check_job
+from nightrun.checks.names import check_name
+from nightrun.checks.parallel import check_row_source
+from nightrun.checks.params import check_written
+from nightrun.checks.programs import Installed, programs_of
+from nightrun.checks.references import check_references
+from nightrun.checks.steps import check_step, check_surroundings
+from nightrun.checks.templates import Scope, check_templates, row_source_problems
 from nightrun.model import limits
 from nightrun.model.errors import Problem, attempt, did_you_mean, under
-from nightrun.model.job import Job, Key
+from nightrun.model.job import Definition, Job, JobFile, Key
 from nightrun.model.step import Step
 from nightrun.model.tree import Activity, Tree, is_under
 from nightrun.model.values import to_json
 from nightrun.rules import trees
-from nightrun.rules.validation.jobs import check_job
-from nightrun.rules.validation.names import check_name
-from nightrun.rules.validation.parallel import check_row_source
-from nightrun.rules.validation.steps import check_step, check_surroundings
+from nightrun.rules.resolving import define_leaves
+from nightrun.rules.templates.inspecting import used_names
+from nightrun.rules.templates.names import Known
 
 _PLAIN = Activity()
 _NOT_FOR_ACTIVITIES = ("name", "parallel", "leave_running", "return_codes")
@@ -85,3 +96,56 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
             yield Problem(
                 ("after",), f"it cannot follow {found!r}, which would have to wait for it. Name another."
             )
+
+
+def check_activities(
+    name: str, tree: Tree, shared: JobFile, installed: Installed, zone: str
+) -> tuple[list[Problem], list[Problem]]:
+    """The faults, and what this machine lacks, with paths that start at the tree."""
+    work = define_leaves(name, tree, shared, zone)
+    sources = [leaf.activity.tasks for leaf, _ in work if leaf.activity.tasks]
+    installed.inspect(each for _, definition in work for each in programs_of(definition))
+    faults: list[Problem] = []
+    missing: list[Problem] = []
+    for (leaf, definition), source in zip(work, sources, strict=True):
+        job, fields = definition.job, _fields(definition)
+        with_fields = structs.replace(job, params=dict.fromkeys(fields, "") | job.params)
+        placed = Placed(structs.replace(definition, job=with_fields))
+        scope = Scope(Known(params=job.params | leaf.activity.params), shared.vars, {})
+        own = check_references(job, shared, saved=True) or [
+            *check_templates(placed, shared),
+            *check_fields(definition, fields),
+            *_fields_in_cwd(definition, fields),
+            *under(("tasks",), row_source_problems(source, scope)),
+        ]
+        if not own:
+            missing += _located(leaf, installed.missing(definition))
+            own = list(check_written(placed, installed.signatures(definition)))
+        faults += _located(leaf, own)
+    return faults, missing
+
+
+def doubts_of(name: str, tree: Tree, shared: JobFile, installed: Installed, zone: str) -> Iterator[Problem]:
+    for leaf, definition in define_leaves(name, tree, shared, zone):
+        yield from _located(leaf, installed.doubts(definition))
+
+
+def _fields(definition: Definition) -> set[str]:
+    """An external command's templates may name any parameter, since a task's fields are parameters too."""
+    job, (step,) = definition.job, definition.job.steps
+    named = set() if step.program else used_names("params", [step.run, step.args, step.env, step.stdin])
+    return named - job.params.keys() - step.params.keys()
+
+
+def _fields_in_cwd(definition: Definition, fields: set[str]) -> Iterator[Problem]:
+    if used_names("params", definition.job.steps[0].cwd) & fields:
+        cause = "'cwd' is one folder for all tasks, so it cannot read a field. Use 'shell' with cd."
+        yield Problem(("steps", 0, "cwd"), cause)
+
+
+def _located(leaf: trees.Leaf, problems: Iterable[Problem]) -> Iterator[Problem]:
+    for path, cause in problems:
+        if path[0] == "params":  # the tree's own
+            yield Problem(path, cause)
+        else:
+            yield Problem((*trees.key_path(leaf.path), *(path[2:] if path[0] == "steps" else path)), cause)

@@ -3,6 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from nightrun.checks.modes import check_mode
+from nightrun.checks.names import check_name, unstorable_text
+from nightrun.checks.steps import is_program_name
+from nightrun.checks.trees import check_tree
 from nightrun.model import limits
 from nightrun.model.calendar import Calendar
 from nightrun.model.errors import Problem, attempt
@@ -22,10 +26,6 @@ from nightrun.model.job import (
 )
 from nightrun.model.values import to_json
 from nightrun.rules.command_line import words
-from nightrun.rules.validation.modes import check_mode
-from nightrun.rules.validation.names import check_name, unstorable_text
-from nightrun.rules.validation.steps import is_program_name
-from nightrun.rules.validation.trees import check_tree
 from nightrun.timing.calendars import check_calendar
 
 

@@ -5,19 +5,19 @@ from typing import Any
 
 from msgspec.json import encode
 
+from nightrun.checks.chains import Placed
+from nightrun.checks.jobs import check_job
+from nightrun.checks.names import check_job_name
+from nightrun.checks.params import run_checker
+from nightrun.checks.programs import Installed, programs_of
+from nightrun.checks.references import check_references
+from nightrun.checks.templates import check_templates
 from nightrun.model.errors import BadInput, refuse_all
 from nightrun.model.job import Definition, Job, JobFile
-from nightrun.operations.checks.params import run_checker
-from nightrun.operations.checks.programs import Installed, programs_of
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.operation import Call
 from nightrun.rules.chains import all_members
-from nightrun.rules.references.chains import Placed
-from nightrun.rules.references.jobs import check_references
-from nightrun.rules.references.templates import check_templates
 from nightrun.rules.resolving import define, names_shared
-from nightrun.rules.validation.jobs import check_job
-from nightrun.rules.validation.names import check_job_name
 
 ParamsCheck = Callable[[dict[str, Any]], None]
 

@@ -1,1 +1,0 @@
-"""Checks that need this machine's programs and files, before anything is saved."""

@@ -1,1 +1,0 @@
-"""What is wrong with a definition beside the others: whether what it names exists and fits."""

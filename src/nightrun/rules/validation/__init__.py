@@ -1,1 +1,0 @@
-"""What is wrong with a definition, as far as it alone can tell."""
