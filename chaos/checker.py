@@ -67,5 +67,7 @@ def _remains(evidence: Evidence) -> Iterator[Violation]:
         yield Violation("lock kept", f"run {number} still holds a lock or waits for it")
     for process in evidence.left_behind:
         yield Violation("process left behind", process)
+    for keeper in evidence.kept_keepers:
+        yield Violation("keeper not replaced", keeper)
     for crash in evidence.crashes:
         yield Violation("crash", crash)

@@ -12,7 +12,7 @@ import psutil
 
 import nightrun
 from chaos import marks
-from chaos.loads import follows, over_http
+from chaos.loads import follows, limits, over_http
 from nightrun.process_tree import adopt_orphans
 
 _ROOT = Path(__file__).parents[1]
@@ -75,9 +75,10 @@ class Supervised:
 class Cluster(ExitStack):
     def __init__(self, folder: Path, database: str, seed: int) -> None:
         super().__init__()
-        self.folder, self._database, self._seed = folder, database, seed
+        self.folder, self.database, self._seed = folder, database, seed
         self.server: Any = None
         self.proxies: list[Any] = []
+        self.kept_keepers: list[str] = []
 
     def set_up(self) -> None:
         adopt_orphans()  # so that whatever is left behind can be found, and nothing else is mistaken for it
@@ -90,7 +91,7 @@ class Cluster(ExitStack):
         self.mail = self.enter_context(MailServer())
         port = free_port()
         os.environ[over_http.URL] = f"http://127.0.0.1:{port}"
-        if self._database == "postgresql":
+        if self.database == "postgresql":
             self.server = self.enter_context(throwaway_server())
             self.address = self.server.new_database()
             self.proxies = [self.enter_context(Proxy(self.address)) for _ in range(4)]
@@ -119,7 +120,8 @@ class Cluster(ExitStack):
         home = self.folder / name
         home.mkdir()
         (home / "nightrun.toml").write_text(
-            f'database = "{address}"\nlease = "{LEASE}s"\nkill_grace = "1s"\n'
+            f'database = "{address}"\nlease = "{LEASE}s"\nkill_grace = "{limits.KILL_GRACE}s"\n'
+            'preload = ["fractions"]\n'
             f"work_processes = {_WORK_PROCESSES // instances}\n{self.mail.settings}"
             f'[workstations.{follows.WORKSTATION}]\nurl = "{os.environ[over_http.URL]}"\n'
             f'token = {{from_env = "{over_http.TOKEN}"}}\n'

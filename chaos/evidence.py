@@ -54,6 +54,8 @@ class Evidence:
     mail: list[Mail] = field(default_factory=list)
     audit: list[tuple[str, str, int | None]] = field(default_factory=list)  # action, subject and run
     counted: Counter[str] = field(default_factory=Counter)  # by job, the runs in the performance figures
+    replaced_keepers: int = 0  # because they were frozen
+    kept_keepers: list[str] = field(default_factory=list)  # frozen ones that nothing replaced
     left_behind: list[str] = field(default_factory=list)
     crashes: list[str] = field(default_factory=list)  # of instances and clients, where no fault asked for one
 
@@ -82,6 +84,20 @@ class Evidence:
     @cached_property
     def children(self) -> defaultdict[int, list[RunState]]:
         return grouped(self.runs.values(), lambda run: run.parent)
+
+    @cached_property
+    def _marks_by_tag(self) -> defaultdict[str, list[Mark]]:
+        return grouped(self.marks, lambda mark: mark.tag)
+
+    def seconds_between(self, opening: str, closing: str, tag: str, since: float, until: float) -> float:
+        """How much of the time from `since` to `until` lay between such marks."""
+        opened, closed = (
+            [mark.time for mark in self._marks_by_tag[tag] if mark.what == what]
+            for what in (opening, closing)
+        )
+        return sum(
+            max(min(end, until) - max(start, since), 0) for start, end in zip(opened, closed, strict=True)
+        )
 
     def of_job(self, name: str) -> list[RunState]:
         """Without the job's next run."""

@@ -3,17 +3,24 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import apsw
 import psutil
 
+from chaos import marks
 from chaos.cluster import Cluster, Supervised
+from chaos.loads.limits import TIMEOUT
+from chaos.marks import Mark
+from nightrun.process_tree import KEEPER_VARIABLE
 
 SHORT, LONG = (0.05, 0.4), (1.1, 1.8)  # in leases
+_WITHIN_LEASE = (0.65, 0.8)  # long enough for a timeout and its grace, but the lease must not end the step
+_UNTIL_REPLACED = (15, 15)  # it takes 7 s of an instance that nothing else holds up
 
 
 class Blow(NamedTuple):
@@ -21,13 +28,26 @@ class Blow(NamedTuple):
     strike: Callable[[], object]
     undo: Callable[[], object] | None = None
     leases: tuple[float, float] = (0, 0)
+    is_over: Callable[[], bool] = lambda: False  # then it is undone early
+    spares: tuple[object, ...] = ()  # targets that no other blow hits meanwhile
+
+    def goes_with(self, others: Collection["Blow"]) -> bool:
+        return not any(
+            (self.undo and self.target == other.target)
+            or self.target in other.spares
+            or other.target in self.spares
+            for other in others
+        )
+
+
+Blows = Callable[[Cluster, Random], Iterable[Blow]]
 
 
 class Fault(NamedTuple):
     name: str
     weight: float
-    blows: Callable[[Cluster, Random], Iterable[Blow]]  # those that are possible now
-    needs_server: bool = False
+    blows: Blows  # those that are possible now
+    database: str | None = None  # if it is only for one
 
 
 Targets = Callable[[Cluster], list[psutil.Process]]
@@ -53,12 +73,16 @@ def _instances(cluster: Cluster) -> list[psutil.Process]:
     return _processes(cluster.instances)
 
 
-def _web_processes(cluster: Cluster) -> list[psutil.Process]:
+def _running(module: str, processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     found = []
-    for child in _children(_instances(cluster)):
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            found += [child] if "nightrun.web" in child.cmdline() else []
+            found += [process] if module in process.cmdline() else []
     return found
+
+
+def _web_processes(cluster: Cluster) -> list[psutil.Process]:
+    return _running("nightrun.web", _children(_instances(cluster)))
 
 
 def _keepers(cluster: Cluster) -> list[psutil.Process]:
@@ -68,7 +92,38 @@ def _keepers(cluster: Cluster) -> list[psutil.Process]:
 
 
 def _work_processes(cluster: Cluster) -> list[psutil.Process]:
+    """And the preloaders."""
     return _children(_keepers(cluster))
+
+
+def _preloaders(cluster: Cluster) -> list[psutil.Process]:
+    """A work process has the same command line, but its output goes to a pipe."""
+    found = []
+    for process in _running("nightrun.worker", _work_processes(cluster)):
+        with suppress(OSError):
+            found += [process] if os.readlink(f"/proc/{process.pid}/fd/1") == os.devnull else []
+    return found
+
+
+def _is_gone(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def _marked(blow: Blow, opening: Any, closing: Any, tag: str = "") -> Blow:
+    """The same blow, with a mark before it and one after it is undone."""
+
+    def strike() -> None:
+        marks.write(Mark(opening, tag=tag))
+        blow.strike()
+
+    def undo() -> None:
+        assert blow.undo
+        blow.undo()
+        marks.write(Mark(closing, tag=tag))
+
+    return blow._replace(strike=strike, undo=undo)
 
 
 def _signal(number: int, processes: Iterable[psutil.Process]) -> None:
@@ -85,20 +140,63 @@ def _kill_in_request(cluster: Cluster, random: Random) -> Iterable[Blow]:
     """At a random moment, a request would hardly ever be in hand."""
 
     def strike(process: psutil.Process) -> None:
-        give_up = time.monotonic() + 1
-        with open(cluster.folder / "marks", "rb") as file:
-            file.seek(0, os.SEEK_END)
-            while b'"sending"' not in file.read() and time.monotonic() < give_up:
-                time.sleep(0.001)
+        marks.wait_for("sending", 1)
         time.sleep(random.uniform(0, 0.03))
         process.kill()
 
     return [Blow(process.pid, partial(strike, process)) for process in _web_processes(cluster)]
 
 
+def _frozen(process: psutil.Process, leases: tuple[float, float]) -> Blow:
+    stop, go_on = (partial(_signal, number, [process]) for number in (signal.SIGSTOP, signal.SIGCONT))
+    return Blow(process.pid, stop, go_on, leases, partial(_is_gone, process))
+
+
 def _freeze(targets: Targets, leases: tuple[float, float], cluster: Cluster, _: Random) -> Iterable[Blow]:
     for process in targets(cluster):
-        yield Blow(process.pid, process.suspend, partial(_signal, signal.SIGCONT, [process]), leases)
+        yield _marked(_frozen(process, leases), "process frozen", "process thawed", str(process.pid))
+
+
+def _freeze_keeper(leases: tuple[float, float], cluster: Cluster, _: Random) -> Iterable[Blow]:
+    """It enforces the lease, and no guarantee covers a lease that runs out meanwhile. So that is not made to."""
+    for place, instance in enumerate(cluster.instances):
+        for keeper in _running("nightrun.worker", _children(parent := _processes([instance]))):
+            try:
+                name = keeper.environ()[KEEPER_VARIABLE]
+            except (psutil.Error, KeyError):  # it has just ended
+                continue
+            spares = (keeper.pid, parent[0].pid, f"proxy {place}") if cluster.server else (keeper.pid,)
+            blow = _frozen(keeper, leases)._replace(spares=spares)
+            if leases == _UNTIL_REPLACED:
+                blow = blow._replace(undo=partial(_thaw_if_kept, cluster, keeper, parent[0]))
+            yield _marked(blow, "keeper frozen", "keeper thawed", name)
+
+
+def _thaw_if_kept(cluster: Cluster, keeper: psutil.Process, instance: psutil.Process) -> None:
+    if not _is_gone(keeper):
+        state = "was killed" if _is_gone(instance) else "lives"
+        cluster.kept_keepers.append(f"{keeper.pid} was frozen until {time.time():.0f}; its instance {state}")
+        _signal(signal.SIGCONT, [keeper])
+
+
+def _lock_database(leases: tuple[float, float], cluster: Cluster, _: Random) -> Iterable[Blow]:
+    connection: apsw.Connection
+
+    def strike() -> None:
+        nonlocal connection
+        connection = apsw.Connection(cluster.address.removeprefix("sqlite:///"))
+        connection.set_busy_timeout(60_000)  # a frozen process may have the lock
+        connection.execute("BEGIN IMMEDIATE")
+
+    yield Blow("database", strike, lambda: connection.close(), leases)
+
+
+def _during_timeout(outages: Blows, cluster: Cluster, random: Random) -> Iterable[Blow]:
+    """The outage begins shortly before a step's timeout. There is none if no such step starts soon."""
+    if marks.wait_for("overrunning", 1.5):
+        time.sleep(0.7 * TIMEOUT)
+        for blow in outages(cluster, random):
+            yield _marked(blow, "database away", "database back")
 
 
 def _stop_database(mode: str, leases: tuple[float, float], cluster: Cluster, _: Random) -> Iterable[Blow]:
@@ -140,24 +238,46 @@ FAULTS = [
     Fault("mail server busy", 3, _turn_mail_away),
     Fault("work process killed", 24, partial(_kill, _work_processes)),
     Fault("keeper killed", 7, partial(_kill, _keepers)),
+    Fault("preloader killed", 2, partial(_kill, _preloaders)),
     Fault("instance killed", 6, partial(_kill, _instances)),
     Fault("web process killed", 5, _kill_in_request),
     Fault("client killed", 5, partial(_kill, _clients)),
     Fault("work process frozen", 6, partial(_freeze, _work_processes, SHORT)),
+    Fault("preloader frozen", 2, partial(_freeze, _preloaders, SHORT)),
+    Fault("keeper frozen, and thawed", 4, partial(_freeze_keeper, SHORT)),
+    Fault("keeper frozen until it is replaced", 2, partial(_freeze_keeper, _UNTIL_REPLACED)),
     Fault("client frozen", 3, partial(_freeze, _clients, SHORT)),
     Fault("instance frozen, shorter than the lease", 7, partial(_freeze, _instances, SHORT)),
     Fault("instance frozen, longer than the lease", 4, partial(_freeze, _instances, LONG)),
-    Fault("answers to commits dropped", 24, _drop_answers, True),
-    Fault("network cut, shorter than the lease", 3, partial(_cut_off, SHORT), True),
-    Fault("network cut, longer than the lease", 2, partial(_cut_off, LONG), True),
-    Fault("database crashed", 2.5, partial(_stop_database, "immediate", (0, 0.2)), True),
+    Fault(
+        "database locked during a timeout",
+        6,
+        partial(_during_timeout, partial(_lock_database, LONG)),
+        "sqlite",
+    ),
+    Fault(
+        "database down during a timeout",
+        3,
+        partial(_during_timeout, partial(_stop_database, "immediate", _WITHIN_LEASE)),
+        "postgresql",
+    ),
+    Fault(
+        "database frozen during a timeout",
+        3,
+        partial(_during_timeout, partial(_freeze_database, _WITHIN_LEASE)),
+        "postgresql",
+    ),
+    Fault("answers to commits dropped", 24, _drop_answers, "postgresql"),
+    Fault("network cut, shorter than the lease", 3, partial(_cut_off, SHORT), "postgresql"),
+    Fault("network cut, longer than the lease", 2, partial(_cut_off, LONG), "postgresql"),
+    Fault("database crashed", 2.5, partial(_stop_database, "immediate", (0, 0.2)), "postgresql"),
     Fault(
         "database crashed, down for longer than the lease",
         0.5,
         partial(_stop_database, "immediate", LONG),
-        True,
+        "postgresql",
     ),
-    Fault("database restarted", 1.5, partial(_stop_database, "fast", (0, 0)), True),
-    Fault("database frozen, shorter than the lease", 2.5, partial(_freeze_database, SHORT), True),
-    Fault("database frozen, longer than the lease", 0.7, partial(_freeze_database, LONG), True),
+    Fault("database restarted", 1.5, partial(_stop_database, "fast", (0, 0)), "postgresql"),
+    Fault("database frozen, shorter than the lease", 2.5, partial(_freeze_database, SHORT), "postgresql"),
+    Fault("database frozen, longer than the lease", 0.7, partial(_freeze_database, LONG), "postgresql"),
 ]

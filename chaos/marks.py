@@ -1,4 +1,4 @@
-"""The file that steps and clients append to. It is the account of what happened that nightrun does not keep."""
+"""The file that steps, clients and faults append to. It is the account of what happened that nightrun does not keep."""
 
 import os
 import time
@@ -25,6 +25,16 @@ class Mark(Struct, omit_defaults=True):
         "expiring",  # housekeeping may delete this run
         "task start",
         "task end",
+        # A step is going to pass its timeout, or has passed its memory. The tag names its keeper.
+        "overrunning",
+        "oversized",
+        # A fault begins and ends. The tag names its target.
+        "keeper frozen",
+        "keeper thawed",  # or gone
+        "process frozen",
+        "process thawed",
+        "database away",
+        "database back",
     ]
     time: float = 0
     run: int = 0
@@ -41,6 +51,18 @@ def write(mark: Mark) -> None:
     mark.time = time.time()
     with open(os.environ[VARIABLE], "ab", buffering=0) as file:
         file.write(json.encode(mark) + b"\n")
+
+
+def wait_for(what: str, seconds: float) -> bool:
+    """Until the next such mark is written. False if none came."""
+    give_up = time.monotonic() + seconds
+    with open(os.environ[VARIABLE], "rb") as file:
+        file.seek(0, os.SEEK_END)
+        while json.encode(what) not in file.read():
+            if time.monotonic() > give_up:
+                return False
+            time.sleep(0.001)
+    return True
 
 
 def read(path: Path) -> list[Mark]:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from chaos.evidence import Evidence, Violation, grouped
+from chaos.loads.limits import TIMEOUT
 
 _SHOWN = 5  # of each rule
 
@@ -27,6 +28,12 @@ def work(evidence: Evidence) -> None:
     print(f"Housekeeping has deleted {len(expired):,} more.")
     tasks = Counter(status for _, _, status in evidence.tasks).most_common()
     print(f"Tasks of trees: {', '.join(f'{count:,} {status}' for status, count in tasks) or 'none'}")
+    dues = [mark.time + TIMEOUT for mark in evidence.marked("overrunning")]
+    away = sum(
+        evidence.seconds_between("database away", "database back", "", at, at + 0.01) > 0 for at in dues
+    )
+    print(f"Of {len(dues):,} timeouts, {away:,} fell due while the database was away.")
+    print(f"Instances have replaced {evidence.replaced_keepers:,} frozen keepers.")
 
 
 def violations(found: list[Violation]) -> None:

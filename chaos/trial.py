@@ -48,12 +48,14 @@ def begin(cluster: Cluster) -> None:
 def deal(cluster: Cluster, seed: int, count: int) -> Counter[str]:
     """Only faults that found a target count. All are undone when it returns."""
     random, dealt = Random(seed), Counter[str]()
-    faults = [fault for fault in FAULTS if cluster.server or not fault.needs_server]
-    undoing: dict[object, Future[None]] = {}
+    faults = [fault for fault in FAULTS if fault.database in (None, cluster.database)]
+    undoing: dict[Future[None], Blow] = {}
     interrupted = threading.Event()
 
     def undo(blow: Blow, seconds: float) -> None:
-        interrupted.wait(seconds)
+        until = time.monotonic() + seconds
+        while not (interrupted.is_set() or blow.is_over()) and (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, 0.02))
         assert blow.undo
         blow.undo()
 
@@ -62,11 +64,10 @@ def deal(cluster: Cluster, seed: int, count: int) -> Counter[str]:
             while dealt.total() < count:
                 (fault,) = random.choices(faults, [fault.weight for fault in faults])
                 own = Random(random.random())  # so that the kinds that follow do not depend on timing
-                for target in [target for target, future in undoing.items() if future.done()]:
-                    undoing.pop(target).result()
-                blows = [
-                    blow for blow in fault.blows(cluster, own) if not (blow.undo and blow.target in undoing)
-                ]
+                for future in [future for future in undoing if future.done()]:
+                    del undoing[future]
+                    future.result()
+                blows = [blow for blow in fault.blows(cluster, own) if blow.goes_with(undoing.values())]
                 with suppress(psutil.NoSuchProcess):
                     if blows:
                         blow = own.choice(blows)
@@ -75,9 +76,11 @@ def deal(cluster: Cluster, seed: int, count: int) -> Counter[str]:
                         dealt[fault.name] += 1
                         print(f"{time.time():.3f} {fault.name}: {blow.target}, {seconds:.2f} s", file=log)
                         if blow.undo:
-                            undoing[blow.target] = threads.submit(undo, blow, seconds)
+                            undoing[threads.submit(undo, blow, seconds)] = blow
                 _keep_up(cluster, own.expovariate(1 / _PAUSE_SECONDS) if blows else 0.05)
-            for future in undoing.values():
+            while not all(future.done() for future in undoing):
+                _keep_up(cluster, 0.05)
+            for future in undoing:
                 future.result()
         finally:
             interrupted.set()
@@ -122,7 +125,7 @@ def come_to_rest(cluster: Cluster) -> None:
 
 def gather(cluster: Cluster) -> Evidence:
     """The database is read before the instances stop, since their leaving would tidy it."""
-    evidence = Evidence()
+    evidence = Evidence(kept_keepers=cluster.kept_keepers)
     with closing(open_database(cluster.address)) as database, database.transaction("read") as tx:
         evidence.runs = {run.id: run for run in runs.select(tx, "TRUE ORDER BY id")}
         evidence.events = [
@@ -158,6 +161,8 @@ def gather(cluster: Cluster) -> Evidence:
     evidence.mail = [
         Mail(each["Message-ID"], each["Subject"], each.addresses, each.text) for each in cluster.mail.received
     ]
+    logs = (cluster.folder / "logs").iterdir()
+    evidence.replaced_keepers = sum(log.read_text().count("work processes was frozen") for log in logs)
     evidence.marks = marks.read(cluster.folder / "marks")
     return evidence
 

@@ -37,15 +37,19 @@ def marked(step: int = 0) -> Iterator[Mark]:
     marks.write(Mark("end", run=run, step=step, pid=pid))
 
 
+def beat_for(seconds: float, beat: Mark) -> None:
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        time.sleep(min(left, _BEAT_SECONDS))
+        marks.write(beat)
+
+
 @nightrun.program
 def work(tag: str = "", step: int = 0, seconds: float = 0.05, units: int = 0, fails: bool = False) -> str:
     """`tag` and `units` are for the checker. With `fails`, the first attempt that gets so far fails."""
     with marked(step) as beat:
         print("begun", flush=True)
-        until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0:
-            time.sleep(min(left, _BEAT_SECONDS))
-            marks.write(beat)
+        beat_for(seconds, beat)
         if fails:
             fail_once(str(beat.run))
         print("done")

@@ -98,6 +98,16 @@ class Story(Evidence):
             Mail("c", "alerting failed", ["failed@example.com"]),
         ]
         self.mail += self.alerts * 2
+        self.overtime = self.past_limit("overtime", "overrunning", 3.2, reason="timeout")
+        self.oversized = self.past_limit("memory", "oversized", 1.3, reason="error")
+        self.unkept = self.past_limit("overtime", "overrunning", 6, reason="timeout", keeper="frozen")
+        self.marks += [Mark("keeper frozen", 1.5, tag="frozen"), Mark("keeper thawed", 5, tag="frozen")]
+        self.in_time = self.ran("in-time", started=0.9)
+        self.ran("in-time", started=0.1, reason="timeout")  # it ended at the last moment
+        frozen = self.ran("in-time", did=[], started=0.9, reason="timeout")
+        self.marks += [Mark(what, 1, frozen.id, pid=7) for what in ("start", "end")]
+        self.marks += [Mark("process frozen", 1, tag="7"), Mark("process thawed", 2, tag="7")]
+        self.apart = self.ran("env-prod", params='{"target": "prod"}', result='["prod", "prod"]')
         self.briefs = [self.brief() for _ in range(4)]
         for run in self.briefs.pop():
             del self.runs[run.id]
@@ -115,6 +125,16 @@ class Story(Evidence):
         self.ran("after-brief", event=event(run=chain.id))
         self.counted["brief"] += 1
         return [chain, *members]
+
+    def past_limit(self, job, what, last, keeper="awake", **fields):
+        """Its step starts at 1, and gives its last sign of life at `last`."""
+        run = self.ran(job, did=[], params='{"seconds": 5}', **fields)
+        self.marks += [
+            Mark("start", 1, run.id),
+            Mark(what, 1, run.id, tag=keeper),
+            Mark("beat", last, run.id),
+        ]
+        return run
 
     def lose(self, mail):
         self.mail = [each for each in self.mail if each != mail]
@@ -255,6 +275,16 @@ DOCTORED = [
     ("deleted in part", lambda story: story.forget(story.briefs[0][0])),
     ("wrong figures", lambda story: story.counted.update(["brief"])),
     ("not deleted", lambda story: story.brief()),
+    ("limit late", lambda story: story.marks.append(Mark("beat", 3.6, story.overtime.id))),
+    ("limit late", lambda story: story.marks.append(Mark("beat", 1.8, story.oversized.id))),
+    ("limit late", lambda story: story.marks.append(Mark("beat", 6.6, story.unkept.id))),
+    ("limit ignored", lambda story: story.ran("overtime", params='{"seconds": 1.1}')),
+    ("limit ignored", lambda story: story.ran("memory", params='{"seconds": 5}')),
+    ("limit early", lambda story: change(story.in_time, status="cancelled", reason="timeout")),
+    ("limit early", lambda story: story.ran("memory", reason="error")),
+    ("keeper not replaced", lambda story: story.kept_keepers.append("4711 was frozen until 45")),
+    ("wrong env", lambda story: change(story.apart, result='["red", "prod"]')),
+    ("wrong env", lambda story: change(story.apart, result='["prod", "red"]')),
     ("end changed", lambda story: change(story.plain, status="cancelled", reason="lost")),
 ]
 
