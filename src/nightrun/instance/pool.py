@@ -220,6 +220,10 @@ class Pool:
     def _stop_late_steps(self) -> None:
         """The keeper stops them by itself. From here on, though, no other reason can take the timeout's place."""
         now, self._due = self._clock(), inf
+        # If this process was held up since it last listened, a step may have ended in time unheard.
+        for process, step in list(self._step_in.items()):
+            if now >= step.run.due and not step.done:
+                self._hear_process(step, process)
         for step in self._steps.values():
             if now < step.run.due:
                 self._due = min(self._due, step.run.due)

@@ -19,7 +19,7 @@ from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
 from nightrun.worker.work_process import WorkProcess
 
-_PATIENCE_SECONDS = 2.0
+_PATIENCE_SECONDS = 0.25  # the keeper enforces no limit and no lease while it waits
 _NUMBER_BYTES = 4
 
 
