@@ -1,18 +1,25 @@
-"""Writes the two pages that list what the code offers. `make docs` runs it, and a test compares."""
+"""Writes what is derived from the operations and commands. `make docs` runs it, and a test compares.
+
+Two pages list them for readers. Two modules list them so that type checkers know the client's methods, and so that
+a command imports only its own modules.
+"""
 
 import inspect
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nightrun.cli import catalog
-from nightrun.cli.main import nightrun
-from nightrun.client.local import Client
+from nightrun.cli.command import Command
 from nightrun.operations.described import read_help
-from nightrun.operations.operation import Operation
+from nightrun.operations.operation import Operation, Section
 from nightrun.operations.routes import Route
 
 _NOTICE = "<!-- Written by `make docs`. To change it, change the code's docstrings. -->"
+_WRITTEN = "Written by `make docs`; do not edit."
 _EVERYWHERE = ("home", "url", "as_json", "as_csv", "reason")
 
 _COMMANDS = f"""\
@@ -36,7 +43,68 @@ with the fields of each result. The role is the least that [a user](users.md#rol
 """
 
 
+def _found(package: str, kind: type) -> Iterator[tuple[str, str, Any]]:
+    """What the package's modules hold of a kind, each with its module and name."""
+    for _, module, _ in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+        for name, each in vars(import_module(module)).items():
+            if isinstance(each, kind) and not name.startswith("_"):
+                yield module, name, each
+
+
+def _by_name(found: list[tuple[str, Any]]) -> dict[str, Any]:
+    known: dict[str, Any] = {}
+    for name, each in found:
+        if known.setdefault(name, each) is not each:
+            raise SystemExit(f"Two operations or commands are called {name!r}. Rename one.")
+    return known
+
+
+def _operations() -> list[Operation]:
+    found = _by_name([(each.name, each) for _, _, each in _found("nightrun.operations", Operation)])
+    return sorted(found.values(), key=lambda each: (each.__module__, each.name))
+
+
+def client_methods() -> str:
+    operations = _operations()
+    lines = [f'"""Every operation as a method of the client. {_WRITTEN}"""', ""]
+    lines += [f"import {module}" for module in dict.fromkeys(each.__module__ for each in operations)]
+    lines += ["", "", "class Methods:"]
+    lines += [f"    {each.name} = {each.__module__}.{each.name}" for each in operations]
+    return "\n".join(lines) + "\n"
+
+
+def command_catalog() -> str:
+    found = [(each.__module__, each.name, each) for each in _operations() if each.cli]
+    # A command that wraps an operation's own stands in for it.
+    found += _found("nightrun.cli.commands", Command)
+    entries = _by_name([(each.cli.name, each.cli) for _, _, each in found])
+    places = {each.cli.name: f"{module}:{name}" for module, name, each in found if _is_made_in(module, each)}
+    lines = [f'"""Every command, with the operation or hand-written command behind it. {_WRITTEN}"""', ""]
+    lines.append("SECTIONS = {")
+    in_order = sorted(entries.values(), key=lambda cli: (cli.position, cli.name))
+    for section in Section:
+        lines.append(f'    "{section}": {{')
+        for cli in (each for each in in_order if each.section is section):
+            lines.append(f'        "{cli.name}": "{places[cli.name].removeprefix("nightrun.")}",')
+        lines.append("    },")
+    lines += [
+        "}",
+        "",
+        "COMMANDS = {name: each for section in SECTIONS.values() for name, each in section.items()}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _is_made_in(module: str, each: Operation | Command) -> bool:
+    """As against imported there. A command that wraps an operation's own has a partial for its callback."""
+    function = each.function if isinstance(each, Operation) else each.callback
+    return getattr(function, "func", function).__module__ == module
+
+
 def commands() -> str:
+    from nightrun.cli import catalog
+    from nightrun.cli.main import nightrun
+
     lines = [_COMMANDS]
     for title, section in catalog.SECTIONS.items():
         lines += [f"## {title}\n", "| Command | Does |", "|---|---|"]
@@ -63,8 +131,10 @@ def _synopsis(name: str, command: click.Command) -> str:
 
 
 def methods() -> str:
+    from nightrun.client.local import Client
+
     rows = []
-    for name, member in sorted(vars(Client).items()):
+    for name, member in inspect.getmembers(Client):
         if name.startswith("_"):
             continue
         route, role = "", ""
@@ -85,8 +155,14 @@ def _row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-PAGES = {"commands.md": commands, "methods.md": methods}
+# In this order, since each may import those before it. That is why imports of them stand inside the functions.
+FILES = {
+    "src/nightrun/client/methods.py": client_methods,
+    "src/nightrun/cli/catalog.py": command_catalog,
+    "docs/commands.md": commands,
+    "docs/methods.md": methods,
+}
 
 if __name__ == "__main__":
-    for name, page in PAGES.items():
-        (Path(__file__).parent / name).write_text(page())
+    for name, content in FILES.items():
+        (Path(__file__).parents[1] / name).write_text(content())

@@ -13,7 +13,7 @@ from nightrun.home import create_home, find_home
 from nightrun.instance.dispatcher import POLL_SECONDS
 from nightrun.instance.serve import Instance
 from nightrun.lifecycle.claim import activate, choose
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store.opening import open_home
 
 PROGRAMS = '''

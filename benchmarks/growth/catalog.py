@@ -5,9 +5,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nightrun.cli.catalog import COMMANDS
-from nightrun.client.local import Client
-from nightrun.operations.operation import Operation
+from nightrun.client.local import every_operation
 from nightrun.operations.routes import PREFIX, Route
+from nightrun.web.api.metrics import Metrics
+from nightrun.web.api.routes import api_routes
+from nightrun.web.pages import site
 
 PYTHON, CLI, HTTP, PAGES = INTERFACES = ("Python", "CLI", "HTTP", "pages")
 INSTANCE = "instance"  # not an interface: the work that a request sets going
@@ -20,49 +22,30 @@ class Target(NamedTuple):
 
 EXCLUDED = {Target(CLI, "demo"): "it plays a fixed example until it is interrupted, so it has no size"}
 
-OPERATIONS = {name: each for name, each in vars(Client).items() if isinstance(each, Operation)}
+OPERATIONS = {each.name: each for each in every_operation()}
 
-# The derived commands, and then the hand-written ones that ask for an operation.
-_COMMANDS = {
-    entry.function.partition(":")[2]: name
-    for name, entry in COMMANDS.items()
-    if entry.function.startswith("operations.")
-} | {
-    **{name: name for name in ("approve", "check", "doctor", "kill", "plan", "start", "wait")},
-    **{f"tree_{name}": f"tree {name}" for name in ("create", "execute", "jobs", "show", "tasks")},
+# The commands that operations declare, and then the hand-written ones that ask for an operation.
+_COMMANDS = {name: each.cli.name for name, each in OPERATIONS.items() if each.cli} | {
+    **{name: name for name in ("check", "doctor", "wait")},
     **dict.fromkeys(("modes", "switch_mode"), "mode"),
     "backfill": "start",
     "read_file": "file",
 }
 
-# The forms whose fields are an operation's parameters. Cases post the others themselves.
-_FORMS = {
-    **{
-        name: f"/runs/{{run}}/{name}"
-        for name in ("hold", "release", "cancel", "kill", "approve", "resize", "repeat", "restart")
-    },
-    **{name: f"/jobs/{{job}}/{name}" for name in ("start", "disable", "enable")},
+# The forms whose fields are an operation's parameters: a page's first plain action, and then the hand-written
+# ones. Cases post the others themselves.
+_FORMS = {page.operation.name: page.path for page in reversed(site.PAGES) if page.operation} | {
+    **{name: f"/runs/{{run}}/{name}" for name in ("cancel", "kill", "repeat", "restart")},
     **{f"tree_{name}": f"/trees/{{tree}}/{name}" for name in ("execute", "stop", "kill", "reset", "skip")},
-    **{f"{name}_user": f"/users/{{name}}/{name}" for name in ("lock", "unlock", "remove")},
-    "pause": "/pause",
-    "resume": "/resume",
-    "drain": "/instances/{instance}/drain",
-    "resend": "/deliveries/resend",
-    "discard": "/deliveries/discard",
+    "start": "/jobs/{job}/start",
     "remove_job": "/jobs/{job}/remove",
-    "remove_variant": "/jobs/-/programs/{program}/remove",
     "tree_create": "/trees",
-    "raise_event": "/events/raise",
     "commit_events": "/events/commit",
-    "switch_mode": "/modes/switch",
-    "follow_timetable": "/modes/timetable",
     "config_set": "/settings/set",
-    "config_unset": "/settings/unset",
-    "set_var": "/settings/var",
     "add_user": "/users",
     "change_user": "/users/{name}",
+    "remove_user": "/users/{name}/remove",
     "create_token": "/users/{name}/tokens",
-    "revoke_token": "/tokens/{number}/revoke",
 }
 
 
@@ -86,12 +69,8 @@ def target_at(method: str, path: str) -> Target:
 
 def offered() -> Iterator[Target]:
     """Read from the product's own tables, so that what is added there is missed here."""
-    from nightrun.web.api.metrics import Metrics
-    from nightrun.web.api.routes import api_routes
-    from nightrun.web.pages.site import page_routes
-
     yield from (Target(PYTHON, name) for name in OPERATIONS)
     yield from (Target(CLI, name) for name in COMMANDS)
     gateway: Any = None  # only a request needs one
-    for route in (*api_routes(gateway), *Metrics(gateway).routes, *page_routes(gateway)):
+    for route in (*api_routes(gateway), *Metrics(gateway).routes, *site.page_routes(gateway)):
         yield from (target_at(method, route.path_format) for method in (route.methods or set()) - {"HEAD"})

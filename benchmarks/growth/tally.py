@@ -77,7 +77,7 @@ class GrowthTally:
 
 
 def _print_untimed(untimed: list[Target]) -> None:
-    lines = [f"{' '.join(each)}: {EXCLUDED.get(each, 'NO STEP RAN')}" for each in untimed]
+    lines = [f"{' '.join(each)}: {EXCLUDED.get(each, 'no step ran')}" for each in untimed]
     rest = [f"and {len(lines) - _SLOWEST} more"] * (len(lines) > _SLOWEST)
     print("  Not timed:", *(f"    {line}" for line in (lines[:_SLOWEST] + rest) or ["none"]), sep="\n")
 

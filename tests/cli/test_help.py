@@ -9,7 +9,8 @@ import pytest
 from click.shell_completion import ShellComplete
 
 from nightrun.cli import catalog
-from nightrun.cli.main import nightrun
+from nightrun.cli.command import load
+from nightrun.cli.main import GROUPS, nightrun
 from nightrun.operations import runs
 from nightrun.operations.described import describe, read_help
 
@@ -31,11 +32,11 @@ def test_help_explains_every_option_and_has_an_example_that_parses(cli, name):
     for line in own:
         command = parse(shlex.split(line.partition(" > ")[0])[1:])
         assert all(each.help for each in command.params if isinstance(each, click.Option))
-    if layout := catalog.COMMANDS[name].layout:
-        assert callable(catalog.load(layout))
+    if layout := command.cli.layout:
+        assert callable(load(f"cli.layouts.{layout}"))
 
 
-@pytest.mark.parametrize("group", ["", *catalog.GROUPS])
+@pytest.mark.parametrize("group", ["", *GROUPS])
 def test_a_group_lists_its_commands_and_has_an_example(cli, group):
     text = cli(*group.split(), "--help").stdout
     names = [name.removeprefix(group).split()[0] for name in catalog.COMMANDS if name.startswith(group)]

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from nightrun.cli.main import nightrun
 from nightrun.model.user import Actor
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.authentication import by_token, log_in
 
 

@@ -210,7 +210,7 @@ def test_only_an_admin_sets_a_path(system):
     from nightrun.client.local import Client
     from nightrun.model.user import Actor
     from nightrun.operations.access.requests import perform
-    from nightrun.operations.operation import Call
+    from nightrun.operations.call import Call
 
     system.apply("""
         jobs: {close: {params: {p: a}, members: {m: {start: {file: "in/{{ params.p }}"}, program: "work:ok"}}}}

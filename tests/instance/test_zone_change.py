@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from nightrun.client.local import Client
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 
 JOBS = """
 jobs:

@@ -63,9 +63,9 @@ def test_every_key_is_on_its_page(top):
     assert {name: keys for name, keys in found.items() if keys} == {}
 
 
-@pytest.mark.parametrize("name", generate.PAGES)
+@pytest.mark.parametrize("name", generate.FILES)
 def test_the_lists_of_commands_and_methods_are_current(name):
-    assert (DOCS / name).read_text() == generate.PAGES[name](), "Run `make docs`."
+    assert (ROOT / name).read_text() == generate.FILES[name](), "Run `make docs`."
 
 
 def test_every_route_beside_the_methods_is_listed():

@@ -10,11 +10,10 @@ import msgspec
 import pytest
 
 from nightrun import BadInput
-from nightrun.client.local import Client
+from nightrun.client.local import every_operation
 from nightrun.model.following import EventWait
-from nightrun.operations.operation import Operation
 
-OPERATIONS = {name: each for name, each in vars(Client).items() if isinstance(each, Operation)}
+OPERATIONS = {each.name: each for each in every_operation()}
 
 
 @pytest.mark.parametrize(

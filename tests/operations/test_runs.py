@@ -6,7 +6,8 @@ from functools import partial
 import pytest
 from msgspec import json
 
-from nightrun import BadInput, Client, NotFound
+from nightrun import BadInput, NotFound
+from nightrun.client.methods import Methods
 from nightrun.model import limits
 from nightrun.operations.operation import Operation
 
@@ -57,7 +58,7 @@ def test_no_wait_takes_a_timeout_that_is_negative_or_no_number(system, timeout):
 
 
 def test_each_operation_is_offered_under_its_own_name():
-    offered = {name: each.name for name, each in vars(Client).items() if isinstance(each, Operation)}
+    offered = {name: each.name for name, each in vars(Methods).items() if isinstance(each, Operation)}
     assert "runs" in offered
     assert list(offered) == list(offered.values())
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.authentication import setup_secret
 from nightrun.web.pages import site
 
 PASSWORD = "correct horse"
-EVERY = [page for pages in site._PAGES for page in pages]
+EVERY = site.PAGES
 
 
 def address(page):

@@ -14,7 +14,7 @@ from served import free_port
 from nightrun.cli.main import nightrun
 from nightrun.home import create_home
 from nightrun.instance.log import server_log
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.standard.install import install
 
 pytestmark = pytest.mark.databases("sqlite")

@@ -11,7 +11,7 @@ from nightrun.delivery import incidents
 from nightrun.formats.file_trace import trace
 from nightrun.formats.job_file import load_job_file
 from nightrun.model.outbox import Envelope, Stage
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.standard import install
 from nightrun.store import outbox, upkeep, watches
 from nightrun.store.schema import tables

@@ -11,7 +11,7 @@ from nightrun.formats.file_trace import trace
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.outbox import Envelope, Stage
 from nightrun.operations import housekeeping
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store import deleting, outbox, watches
 
 sqlite = pytest.mark.databases("sqlite")

@@ -9,7 +9,7 @@ from harness import System
 
 import nightrun
 from nightrun.model.errors import Refused
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.standard import database
 from nightrun.standard.install import install
 from nightrun.store import upkeep

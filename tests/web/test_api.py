@@ -5,9 +5,9 @@ import socket
 import pytest
 from web_server import token_for
 
-from nightrun.client.local import Client
+from nightrun.client.local import Client, every_operation
 from nightrun.model import limits
-from nightrun.operations.operation import Operation, operation
+from nightrun.operations.operation import operation
 
 pytestmark = pytest.mark.databases("sqlite")
 
@@ -51,7 +51,7 @@ def test_the_link_leads_through_all_pages(system, http):
 def test_every_operation_has_a_route_but_the_local_ones(http):
     paths = http.get("/openapi.json").json()["paths"]
     described = {each["operationId"] for path in paths.values() for each in path.values()}
-    offered = {each.name for each in vars(Client).values() if isinstance(each, Operation) and not each.local}
+    offered = {each.name for each in every_operation() if not each.local}
     assert described == offered | {"log", "spool", "file", "pdf"}
     assert not described & {"backup", "restore", "apply", "check"}
 
@@ -65,6 +65,8 @@ def test_a_new_operation_needs_no_further_work(system, monkeypatch):
     monkeypatch.setattr(Client, "add_up", add_up, raising=False)
     assert system.web.connect().add_up([1, 2], from_=10) == 13
     assert system.web.http().get("/add-up?numbers=1&from=2").json() == 3
+    system.client.add_user("sam", role="viewer", jobs=["own-*"])
+    assert system.web.http(system.client.create_token("sam")).get("/add-up?numbers=1").status_code == 403
 
 
 def test_nothing_but_healthz_is_answered_without_a_token(system, http):

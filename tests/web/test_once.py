@@ -8,7 +8,7 @@ from starlette.requests import Request
 from web_server import token_for
 
 from nightrun import Unavailable
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store import audit, requests
 from nightrun.web.api.once import once
 

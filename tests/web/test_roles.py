@@ -4,15 +4,14 @@ import re
 
 import pytest
 
-from nightrun.client.local import Client
+from nightrun.client.local import Client, every_operation
 from nightrun.model.user import ROLES
-from nightrun.operations.access.requests import LIMITED
-from nightrun.operations.operation import Operation
+from nightrun.operations.access import arguments
 from nightrun.operations.routes import Route, wire_name
 
 pytestmark = pytest.mark.databases("sqlite")
 
-EVERY = [each for each in vars(Client).values() if isinstance(each, Operation)]
+EVERY = every_operation()
 OPERATIONS = [each for each in EVERY if not each.local]
 # Well formed, so that the request gets as far as the door.
 VALUES = {
@@ -79,6 +78,10 @@ def test_what_works_on_the_callers_files_is_not_offered(system, http):
     assert http.post("/apply", json={"paths": [str(system.folder)]}).status_code == 400
 
 
+def test_each_check_that_an_operation_names_exists():
+    assert [each.name for each in EVERY if each.check and not hasattr(arguments, each.check)] == []
+
+
 def test_the_roles_are_those_of_the_manual():
     by_role = {role: {each.name for each in OPERATIONS if each.role == role} for role in ROLES}
     assert [each.name for each in OPERATIONS if each.changes and each.role == "viewer"] == ["change_password"]
@@ -92,9 +95,9 @@ def test_the_roles_are_those_of_the_manual():
 def test_an_operation_that_does_not_keep_to_job_patterns_is_refused_to_a_limited_user(system):
     system.client.add_user("sam", role="scheduler", jobs=["own-*"])
     http = system.web.http(system.client.create_token("sam"))
-    assert {each.name for each in OPERATIONS} >= LIMITED
+    assert not any(each.patterns for each in EVERY if each.local)
     for operation in OPERATIONS:
-        if operation.name not in LIMITED:
+        if not operation.patterns:
             assert send(http, operation).status_code == 403, operation.name
     hidden = system.client.submit("work:ok")
     assert [http.get(f"/runs/{hidden}{part}").status_code for part in ("", "/log", "/spool", "/wait")] == [

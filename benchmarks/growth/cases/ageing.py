@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from benchmarks.growth.sweep import Sweep
-from nightrun.operations.operation import open_call
+from nightrun.operations.call import open_call
 from nightrun.store import figures
 
 

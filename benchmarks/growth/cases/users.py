@@ -1,7 +1,7 @@
 """Many users, and what is done to one of them."""
 
 from benchmarks.growth.sweep import Sweep
-from nightrun.operations.operation import open_call
+from nightrun.operations.call import open_call
 from nightrun.operations.users.authentication import setup_secret
 
 _PASSWORD = "long enough to count"

@@ -2,22 +2,27 @@
 
 import os
 import re
+from importlib import import_module
 from typing import Any
 
 import click
 
 from nightrun.cli.completion import offer_values
+from nightrun.operations.call import Call, open_call
 from nightrun.operations.described import read_help
-from nightrun.operations.operation import Call, Operation, P, Performer, R, open_call
+from nightrun.operations.operation import Cli, Operation, P, Performer, R
 
 _HOME, _URL, _CALL, _REMOTE = "nightrun.home", "nightrun.url", "nightrun.call", "nightrun.remote"
-_NEED_A_FOLDER = ("init", "serve", "run", "demo", "doctor", "service", "schema")
 
 
 class Command(click.Command):
     """Its help is written as an operation's docstring, where "Parameters:" explains arguments and options."""
 
-    def __init__(self, name: str | None, help: str, **settings: Any) -> None:
+    def __init__(
+        self, name: str | None, help: str, cli: Cli | None = None, local: bool = False, **settings: Any
+    ) -> None:
+        """`cli` is its place in the catalog. A `local` one needs a folder on this machine."""
+        self.cli, self.local = cli, local
         self.text = text = read_help(help)
         prose = f"{text.summary}\n\n{text.details}".strip()
         settings["short_help"] = re.split(r"(?<=\.) ", text.summary)[0]
@@ -39,7 +44,7 @@ class Command(click.Command):
                 ["--url"],
                 metavar="URL",
                 help="A server to ask in place of a home, with the token in $NIGHTRUN_TOKEN.",
-                hidden=name in _NEED_A_FOLDER,
+                hidden=local,
                 expose_value=False,
                 callback=_note_place,
             ),
@@ -71,7 +76,7 @@ def _note_place(ctx: click.Context, option: click.Parameter, place: str | None) 
         ctx.meta[_HOME if option.name == "home" else _URL] = place
     if _URL in ctx.meta and _HOME in ctx.meta:
         raise click.UsageError("Give --home or --url, not both.")
-    if _URL in ctx.meta and ctx.command.name in _NEED_A_FOLDER:
+    if _URL in ctx.meta and isinstance(ctx.command, Command) and ctx.command.local:
         raise click.UsageError(f"{ctx.command.name} works on this machine, so it takes no --url.")
 
 
@@ -105,3 +110,9 @@ def ask(operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         ctx.call_on_close(ctx.meta[_CALL].database.close)
     call: Call = ctx.meta[_CALL]
     return operation(call, *args, **kwargs)
+
+
+def load(name: str) -> Any:
+    """From "module:function". Functions are named as text, so that only the chosen command's modules are imported."""
+    module, _, function = name.partition(":")
+    return getattr(import_module(f"nightrun.{module}"), function)

@@ -11,11 +11,23 @@ from typing import Any
 import click
 
 from nightrun.cli import catalog, terminal
-from nightrun.cli.command import Command
+from nightrun.cli.command import Command, load
 from nightrun.model.errors import BadInput, NightrunError, did_you_mean
 
 REFUSED, BAD_INPUT, TIMED_OUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 124, 130, 141
 _LINKS = ("sapevt", "r3batch")  # a link of such a name to this program is that command
+
+# The first words of two-word commands, with their help.
+GROUPS = {
+    "var": "Set and list the vars that templates read.\n\nExample:\n    nightrun var set out /srv/out",
+    "import": "Turn another scheduler's jobs into a job file.\n\nExample:\n    nightrun import crontab my.crontab",
+    "event": "Raise, list and commit events.\n\nExample:\n    nightrun event raise STOCK_READY",
+    "intercept": "Hold runs for an outside scheduler.\n\nExample:\n    nightrun intercept add --user erp",
+    "user": "Say who may come in over HTTP, and as what.\n\nExample:\n    nightrun user add erp --role operator",
+    "token": "Make and revoke tokens for the HTTP API.\n\nExample:\n    nightrun token create erp",
+    "tree": "Work off many tasks with groups of jobs.\n\nExample:\n    nightrun tree execute T12 copy --jobs 8",
+    "config": "Change settings while instances run.\n\nExample:\n    nightrun config set work_processes 8",
+}
 
 _HELP = """A batch scheduler for the jobs that must run at night.
 
@@ -35,25 +47,24 @@ class Group(Command, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return self._words(catalog.COMMANDS)
 
-    def _words(self, section: dict[str, catalog.Entry]) -> list[str]:
+    def _words(self, section: dict[str, str]) -> list[str]:
         names = (name.removeprefix(self.prefix) for name in section if name.startswith(self.prefix))
         return list(dict.fromkeys(name.split()[0] for name in names))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = self.prefix + cmd_name
-        if name in catalog.GROUPS:
-            group = Group(cmd_name, help=catalog.GROUPS[name])
+        if name in GROUPS:
+            group = Group(cmd_name, help=GROUPS[name])
             group.prefix = f"{name} "
             return group
         if name not in catalog.COMMANDS:
             return None
-        entry = catalog.COMMANDS[name]
-        found = catalog.load(entry.function)
+        found = load(catalog.COMMANDS[name])
         if isinstance(found, click.Command):
             return found
         from nightrun.cli.derived import derive
 
-        return derive(cmd_name, found, entry)
+        return derive(found)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -7,7 +7,8 @@ from nightrun.client.workstations import Link
 from nightrun.home import Home, find_home
 from nightrun.model.sap_options import LOCAL
 from nightrun.model.workstation import Workstation
-from nightrun.operations.operation import Call, Operation, P, R
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Operation, P, R
 from nightrun.operations.workstations import workstation_of
 from nightrun.store.opening import open_home
 

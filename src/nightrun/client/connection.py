@@ -4,7 +4,7 @@ import os
 
 from nightrun.client.local import Client
 from nightrun.model.errors import BadInput
-from nightrun.operations.operation import open_call
+from nightrun.operations.call import open_call
 
 
 def connect(

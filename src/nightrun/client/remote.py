@@ -20,9 +20,6 @@ from nightrun.operations.operation import Operation, P, R, check_arguments
 from nightrun.operations.routes import LONGEST_WAIT, Route, wire_name
 from nightrun.programs.marker import program_name
 
-# These read files on this machine, and send their text to their twins.
-_SENDING_FILES = {"apply": Client.apply_files, "check": Client.check_files}
-
 
 class RemoteClient(Client):
     def __init__(
@@ -43,10 +40,11 @@ class RemoteClient(Client):
         signature.bind(None, *args, **kwargs)  # for one that is missing
         given = check_arguments(None, operation.unchecked, args, kwargs, operation.changes)
         given = {name: program_name(value) if callable(value) else value for name, value in given.items()}
-        if twin := _SENDING_FILES.get(operation.name):
+        if operation.over_http:
             from nightrun.formats.job_paths import read_job_texts
 
-            route, given["files"] = _known(twin)[0], read_job_texts(given.pop("paths"))
+            route, _ = _known(getattr(Client, operation.over_http))
+            given["files"] = read_job_texts(given.pop("paths"))
         elif operation.local:
             raise Refused(f"'{operation.name}' works only on the server's own machine, in its home.")
         return cast(R, self._await(route, given) if route.waits else self._ask(route, given))

@@ -13,7 +13,7 @@ from nightrun.client.local import Client
 from nightrun.home import Home
 from nightrun.instance.log import server_log
 from nightrun.instance.serve import Instance, stopped_by_signals
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store.opening import open_home
 
 INSTANCE = "foreground"

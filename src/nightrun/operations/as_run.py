@@ -9,7 +9,7 @@ from nightrun.home import Home, nearest_home
 from nightrun.model.errors import Refused
 from nightrun.model.messages import Assignment
 from nightrun.model.settings import Settings
-from nightrun.operations.operation import Call, Parent
+from nightrun.operations.call import Call, Parent
 from nightrun.store import runs
 from nightrun.store.database import Database
 from nightrun.store.opening import open_home

@@ -6,14 +6,15 @@ from typing import Any
 
 from nightrun.lifecycle import create
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.new_runs import params_checker
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import operation
 from nightrun.operations.start import refuse_overlap, set_going
 from nightrun.rules import past_times
 from nightrun.store import definitions
 
 
-@operation("operator")
+@operation("operator", route="POST /jobs/{job}/backfill", patterns="lookup")
 def backfill(
     call: Call,
     job: str,

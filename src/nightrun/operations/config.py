@@ -9,7 +9,8 @@ from nightrun.model.settings import Settings
 from nightrun.model.state import ANYWHERE
 from nightrun.model.views.system import Setting, SettingChange
 from nightrun.operations import modes
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.capacity import LIVE_SETTINGS, in_force
 from nightrun.rules.modes import ModePlan
 from nightrun.settings_file import check_settings
@@ -17,7 +18,7 @@ from nightrun.store import audit, system
 from nightrun.store import modes as stored_modes
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job", cli=Cli("config get", Section.SYSTEM, 140))
 def config_get(call: Call, key: str | None = None) -> list[Setting]:
     """List the settings that can change while instances run, and where each value comes from.
 
@@ -48,7 +49,7 @@ def config_get(call: Call, key: str | None = None) -> list[Setting]:
     return settings
 
 
-@operation("admin")
+@operation("admin", cli=Cli("config set", Section.SYSTEM, 150, layout="system:setting_change"))
 def config_set(call: Call, key: str, value: str | int, *, reason: str | None = None) -> SettingChange:
     """Change a setting on all instances at once. It holds until `config unset`, also across restarts.
 
@@ -78,7 +79,7 @@ def config_set(call: Call, key: str, value: str | int, *, reason: str | None = N
     return SettingChange(name=name, value=state.settings[name], note=note)
 
 
-@operation("admin")
+@operation("admin", cli=Cli("config unset", Section.SYSTEM, 160, done="{key} is unset."))
 def config_unset(call: Call, key: str, *, reason: str | None = None) -> None:
     """Take back a `config set`, so that each instance's flags and nightrun.toml count again.
 

@@ -8,15 +8,21 @@ from nightrun.lifecycle.advance import advance
 from nightrun.model.run import Run
 from nightrun.model.state import RunState
 from nightrun.operations import approvals, lookup, views
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import audit, runs
 from nightrun.store.transaction import Transaction
 
 Change = Callable[[Transaction, Sequence[RunState]], None]
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/hold",
+    patterns="lookup",
+    cli=Cli("hold", Section.CONTROL, 10, layout="runs:state"),
+)
 def hold(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     """Keep a waiting run from starting until it is released.
 
@@ -30,7 +36,12 @@ def hold(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     return _act(call, "hold", lookup.find_waiting, run, control.hold, reason)
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/release",
+    patterns="lookup",
+    cli=Cli("release", Section.CONTROL, 20, layout="runs:state"),
+)
 def release(call: Call, run: RunName, *, now: bool = False, reason: str | None = None) -> Run:
     """Lift a run's hold.
 
@@ -46,7 +57,12 @@ def release(call: Call, run: RunName, *, now: bool = False, reason: str | None =
     return _act(call, action, lookup.find_waiting, run, partial(control.release, now=now), reason)
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/cancel",
+    patterns="lookup",
+    cli=Cli("cancel", Section.CONTROL, 30, layout="runs:state"),
+)
 def cancel(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     """Withdraw a run that has not started. Its job goes on with the next time.
 
@@ -60,7 +76,7 @@ def cancel(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     return _act(call, "cancel", lookup.find_waiting, run, control.withdraw, reason)
 
 
-@operation("operator")
+@operation("operator", route="POST /runs/{run}/kill", patterns="lookup", cli=Cli("kill", Section.CONTROL, 40))
 def kill(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     """End an active run and all its processes: SIGTERM, a grace period, SIGKILL.
 
@@ -76,7 +92,9 @@ def kill(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     return _act(call, "kill", lookup.find_started, run, partial(_kill, call), reason)
 
 
-@operation("operator")
+@operation(
+    "operator", route="POST /runs/{run}/approve", patterns="lookup", cli=Cli("approve", Section.CONTROL, 60)
+)
 def approve(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     """Approve another user's request to end a protected run, and so end it.
 
@@ -100,7 +118,12 @@ def _kill(call: Call, tx: Transaction, chosen: Sequence[RunState]) -> None:
     leases.reap_owners(tx, call.database, chosen)
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /jobs/{job}/disable",
+    patterns="lookup",
+    cli=Cli("disable", Section.CONTROL, 70, done="Job '{job}' is disabled."),
+)
 def disable(call: Call, job: str, *, reason: str | None = None) -> None:
     """Drop a job's times and events until it is enabled. It can still be started by hand.
 
@@ -114,7 +137,12 @@ def disable(call: Call, job: str, *, reason: str | None = None) -> None:
     _set_disabled(call, job, True, reason)
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /jobs/{job}/enable",
+    patterns="lookup",
+    cli=Cli("enable", Section.CONTROL, 80, done="Job '{job}' is enabled."),
+)
 def enable(call: Call, job: str, *, reason: str | None = None) -> None:
     """Let a disabled job go on with its next time or event.
 

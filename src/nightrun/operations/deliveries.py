@@ -11,8 +11,9 @@ from nightrun.model.outbox import UNDELIVERED, OutboxRow, Stage
 from nightrun.model.views.deliveries import Delivery
 from nightrun.model.wildcards import covers
 from nightrun.operations import arguments, lookup, views
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import audit, history, outbox, output_notes, runs
 from nightrun.store.transaction import Transaction
 from nightrun.timing.wall_clock import local
@@ -21,7 +22,9 @@ _STATUSES = {str(stage): [stage] for stage in Stage if stage != Stage.NEW} | {"u
 _STUCK = (Stage.HELD, Stage.FAILED)
 
 
-@operation("viewer")
+@operation(
+    "viewer", patterns="lookup", cli=Cli("deliveries", Section.DELIVERIES, 10, layout="deliveries:deliveries")
+)
 def deliveries(
     call: Call,
     *,
@@ -50,7 +53,11 @@ def deliveries(
     return [view(call, row, zone) for row in found[:most]]
 
 
-@operation("operator")
+@operation(
+    "operator",
+    patterns="lookup",
+    cli=Cli("resend", Section.DELIVERIES, 20, layout="deliveries:deliveries", spellings={"ids": "ID"}),
+)
 def resend(
     call: Call,
     ids: Sequence[int] = (),
@@ -92,7 +99,11 @@ def resend(
     return [view(call, row, zone) for row in rows]
 
 
-@operation("operator")
+@operation(
+    "operator",
+    patterns="lookup",
+    cli=Cli("discard", Section.DELIVERIES, 30, layout="deliveries:deliveries", spellings={"ids": "ID"}),
+)
 def discard(
     call: Call,
     ids: Sequence[int] = (),

@@ -14,7 +14,8 @@ from nightrun.model.outbox import Envelope, OutboxRow, Stage
 from nightrun.model.sizes import spell_size
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
-from nightrun.operations.operation import Call, checked
+from nightrun.operations.call import Call
+from nightrun.operations.operation import checked
 from nightrun.store import attachments, definitions, outbox, runs
 from nightrun.store.transaction import Transaction
 

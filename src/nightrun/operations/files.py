@@ -4,12 +4,13 @@ from nightrun.model.errors import BadInput, NotFound, Refused, did_you_mean
 from nightrun.model.run import OutputPart
 from nightrun.model.views.deliveries import AttachedFile
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import attachments, output_notes
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/files", patterns="lookup", cli=Cli("files", Section.LOOK, 70))
 def files(call: Call, run: RunName) -> list[AttachedFile]:
     """List the files that a run has attached to its spool.
 
@@ -24,7 +25,7 @@ def files(call: Call, run: RunName) -> list[AttachedFile]:
     return [AttachedFile(name=name, size=size) for name, size, _ in found]
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/file", patterns="lookup")
 def read_file(call: Call, run: RunName, name: str, *, position: int = 0) -> OutputPart:
     """The next stretch of an attached file.
 
@@ -48,7 +49,7 @@ def read_file(call: Call, run: RunName, name: str, *, position: int = 0) -> Outp
     return OutputPart(data=data, position=position, complete=position >= sizes[name] or not data)
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/pdf", patterns="lookup")
 def spool_pdf(call: Call, run: RunName) -> bytes:
     """A run's list output so far, as a PDF.
 

@@ -10,15 +10,16 @@ from nightrun.model.job import CALENDARS
 from nightrun.model.views.definitions import CalendarDay, PlannedStart
 from nightrun.operations import arguments, lookup
 from nightrun.operations.arguments import Moment
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.timing import wall_clock
 from nightrun.timing.workdays import Workdays, days_from
 
 _USUAL_COUNT = 20
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter", cli=Cli("forecast", Section.DEFINE, 60, layout="jobs:forecast"))
 def forecast(
     call: Call,
     job: str | None = None,
@@ -57,7 +58,7 @@ def forecast(
     return starts
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job", cli=Cli("calendar", Section.DEFINE, 80, layout="calendar:calendar"))
 def calendar(call: Call, name: str, year: int | None = None) -> list[CalendarDay]:
     """Show a year of a factory calendar, and name its holidays.
 

@@ -11,8 +11,9 @@ from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.model.views.system import DeletedOutput, SpoolCheck
 from nightrun.operations import lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.stats import collect_figures
 from nightrun.retention.expired_runs import ExpiredRuns
 from nightrun.store import audit, deleting, expiry, output_notes, runs, space, splits, system
@@ -92,7 +93,11 @@ def delete_output(
     return _noted(call, emptied, f"{stream}s", reason)
 
 
-@operation("admin")
+@operation(
+    "admin",
+    route="POST /runs/{run}/delete-output",
+    cli=Cli("delete-output", Section.SYSTEM, 110, layout="system:deleted_output"),
+)
 def delete_run_output(call: Call, run: RunName, *, reason: str | None = None) -> DeletedOutput:
     """Delete one run's log, spool, dump and attached files, and give the space back. The run stays.
 

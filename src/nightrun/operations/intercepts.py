@@ -5,12 +5,22 @@ from msgspec import structs
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NotFound, Refused
 from nightrun.model.intercept import Intercept
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import audit, system
 from nightrun.timing.wall_clock import local
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /intercepts",
+    cli=Cli(
+        "intercept add",
+        Section.CONTROL,
+        90,
+        done="Such runs are held from now on. To list them: nightrun runs --status intercepted",
+    ),
+)
 def add_intercept(
     call: Call, *, job: str | None = None, user: str | None = None, reason: str | None = None
 ) -> None:
@@ -37,7 +47,7 @@ def add_intercept(
         audit.add(tx, "intercept add", str(rule))
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("intercept list", Section.CONTROL, 100))
 def intercepts(call: Call) -> list[Intercept]:
     """List the rules. For the runs that they hold: nightrun runs --status intercepted
 
@@ -49,7 +59,16 @@ def intercepts(call: Call) -> list[Intercept]:
         return [structs.replace(rule, added=rule.added.astimezone(zone)) for rule in system.intercepts(tx)]
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /intercepts/remove",
+    cli=Cli(
+        "intercept remove",
+        Section.CONTROL,
+        110,
+        done="The rule is removed. To list runs that are still held: nightrun runs --status intercepted",
+    ),
+)
 def remove_intercept(
     call: Call, *, job: str | None = None, user: str | None = None, reason: str | None = None
 ) -> None:

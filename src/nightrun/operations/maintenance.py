@@ -5,12 +5,13 @@ from pathlib import Path
 
 from nightrun.model.errors import BadInput
 from nightrun.model.views.system import Restored, Shrunk
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import audit
 from nightrun.store.opening import stored_format
 
 
-@operation("admin", local=True)
+@operation("admin", local=True, cli=Cli("backup", Section.SYSTEM, 90, done="The backup is in {file}."))
 def backup(call: Call, file: str | Path, *, overwrite: bool = False, reason: str | None = None) -> None:
     """Save the whole database in one file, while instances go on working.
 
@@ -33,7 +34,7 @@ def backup(call: Call, file: str | Path, *, overwrite: bool = False, reason: str
             audit.add(tx, "backup", str(_path(file)))
 
 
-@operation("admin", local=True)
+@operation("admin", local=True, cli=Cli("restore", Section.SYSTEM, 100, layout="system:restored"))
 def restore(call: Call, file: str | Path, *, reason: str | None = None) -> Restored:
     """Load a backup into an empty database. The system comes up paused.
 
@@ -85,7 +86,7 @@ def update_statistics(call: Call, *, reason: str | None = None) -> list[str]:
     return large
 
 
-@operation("admin")
+@operation("admin", cli=Cli("shrink", Section.SYSTEM, 120, layout="system:shrunk"))
 def shrink_database(call: Call, *, reason: str | None = None) -> Shrunk:
     """Give the database's free space back to the disk, while instances go on working.
 

@@ -7,14 +7,15 @@ from nightrun.model.errors import NotFound, did_you_mean
 from nightrun.model.mode import ModeInForce, Modes, ModeSummary
 from nightrun.model.state import ANYWHERE
 from nightrun.operations import views
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import operation
 from nightrun.rules.modes import ModePlan
 from nightrun.store import modes as stored
 from nightrun.timing.timetable import dates_of, weekdays_of
 from nightrun.timing.wall_clock import local
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job")
 def modes(call: Call) -> Modes:
     """The operation modes with their timetable, and what is in force until when.
 

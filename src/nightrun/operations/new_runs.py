@@ -14,8 +14,8 @@ from nightrun.checks.references import check_references
 from nightrun.checks.templates import check_templates
 from nightrun.model.errors import BadInput, refuse_all
 from nightrun.model.job import Definition, Job, JobFile
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
-from nightrun.operations.operation import Call
 from nightrun.rules.chains import all_members
 from nightrun.rules.resolving import define, names_shared
 

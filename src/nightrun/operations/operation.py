@@ -1,96 +1,85 @@
 """@operation: something that people ask for, written once for Python, the command line and HTTP."""
 
-import os
-import pwd
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import cache, cached_property, update_wrapper, wraps
+from enum import StrEnum
+from functools import cache, update_wrapper, wraps
 from types import MethodType
 from typing import (
     Any,
     Concatenate,
     Generic,
+    Literal,
     NamedTuple,
     ParamSpec,
     Protocol,
     Self,
+    TypedDict,
     TypeVar,
+    Unpack,
     overload,
 )
-from zoneinfo import ZoneInfo
 
-from nightrun.home import Home, find_home
-from nightrun.model.step import Secret
-from nightrun.model.user import Actor, Role
+from nightrun.model.user import Role
 from nightrun.operations.argument_types import ArgumentTypes
+from nightrun.operations.call import Call
 from nightrun.operations.secret_arguments import refuse_in_arguments
-from nightrun.store import system
-from nightrun.store.database import Database
-from nightrun.store.opening import open_database, open_home
-from nightrun.store.transaction import Transaction
-from nightrun.timing import wall_clock
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# How an operation keeps to the job patterns of a user who is limited to some jobs.
+PatternRule = Literal[
+    "lookup",  # it finds its run or job through `lookup`, which does not find the others
+    "filter",  # it leaves the other jobs out of its answer
+    "arguments",  # what it is given is checked against the patterns, in `access`
+    "no job",  # it tells of no job
+]
 
-class Parent(NamedTuple):
-    """The run whose program is asking, with what its children get from its job."""
-
-    run: int
-    env: dict[str, str | Secret]
-    python: str | None
-
-
-class Call:
-    """Who asks, and of which system. Operations take it as their first argument.
-
-    Without an `actor` it is the local caller, who is admin: they can write the database anyway.
-    """
-
-    def __init__(
-        self,
-        database: Database,
-        home: Home | None,
-        user: str | None = None,
-        *,
-        actor: Actor | None = None,
-        cache: dict[object, Any] | None = None,
-    ) -> None:
-        self.database = database
-        self.home = home
-        self.remote = actor is not None
-        self.actor = actor or Actor(user or _login_name(), "admin")
-        self.user = self.actor.name
-        self.parent: Parent | None = None
-        self.masked: list[Secret] = []  # in the output of submitted work, which does not get them
-        self.cache = {} if cache is None else cache  # what is worth keeping from one operation to the next
-
-    @cached_property
-    def zone(self) -> ZoneInfo:
-        """The system's time zone. Read it before a transaction, not in one."""
-        if self.home:
-            return wall_clock.zone(self.home.settings.timezone)
-        with self.read() as tx:
-            return wall_clock.zone(system.read(tx).timezone)
-
-    def read(self) -> AbstractContextManager[Transaction]:
-        return self.database.transaction("read", self.user, None, self.actor.jobs)
-
-    def append(self, reason: str | None = None) -> AbstractContextManager[Transaction]:
-        """For a change that alters no run's status and raises no event."""
-        return self.database.transaction("append", self.user, reason, self.actor.jobs)
-
-    def write(self, reason: str | None = None) -> AbstractContextManager[Transaction]:
-        return self.database.transaction("write", self.user, reason, self.actor.jobs)
+NOT_OFFERED = ""  # the spelling of a parameter that only Python and HTTP can give
 
 
-def open_call(where: str | os.PathLike[str] | None) -> Call:
-    if isinstance(where, str) and "://" in where:
-        # Only a home makes a database: no instance would look at one that a mistyped address had made.
-        return Call(open_database(where, must_exist=True), None)
-    home = find_home(None if where is None else os.fspath(where))
-    return Call(open_home(home), home)
+class Section(StrEnum):
+    """The headings of `nightrun --help`, in their order."""
+
+    SET_UP = "Set up"
+    DEFINE = "Define jobs"
+    START = "Start runs"
+    SCRIPTS = "For existing scripts"
+    LOOK = "Look at runs"
+    DELIVERIES = "Mail, prints and alerts"
+    CONTROL = "Control runs and jobs"
+    TREES = "Work off activity trees"
+    SYSTEM = "Look after the system"
+    USERS = "Users"
+
+
+class Cli(NamedTuple):
+    """A command's place in the command line, and how it shows its operation's result."""
+
+    name: str  # one word, or a group's and its own
+    section: Section
+    position: int = 1000  # a section is sorted by it; without one, the command comes last
+    # "module:function" in cli/layouts, which turns the result into lines; else a plain table or list of fields
+    layout: str | None = None
+    done: str = ""  # what to say after an operation that gives nothing back; may name its {parameters}
+    spellings: Mapping[str, str] = {}  # by parameter: "--option" or "ARGUMENT"
+    starts: bool = False  # it makes a run, so it prints the number and takes --wait
+    rows: str | None = None  # the field that --csv prints, of a result that is more than a list
+
+
+class Declaration(TypedDict, total=False):
+    """What @operation may say beside the role."""
+
+    route: (
+        str  # such as "POST /runs/{run}/hold"; else its own name: GET /status, or POST /set-var for a change
+    )
+    patterns: PatternRule  # without one, it is refused to a user who is limited to some jobs
+    check: str  # the function in access/arguments.py for users below admin; as text, since only a server imports it
+    cli: Cli  # without one, it has no command
+    local: bool  # it reads or writes the caller's own paths, and is never offered over HTTP
+    over_http: str  # the operation to which a remote client sends the text of a local one's `paths`
+    bulk: bool  # its request may be large
+    secret: bool  # its answer must not be stored
 
 
 _argument_types = cache(ArgumentTypes)  # made at the first call, so that a command starts quickly
@@ -130,10 +119,15 @@ class Performer(Protocol):
 class Operation(Generic[P, R]):
     """Called with a Call, it is the plain function. As an attribute of a client, it is that client's method."""
 
-    def __init__(self, function: Callable[Concatenate[Call, P], R], role: Role, local: bool = False) -> None:
+    def __init__(
+        self, function: Callable[Concatenate[Call, P], R], role: Role, declared: Declaration
+    ) -> None:
         self.name = function.__name__
         self.role = role
-        self.local = local
+        self.route, self.cli = declared.get("route"), declared.get("cli")
+        self.patterns, self.check = declared.get("patterns"), declared.get("check")
+        self.local, self.over_http = declared.get("local", False), declared.get("over_http")
+        self.bulk, self.secret = declared.get("bulk", False), declared.get("secret", False)
         self.changes = "reason" in (function.__kwdefaults__ or {})
         self.function, self.unchecked = checked(function, stores=self.changes), function
         update_wrapper(self, function)
@@ -155,19 +149,12 @@ class Operation(Generic[P, R]):
 
 
 def operation(
-    role: Role, *, local: bool = False
+    role: Role, **declared: Unpack[Declaration]
 ) -> Callable[[Callable[Concatenate[Call, P], R]], Operation[P, R]]:
     """Mark a function as an operation, with the least role that may ask for it.
 
     Its docstring is its help: a summary, then `name: text` for each parameter under "Parameters:", then
     command lines under "Example:". One that changes anything takes `reason` and writes to the audit trail.
-    A `local` one reads or writes the caller's own paths, and is never offered over HTTP.
+    `make docs` enters it in the client's methods and in the command line's catalog.
     """
-    return lambda function: Operation(function, role, local)
-
-
-def _login_name() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:  # as in a container that runs under a bare number
-        return f"uid{os.geteuid()}"
+    return lambda function: Operation(function, role, declared)

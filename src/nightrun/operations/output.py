@@ -6,15 +6,16 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.run import OutputPart
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import operation
 from nightrun.operations.polling import looks
 from nightrun.store import output, output_notes
 
 _PIECES = 8
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/output", patterns="lookup")
 def read_output(
     call: Call, run: RunName, stream: Literal["log", "spool"], *, position: int = 0, timeout: float = 0
 ) -> OutputPart:

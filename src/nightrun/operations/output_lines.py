@@ -7,8 +7,9 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.run import OutputLines
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import operation
 from nightrun.store import output, output_notes
 
 _PIECES = 8
@@ -16,7 +17,7 @@ _LINE_LENGTH = 2000
 _MOST_LINES = 5000
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/lines", patterns="lookup")
 def last_lines(
     call: Call, run: RunName, stream: Literal["log", "spool"], *, find: str | None = None, count: int = 500
 ) -> OutputLines:

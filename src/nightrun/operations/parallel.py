@@ -13,13 +13,25 @@ from nightrun.model.parallel import Parallel
 from nightrun.model.selections.selection import Selection
 from nightrun.model.values import require_near_limit
 from nightrun.operations import lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.programs.marker import program_name
 from nightrun.store import audit
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/resize",
+    patterns="lookup",
+    cli=Cli(
+        "resize",
+        Section.CONTROL,
+        50,
+        done="Run {run} goes on with {at_once} at once.",
+        spellings={"at_once": "N"},
+    ),
+)
 def resize(call: Call, run: RunName, at_once: int, *, reason: str | None = None) -> None:
     """Change how many sub-jobs of a running parallel step work at once. Active ones are left to finish.
 

@@ -16,12 +16,15 @@ from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
 from nightrun.model.parallel import Plan, PlanAnswer
 from nightrun.operations import arguments, lookup
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules import chains, past_times
 from nightrun.store import definitions
 
 
-@operation("operator")
+@operation(
+    "operator", patterns="lookup", cli=Cli("plan", Section.DEFINE, 70, layout="plan:plan", rows="sub_jobs")
+)
 def plan(
     call: Call,
     job: str,

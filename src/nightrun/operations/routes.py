@@ -13,35 +13,6 @@ from nightrun.operations.operation import Operation
 PREFIX = "/api/v1"
 LONGEST_WAIT = 50  # seconds; proxies commonly give up after 60
 
-# Any other operation is at its own name: GET /status, or POST /set-var if it changes something.
-_SPELLINGS = {
-    "submit": "POST /runs",
-    "get": "GET /runs/{run}",
-    "show": "GET /runs/{run}/detail",
-    "last_lines": "GET /runs/{run}/lines",
-    "read_output": "GET /runs/{run}/output",
-    **{name: f"GET /runs/{{run}}/{name}" for name in ("wait", "why")},
-    **{
-        name: f"POST /runs/{{run}}/{name}"
-        for name in ("hold", "release", "cancel", "kill", "approve", "resize", "repeat", "restart")
-    },
-    **{name: f"POST /jobs/{{job}}/{name}" for name in ("start", "backfill", "disable", "enable")},
-    "delete_run_output": "POST /runs/{run}/delete-output",
-    "files": "GET /runs/{run}/files",
-    "read_file": "GET /runs/{run}/file",
-    "spool_pdf": "GET /runs/{run}/pdf",
-    "apply_files": "POST /apply",
-    "check_files": "POST /check",
-    "add_intercept": "POST /intercepts",
-    "remove_intercept": "POST /intercepts/remove",
-    "raise_event": "POST /events",
-    "event_mark": "GET /events/mark",
-    "commit_events": "POST /events/commit",
-    "followed_events": "POST /events/followed",
-    "keep_events": "POST /events/keep",
-    "next_events": "GET /events/next",
-}
-
 # A kind stands before the one that it is a case of.
 ERRORS: list[tuple[type[Exception], int, str]] = [
     (errors.Unauthenticated, 401, "unauthenticated"),
@@ -67,7 +38,7 @@ class Route:
         types = {each.name: each.alternatives for each in self.described.parameters}
         has_body = operation.changes or any(_needs_body(hint) for each in types.values() for hint in each)
         plain = f"{'POST' if has_body else 'GET'} /{operation.name.replace('_', '-')}"
-        self.method, self.path = _SPELLINGS.get(operation.name, plain).split()
+        self.method, self.path = (operation.route or plain).split()
         self.in_path: list[str] = re.findall(r"{(\w+)}", self.path)
         self.defaults = {each.name: each.default for each in self.described.parameters}
         self.waits = not operation.changes and types.get("timeout") == (float,)

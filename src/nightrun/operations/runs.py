@@ -10,8 +10,9 @@ from nightrun.model.job import JobClass
 from nightrun.model.run import Run, RunDetail, Status
 from nightrun.operations import arguments, lookup, views
 from nightrun.operations.arguments import Moment
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.polling import looks
 from nightrun.store import audit, definitions, history, output, search, splits
 from nightrun.store import runs as stored
@@ -19,7 +20,7 @@ from nightrun.store import runs as stored
 _STATUSES = (*Status, history.FAILED, history.INTERCEPTED)
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter", cli=Cli("runs", Section.LOOK, 10, layout="runs:runs"))
 def runs(
     call: Call,
     *,
@@ -81,7 +82,7 @@ def runs(
         return views.listed_views(tx, search.page(tx, wanted, more, arguments.limit(limit)), zone)
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}", patterns="lookup")
 def get(call: Call, run: RunName) -> Run:
     """One run.
 
@@ -93,7 +94,12 @@ def get(call: Call, run: RunName) -> Run:
         return views.run_view(lookup.find(tx, run), zone)
 
 
-@operation("viewer")
+@operation(
+    "viewer",
+    route="GET /runs/{run}/detail",
+    patterns="lookup",
+    cli=Cli("show", Section.LOOK, 20, layout="runs:detail"),
+)
 def show(call: Call, run: RunName) -> RunDetail:
     """One run with its steps, its dump, and who did what to it.
 
@@ -144,7 +150,7 @@ def show(call: Call, run: RunName) -> RunDetail:
         )
 
 
-@operation("viewer")
+@operation("viewer", route="GET /runs/{run}/wait", patterns="lookup")
 def wait(call: Call, run: RunName, *, timeout: float | None = None) -> Run:
     """Wait until a run has ended, whether finished or cancelled. Raises TimeoutError if it has not in time.
 

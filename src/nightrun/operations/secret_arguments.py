@@ -3,18 +3,16 @@
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import json
 
 from nightrun.home import Home
 from nightrun.model.errors import BadInput
 from nightrun.model.step import Secret
+from nightrun.operations.call import Call
 from nightrun.rules import step_secrets
 from nightrun.store.database import Database
-
-if TYPE_CHECKING:
-    from nightrun.operations.operation import Call
 
 # These name what is there already, or are stored only as a hash, or, a file, as it is.
 _NOT_SEARCHED = frozenset(
@@ -43,7 +41,7 @@ def own_secrets(database: Database, home: Home | None) -> list[str]:
     return [*database.secrets, *tokens(home), *(value for value in values if value.strip())]
 
 
-def refuse_in_arguments(call: "Call | None", function: str, given: Mapping[str, Any]) -> None:
+def refuse_in_arguments(call: Call | None, function: str, given: Mapping[str, Any]) -> None:
     """Does nothing outside a step. There is no `call` if the operation goes to a server."""
     if finder := _finder(call):
         for name, value in given.items():
@@ -52,12 +50,12 @@ def refuse_in_arguments(call: "Call | None", function: str, given: Mapping[str, 
                 _refuse(finder, f"{function}(): '{name}'", value)
 
 
-def refuse_in(call: "Call", what: str, value: object) -> None:
+def refuse_in(call: Call, what: str, value: object) -> None:
     if finder := _finder(call):
         _refuse(finder, what, value)
 
 
-def refuse_in_json(call: "Call", what: str, texts: list[str]) -> None:
+def refuse_in_json(call: Call, what: str, texts: list[str]) -> None:
     if finder := _finder(call):
         _refuse(finder, what, json.decode(f"[{','.join(texts)}]"))
 
@@ -67,7 +65,7 @@ def _refuse(finder: step_secrets.Finder, what: str, value: object) -> None:
         raise BadInput(f"{what} holds {called}, which would be stored and shown in clear. {_PASS_NO_VALUE}")
 
 
-def _finder(call: "Call | None") -> step_secrets.Finder | None:
+def _finder(call: Call | None) -> step_secrets.Finder | None:
     secrets = step_secrets.of_this_process()
     if secrets is None:
         return None

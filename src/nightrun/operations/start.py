@@ -17,10 +17,11 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Restarted, Status
 from nightrun.model.state import RunState
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.lookup import RunName
 from nightrun.operations.new_runs import params_checker
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules import past_times, restarting
 from nightrun.rules.locks import overlap_lock
 from nightrun.rules.resolving import define, used_by
@@ -29,7 +30,12 @@ from nightrun.store.definitions import Copy
 from nightrun.store.transaction import Transaction
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /jobs/{job}/start",
+    patterns="lookup",
+    cli=Cli("start", Section.START, 20, starts=True),
+)
 def start(
     call: Call,
     job: str,
@@ -71,7 +77,12 @@ def start(
         return set_going(tx, create.by_hand(tx, run, copy), "start")
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/repeat",
+    patterns="lookup",
+    cli=Cli("repeat", Section.START, 30, starts=True),
+)
 def repeat(call: Call, run: RunName, *, reason: str | None = None) -> int:
     """Run it again from the top, for the same date and with the same parameters. Give the new number.
 
@@ -90,7 +101,12 @@ def repeat(call: Call, run: RunName, *, reason: str | None = None) -> int:
         return set_going(tx, restarts.repeat(tx, old, copy), "repeat", old)
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /runs/{run}/restart",
+    patterns="lookup",
+    cli=Cli("restart", Section.START, 40, starts=True),
+)
 def restart(
     call: Call,
     run: RunName,

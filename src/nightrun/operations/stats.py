@@ -11,7 +11,8 @@ from nightrun.model.views.stats import DayStats, HourStats, JobStats, Percentile
 from nightrun.model.wildcards import covers, matches
 from nightrun.operations import arguments
 from nightrun.operations.arguments import Moment
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.figures import HOUR, count, hour_of, occupy
 from nightrun.store import audit, definitions, instances, runs
 from nightrun.store import figures as stored
@@ -24,7 +25,9 @@ _SETTLED = 300  # seconds; a run whose end is older cannot be followed by one th
 _NOTICEABLE = 0.1  # seconds; below it, a trend would tell of noise
 
 
-@operation("viewer")
+@operation(
+    "viewer", patterns="filter", cli=Cli("stats", Section.SYSTEM, 20, layout="stats:stats", rows="jobs")
+)
 def stats(call: Call, job: str | None = None, *, since: Moment = "30d", brief: bool = False) -> Stats:
     """Each job's runs, failures, delays and durations, and how busy the work processes were each hour.
 

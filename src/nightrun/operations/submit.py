@@ -20,8 +20,9 @@ from nightrun.model.step import Retry
 from nightrun.model.values import clean_text
 from nightrun.operations import arguments, lookup
 from nightrun.operations.arguments import Moment
+from nightrun.operations.call import Call
 from nightrun.operations.new_runs import params_checker, submission
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.operations.parallel import read_parallel
 from nightrun.programs.marker import program_name
 from nightrun.rules import series
@@ -51,7 +52,19 @@ class _Terms(Struct):
     reason: str | None
 
 
-@operation("scheduler")
+@operation(
+    "scheduler",
+    route="POST /runs",
+    patterns="arguments",
+    check="check_submit",
+    cli=Cli(
+        "submit",
+        Section.START,
+        10,
+        spellings={"parallel": NOT_OFFERED, "program": "--program", "run": "ARGV", "args": "--arg"},
+        starts=True,
+    ),
+)
 def submit(
     call: Call,
     program: Program | None = None,
@@ -121,7 +134,7 @@ def submit(
     return _submit(call, _work(call, name, job), [params], terms)[0]
 
 
-@operation("scheduler")
+@operation("scheduler", patterns="arguments", check="check_submit", bulk=True)
 def submit_many(
     call: Call,
     program: Program,

@@ -11,8 +11,9 @@ from nightrun.model.state import InstanceRecord, RunState
 from nightrun.model.views.system import InstanceState, LockState, SystemState, WorkProcess
 from nightrun.operations import arguments, lookup, views
 from nightrun.operations.arguments import Moment
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.locks import HOLDING
 from nightrun.store import audit as trail
 from nightrun.store import catalog, history, instances, runs, system
@@ -23,7 +24,11 @@ from nightrun.timing.wall_clock import local
 _WAITERS_LISTED = 20
 
 
-@operation("viewer")
+@operation(
+    "viewer",
+    patterns="filter",
+    cli=Cli("status", Section.SYSTEM, 10, layout="system:status", rows="instances"),
+)
 def status(call: Call, *, brief: bool = False) -> SystemState:
     """The instances, what each work process is doing, and how many runs are waiting.
 
@@ -48,7 +53,7 @@ def status(call: Call, *, brief: bool = False) -> SystemState:
         )
 
 
-@operation("operator")
+@operation("operator", cli=Cli("pause", Section.SYSTEM, 60, done="No run starts until: nightrun resume"))
 def pause(call: Call, *, reason: str | None = None) -> None:
     """Stop all starts. Active runs go on, and nothing is dropped.
 
@@ -61,7 +66,7 @@ def pause(call: Call, *, reason: str | None = None) -> None:
     _set_paused(call, True, reason)
 
 
-@operation("operator")
+@operation("operator", cli=Cli("resume", Section.SYSTEM, 70, done="Runs start again."))
 def resume(call: Call, *, reason: str | None = None) -> None:
     """End a pause. Times that passed meanwhile follow each job's `missed`.
 
@@ -74,7 +79,7 @@ def resume(call: Call, *, reason: str | None = None) -> None:
     _set_paused(call, False, reason)
 
 
-@operation("operator")
+@operation("operator", cli=Cli("drain", Section.SYSTEM, 80, layout="system:instance_state"))
 def drain(call: Call, instance: str, *, undo: bool = False, reason: str | None = None) -> InstanceState:
     """Empty an instance for maintenance: it finishes its active runs and takes no others.
 
@@ -102,7 +107,7 @@ def drain(call: Call, instance: str, *, undo: bool = False, reason: str | None =
         return _instance_view(known[instance], alive, _at_work(tx), zone)
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("locks", Section.SYSTEM, 40))
 def locks(call: Call) -> list[LockState]:
     """List the locks, with the runs that hold each and those that are next.
 
@@ -126,7 +131,7 @@ def locks(call: Call) -> list[LockState]:
     return states
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter", cli=Cli("audit", Section.SYSTEM, 50))
 def audit(
     call: Call,
     *,

@@ -9,7 +9,8 @@ from nightrun.model.state import Stay
 from nightrun.model.views.tonight import Attention, Span, Tonight
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import operation
 from nightrun.rules import stays
 from nightrun.store import history, runs
 from nightrun.store import tonight as stored
@@ -21,7 +22,7 @@ _MOST_ATTENTION = 50
 _MOST_SPANS = 2000
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter")
 def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
     """What needs attention, how many runs have each status, and what ran in which work process.
 

@@ -2,12 +2,18 @@
 
 from nightrun.model.blocker import Why
 from nightrun.operations import lookup
+from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import runs
 
 
-@operation("viewer")
+@operation(
+    "viewer",
+    route="GET /runs/{run}/why",
+    patterns="lookup",
+    cli=Cli("why", Section.LOOK, 30, layout="runs:why"),
+)
 def why(call: Call, run: RunName) -> Why:
     """Say what keeps a run from starting, what it is doing, or why it was cancelled, and what to do about it.
 

@@ -7,8 +7,8 @@ from msgspec import structs
 from nightrun.formats.job_file import Source, load_job_file
 from nightrun.model.job import STANDARD_SOURCE, Job, JobFile
 from nightrun.operations import zone
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.apply import apply_sources
-from nightrun.operations.operation import Call
 from nightrun.store import jobs
 
 _DATABASE_CALENDAR = "nightrun-db-"

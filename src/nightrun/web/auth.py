@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.authentication import by_token
 
 

@@ -10,7 +10,8 @@ from starlette.requests import Request
 from nightrun.home import Home
 from nightrun.model.user import Actor
 from nightrun.operations.access.requests import perform
-from nightrun.operations.operation import Call, Operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Operation
 from nightrun.store.database import Database
 from nightrun.web import auth
 from nightrun.web.waiters import Waiters

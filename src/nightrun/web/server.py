@@ -16,7 +16,7 @@ from nightrun.instance.log import server_log
 from nightrun.instance.web_process import CANNOT_START
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.authentication import setup_secret
 from nightrun.store.database import Database
 from nightrun.store.opening import open_home

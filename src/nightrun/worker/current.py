@@ -169,7 +169,7 @@ class CurrentRun:
     def call(self, *, detached: bool = False) -> "RunCall":
         """For nightrun's own operations."""
         from nightrun.operations.as_run import RunCall, open_as_run
-        from nightrun.operations.operation import Parent
+        from nightrun.operations.call import Parent
 
         self._opened = self._opened or open_as_run(self._step.home)
         env = self._step.values.job_env | self._step.values.step_env

@@ -7,7 +7,7 @@ import pytest
 from nightrun.client.local import Client
 from nightrun.model.user import Actor
 from nightrun.operations.access.requests import perform
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 
 
 class Guest(Client):

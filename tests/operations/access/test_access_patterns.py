@@ -5,11 +5,9 @@ import re
 import pytest
 from msgspec.json import encode
 
-from nightrun.client.local import Client
+from nightrun.client.local import every_operation
 from nightrun.model.errors import Forbidden, NightrunError, NotFound
-from nightrun.operations.access.requests import LIMITED
 from nightrun.operations.described import describe
-from nightrun.operations.operation import Operation
 
 JOBS = """
 vars: {salary: high}
@@ -20,7 +18,8 @@ jobs:
   own-lock: {start: {time: "22:00"}, program: "work:ok", locks: [ledger]}
   own-event: {start: {event: OWN}, members: {part: {program: "work:ok"}}}
 """
-OPERATIONS = {name: each for name, each in vars(Client).items() if isinstance(each, Operation)}
+OPERATIONS = {each.name: each for each in every_operation()}
+LIMITED = {name for name, each in OPERATIONS.items() if each.patterns}
 FILLERS = {"stream": "log", "from_": "2027-01-01", "to": "2027-01-02", "at_once": 1, "name": "a"}
 
 
@@ -51,7 +50,7 @@ def test_no_answer_tells_of_another_job(system, as_):
     assert sam.runs(job="secret") == sam.runs(job="s*") == []
 
     tried = set()
-    for name in LIMITED & OPERATIONS.keys():
+    for name in LIMITED:
         parameters = describe(OPERATIONS[name]).parameters
         rest = {
             each.name: FILLERS[each.name] for each in parameters if each.required and each.name in FILLERS

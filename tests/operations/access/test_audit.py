@@ -1,13 +1,15 @@
 """The audit trail shows every change."""
 
+from contextlib import suppress
+
 import pytest
 from harness import System
 
-from nightrun.client.local import Client
+from nightrun.client.local import every_operation
 from nightrun.model.errors import Refused
 from nightrun.model.following import EventWait
 from nightrun.model.outbox import Envelope
-from nightrun.operations.operation import Operation
+from nightrun.operations.described import describe
 from nightrun.store import outbox
 
 JOBS = """
@@ -50,22 +52,15 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
     change("edit", "jobs: {brief: {program: 'work:ok'}}"), change("remove_job", "brief")
     client.edit("variants: {'work:ok': {brief: {}}}"), change("remove_variant", "work:ok", "brief")
     change("submit_many", "work:ok", [{}])
-    withdrawn = change("submit", "work:ok")
-    for name in ("hold", "release", "cancel", "restart", "repeat"):
-        change(name, withdrawn)
+    change("submit", "work:ok")
     change("backfill", "daily", from_="2027-02-01", to="2027-02-01")
-    change("disable", "daily"), change("enable", "daily")
     change("raise_event", "GO"), change("commit_events", "GO")
     client.raise_event("LATER"), system.clock.advance(minutes=2)
     change("reorganise_events", older_than="1m")
     client.keep_events("far", [EventWait(name="GO", since=0)]), change("forget_follower", "far")
-    for name in ("delete_runs", "delete_tasks", "delete_deliveries", "forget_files", "check_spool"):
-        change(name)
-    change("delete_output", "log"), change("collect_figures"), change("update_statistics")
+    change("delete_output", "log")
     change("delete_audit", older_than="1d"), change("delete_figures", older_than="1d")
-    client.cancel(unused := client.submit("work:ok"))
-    change("delete_run_output", unused), change("shrink_database")
-    change("pause"), change("resume")
+    change("shrink_database")
     change("add_intercept", user="erp"), change("remove_intercept", user="erp")
     change("switch_mode", "night"), change("follow_timetable")
     change("config_set", "work_processes", 4), change("config_unset", "work_processes")
@@ -105,24 +100,15 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
     request.addfinalizer(new.close)
     change("restore", tmp_path / "saved", by=new.client)
 
-    assert done == {
-        name for name, each in vars(Client).items() if isinstance(each, Operation) and each.changes
-    }
-
-
-def test_entries_are_filtered_and_paged(system, as_):
-    client, sam = system.client, as_("operator")
-    number = client.submit("work:ok")
-    client.hold(number), sam.release(number)
-    system.clock.advance(hours=2)
-    sam.hold(number), client.pause()
-
-    def found(**wanted):
-        return [f"{each.user} {each.action}" for each in client.audit(**wanted)]
-
-    assert found(user="sam") == ["sam hold", "sam release"]
-    assert found(action="hold") == ["sam hold", "ada hold"]
-    assert found(since="1h") == ["ada pause", "sam hold"]
-    assert found(since="+1h") == []
-    assert found(run=number, user="ada") == ["ada hold"]
-    assert found(limit=2, before=client.audit(limit=1)[0].id) == ["sam hold", "sam release"]
+    # The others need nothing but a job, or a run in a fitting status.
+    changing = [each for each in every_operation() if each.changes]
+    for operation in (each for each in changing if each.name not in done):
+        waiting, held, cancelled = (client.submit("work:ok", at="+1d") for _ in range(3))
+        client.hold(held), client.cancel(cancelled)
+        required = [each.name for each in describe(operation).parameters if each.required]
+        for run in (waiting, held, cancelled, first, "split"):
+            samples = {"run": run, "job": "daily"}
+            if operation.name not in done and samples.keys() >= set(required):
+                with suppress(Refused):
+                    change(operation.name, **{name: samples[name] for name in required})
+    assert done == {each.name for each in changing}

@@ -4,7 +4,7 @@ import pytest
 
 from nightrun.model.errors import BadInput, Forbidden, Refused, TooManyAttempts, Unauthenticated
 from nightrun.model.user import Actor
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users import authentication
 from nightrun.operations.users.authentication import by_token, log_in, log_out
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from nightrun.home import find_home
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.apply import apply
-from nightrun.operations.operation import Call
 from nightrun.store.opening import open_database
 
 BILLING = '''

@@ -5,9 +5,9 @@ import pytest
 from nightrun.model.errors import BadInput, Forbidden, NotFound, Refused
 from nightrun.model.user import Actor
 from nightrun.operations.access.requests import perform
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.details import job_parameters, job_show, program_show
 from nightrun.operations.definitions.edit import edit, preview_starts, remove_job
-from nightrun.operations.operation import Call
 from nightrun.operations.system import audit
 
 

@@ -25,6 +25,7 @@ from nightrun.instance.serve import Instance, stopped_by_signals
 from nightrun.instance.web_process import WebProcess
 from nightrun.model.errors import BadInput
 from nightrun.model.web import Web
+from nightrun.operations.operation import Cli, Section
 
 _INTRODUCTION = """\
 A small company's night. The event SHOP_CLOSED starts it: load the orders, bill three groups
@@ -49,7 +50,7 @@ _IN_THE_HOME = {
 }
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, cli=Cli("demo", Section.SET_UP, 10), local=True)
 @click.option("--keep", metavar="FOLDER", type=click.Path(file_okay=False))
 @click.option("--serve", is_flag=True)
 def demo(keep: str | None, serve: bool) -> None:

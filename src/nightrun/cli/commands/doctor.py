@@ -9,13 +9,19 @@ from nightrun.cli.command import Command, named_home
 from nightrun.home import find_home
 from nightrun.model.errors import NightrunError
 from nightrun.model.views.diagnosis import Diagnosis
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section
 from nightrun.store.opening import open_home
 
 _PATIENCE = 10
 
 
-@click.command(cls=Command, params=[options.json_option(), options.csv_option()])
+@click.command(
+    cls=Command,
+    cli=Cli("doctor", Section.SYSTEM, 30),
+    local=True,
+    params=[options.json_option(), options.csv_option()],
+)
 @click.option("--send-test", is_flag=True)
 def doctor(send_test: bool, as_json: bool, as_csv: bool) -> None:
     """Check the home and all that is applied. It exits with 1 on an error, not on a warning.

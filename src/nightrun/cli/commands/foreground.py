@@ -19,12 +19,18 @@ from nightrun.instance.foreground import INSTANCE, foreground
 from nightrun.model.errors import BadInput, NotFound, did_you_mean
 from nightrun.model.run import Status
 from nightrun.model.settings import Settings
+from nightrun.operations.operation import Cli, Section
 from nightrun.worker.parallel.debugging import lent_terminal
 
 _LISTED = 30
 
 
-@click.command(cls=Command, params=[options.params_option("-p", "--param", "params"), debug_option()])
+@click.command(
+    cls=Command,
+    cli=Cli("run", Section.SET_UP, 50),
+    local=True,
+    params=[options.params_option("-p", "--param", "params"), debug_option()],
+)
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("job", required=False)
 @click.option("--date", metavar="DATE")

@@ -12,13 +12,14 @@ from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
 from nightrun.home import create_home, find_home
 from nightrun.model.errors import BadInput
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section
 from nightrun.settings_file import check_settings
 from nightrun.store import linked_home
 from nightrun.store.opening import open_home
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("init", Section.SET_UP, 20), local=True, params=[options.json_option()])
 @click.argument("folder", required=False, type=click.Path(readable=False))
 @click.option("--reason", metavar="TEXT")
 def init(folder: str | None, reason: str | None, as_json: bool) -> None:
@@ -58,7 +59,7 @@ def init(folder: str | None, reason: str | None, as_json: bool) -> None:
     )
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, cli=Cli("serve", Section.SET_UP, 30), local=True)
 @click.option("--name", metavar="NAME")
 @click.option("--group", "groups", metavar="GROUP", multiple=True)
 @click.option("--work-processes", metavar="N", type=int)

@@ -11,9 +11,10 @@ from nightrun.home import Home, find_home, machine_zone, nearest_home
 from nightrun.model.job import JobFile
 from nightrun.model.plurals import counted
 from nightrun.model.text_file import read_text
+from nightrun.operations.operation import Cli, Section
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("check", Section.DEFINE, 10), params=[options.json_option()])
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 def check(paths: tuple[str, ...], as_json: bool) -> None:
     """List what is wrong with job files, and change nothing.
@@ -38,7 +39,9 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
         terminal.show([f"No errors: {jobs} in {files}."])
 
 
-@click.command("crontab", cls=Command, params=[options.json_option()])
+@click.command(
+    "crontab", cls=Command, cli=Cli("import crontab", Section.DEFINE, 130), params=[options.json_option()]
+)
 @click.argument("file", type=click.Path(readable=False))
 @click.option("--system", is_flag=True)
 def import_crontab(file: str, system: bool, as_json: bool) -> None:
@@ -71,7 +74,7 @@ def _home() -> Home | None:
     return find_home(named_home()) if named_home() or os.environ.get("NIGHTRUN_HOME") else nearest_home(".")
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("schema", Section.DEFINE, 20), local=True, params=[options.json_option()])
 def schema(as_json: bool) -> None:
     """Print the JSON Schema of job files, with which an editor completes keys and marks typos.
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nightrun.cli import catalog, results, terminal
+from nightrun.cli import results, terminal
 from nightrun.cli.command import ask, named_home, named_url
 from nightrun.cli.derived import derive
 from nightrun.cli.layouts import runs as layout
@@ -17,7 +17,7 @@ from nightrun.timing import durations
 _PATIENCE_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced
 
 
-def _waiting(name: str, operation: Operation[..., Run]) -> Any:
+def _waiting(operation: Operation[..., Run]) -> Any:
     def perform(_: object, as_json: bool, **typed: Any) -> None:
         run = _ended(ask(operation, **typed))
         if as_json:
@@ -25,7 +25,7 @@ def _waiting(name: str, operation: Operation[..., Run]) -> Any:
         else:
             terminal.show(layout.state(run))
 
-    return derive(name, operation, catalog.Entry(f"client.control:{name}"), perform)
+    return derive(operation, perform)
 
 
 def _ended(run: Run) -> Run:
@@ -42,5 +42,5 @@ def _ended(run: Run) -> Run:
     )
 
 
-kill = _waiting("kill", control.kill)
-approve = _waiting("approve", control.approve)
+kill = _waiting(control.kill)
+approve = _waiting(control.approve)

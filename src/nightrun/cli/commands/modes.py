@@ -8,11 +8,14 @@ from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
 from nightrun.model.mode import ModeInForce, Modes, ModeSummary
 from nightrun.operations import modes
+from nightrun.operations.operation import Cli, Section
 
 _HEADERS = ["MODE", "TARGET", "FROM", "PROCESSES", "FOR A", "NEXT START", "DAYS"]
 
 
-@click.command(cls=Command, params=[options.json_option(), options.csv_option()])
+@click.command(
+    cls=Command, cli=Cli("mode", Section.SYSTEM, 130), params=[options.json_option(), options.csv_option()]
+)
 @click.argument("name", metavar="[NAME]", required=False)
 @click.option("--timetable", is_flag=True)
 @click.option("--reason", metavar="TEXT")

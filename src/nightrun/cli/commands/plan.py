@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from nightrun.cli import catalog, terminal
+from nightrun.cli import terminal
 from nightrun.cli.derived import Perform, derive
 from nightrun.operations import plan as planning
 
@@ -39,5 +39,5 @@ def _plan(perform: Perform, debug: str | None, **typed: Any) -> None:
         perform(**typed)
 
 
-plan = derive("plan", planning.plan, catalog.Entry("", "cli.layouts.plan:plan", rows="sub_jobs"), _plan)
+plan = derive(planning.plan, _plan)
 plan.params.insert(-2, debug_option())

@@ -19,12 +19,13 @@ from nightrun.model.sap_options import LOCAL, dependency_of, read_options
 from nightrun.model.text_file import read_text
 from nightrun.model.workstation import with_local
 from nightrun.operations.events import raises
+from nightrun.operations.operation import Cli, Section
 from nightrun.rules import sap_systems
 
 _TRACE_FILE = "dev_evt"
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, cli=Cli("sapevt", Section.SCRIPTS, 10))
 @click.argument("words", metavar="EVENT [pf=FILE] [name=SID] [nr=NN]", nargs=-1, required=True)
 @click.option("-p", "params", metavar="PARAM", multiple=True)
 @click.option("-t", "trace", is_flag=True)
@@ -89,7 +90,7 @@ def _trace(words: Sequence[str], outcome: str) -> None:
         terminal.note(f"Cannot write the trace to {_TRACE_FILE}: {error.strerror}.")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, cli=Cli("r3batch", Section.SCRIPTS, 20))
 @click.option("-t", "task", metavar="PI", required=True)
 @click.option("-c", "workstation", metavar="WORKSTATION", required=True)
 @click.argument("words", metavar='-- " -t CE -evtid NAME [-evtpar PARAM]"', nargs=-1, required=True)

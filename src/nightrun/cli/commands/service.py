@@ -11,9 +11,10 @@ from nightrun.cli.commands.home import serve
 from nightrun.cli.options import json_option
 from nightrun.formats.systemd_unit import write_unit
 from nightrun.home import STATE_FOLDER, VARIABLES_FILE, find_home
+from nightrun.operations.operation import Cli, Section
 
 
-@click.command(cls=Command, params=[json_option()])
+@click.command(cls=Command, cli=Cli("service", Section.SET_UP, 40), local=True, params=[json_option()])
 @click.option("--user", "of_user", is_flag=True)
 @click.argument("options", metavar="[-- OPTION...]", nargs=-1)
 def service(of_user: bool, options: tuple[str, ...], as_json: bool) -> None:

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from nightrun.cli import catalog
 from nightrun.cli.command import ask
 from nightrun.cli.derived import Perform, derive
 from nightrun.operations import backfill
@@ -24,7 +23,7 @@ def _start(perform: Perform, from_: str | None, to: str | None, **typed: Any) ->
         report_starts(numbers, wait=wait, as_json=as_json)
 
 
-start = derive("start", starting.start, catalog.Entry("client.start:start", starts=True), _start)
+start = derive(starting.start, _start)
 start.params[2:2] = [
     click.Option(["--from", "from_"], metavar="DATE", help="Make a run for each due time from this day on."),
     click.Option(["--to"], metavar="DATE", help="The last such day."),

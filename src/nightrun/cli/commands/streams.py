@@ -10,7 +10,7 @@ from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
 from nightrun.client.local import Client
 from nightrun.model.errors import BadInput
-from nightrun.operations.operation import Operation, P, R
+from nightrun.operations.operation import Cli, Operation, P, R, Section
 
 
 class _Asking(Client):
@@ -23,7 +23,7 @@ class _Asking(Client):
         return ask(operation, *args, **kwargs)
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("log", Section.LOOK, 50), params=[options.json_option()])
 @click.argument("run")
 @click.option("-f", "--follow", is_flag=True)
 def log(run: str, follow: bool, as_json: bool) -> None:
@@ -39,7 +39,7 @@ def log(run: str, follow: bool, as_json: bool) -> None:
     _copy(run, "log", follow, as_json)
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("spool", Section.LOOK, 60), params=[options.json_option()])
 @click.argument("run")
 @click.option("-f", "--follow", is_flag=True)
 @click.option("--pdf", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
@@ -67,7 +67,7 @@ def spool(run: str, follow: bool, pdf: Path | None, as_json: bool) -> None:
         raise BadInput(f"{pdf} cannot be written: {error.strerror}.") from None
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("file", Section.LOOK, 80), params=[options.json_option()])
 @click.argument("run")
 @click.argument("name")
 def file(run: str, name: str, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nightrun.cli import catalog, live, options, results, terminal
+from nightrun.cli import live, options, results, terminal
 from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
 from nightrun.cli.derived import Perform, derive
@@ -96,11 +96,10 @@ def _exit_unless_sound(tree: str, jobs: list[TreeJob], root: str) -> None:
     click.get_current_context().exit(1)
 
 
-create = derive("create", tree_runs.tree_create, catalog.Entry(""), _create)
-execute = derive("execute", tree_runs.tree_execute, catalog.Entry(""), _execute)
-show = derive("show", tree_runs.tree_show, catalog.Entry("", rows="activities"), _show)
-tasks = derive("tasks", tree_tasks, catalog.Entry("", "cli.layouts.trees:tasks"), _tasks)
-job_group = derive("jobs", tree_jobs, catalog.Entry("", "cli.layouts.trees:job_group", rows="jobs"))
+create = derive(tree_runs.tree_create, _create)
+execute = derive(tree_runs.tree_execute, _execute)
+show = derive(tree_runs.tree_show, _show)
+tasks = derive(tree_tasks, _tasks)
 
 execute.params = [param for param in execute.params if param.name != "as_csv"]  # it gives only numbers
 for _command in (execute, show):

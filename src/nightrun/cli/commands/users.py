@@ -1,4 +1,4 @@
-"""`nightrun user password`, which keeps the password off the command line, and how users look."""
+"""`nightrun user password`, which keeps the password off the command line."""
 
 import sys
 
@@ -7,11 +7,12 @@ import click
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
 from nightrun.model.printable import printable
+from nightrun.operations.operation import Cli, Section
 from nightrun.operations.users.authentication import LONGEST_PASSWORD
 from nightrun.operations.users.credentials import set_password
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("user password", Section.USERS, 40), params=[options.json_option()])
 @click.argument("name", metavar="NAME")
 @click.option("--reason", metavar="TEXT")
 def password(name: str, reason: str | None, as_json: bool) -> None:
@@ -33,7 +34,3 @@ def password(name: str, reason: str | None, as_json: bool) -> None:
         results.print_json(None)
     else:
         terminal.show([printable(f"The password of {name} is set.")])
-
-
-def token(text: str) -> list[str]:
-    return [text]

@@ -13,11 +13,12 @@ from nightrun.cli.layouts import runs as layout_runs
 from nightrun.cli.layouts import system as layout_system
 from nightrun.model.run import WAITING, Restarted, Run, Status
 from nightrun.operations import runs, system
+from nightrun.operations.operation import Cli, Section
 from nightrun.rules.return_codes import exit_code
 from nightrun.timing import durations
 
 
-@click.command(cls=Command, params=[options.json_option()])
+@click.command(cls=Command, cli=Cli("wait", Section.LOOK, 40), params=[options.json_option()])
 @click.argument("run", required=False)
 @click.option("--timeout", metavar="DURATION")
 @click.option("--return-code", is_flag=True)

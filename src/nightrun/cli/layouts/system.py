@@ -79,3 +79,7 @@ def instance_state(instance: InstanceState) -> Iterator[str]:
     if busy:
         rows = [(each.process, each.run, each.since, each.job) for each in busy]
         yield from ["", *terminal.table(["PROCESS", "RUN", "SINCE", "JOB"], rows)]
+
+
+def token(text: str) -> list[str]:
+    return [text]

@@ -16,7 +16,7 @@ from nightrun.model.event import FILE
 from nightrun.model.job import Definition
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store import definitions, deleting, runs, system, watches
 from nightrun.store.database import Database
 from nightrun.store.transaction import SYSTEM_USER

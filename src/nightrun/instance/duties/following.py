@@ -70,7 +70,7 @@ class Following:
     @contextmanager
     def _this_system(self) -> Iterator["Client"]:
         from nightrun.client.local import Client
-        from nightrun.operations.operation import Call
+        from nightrun.operations.call import Call
 
         yield Client(Call(self._database, self._home))
 

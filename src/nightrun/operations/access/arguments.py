@@ -13,8 +13,8 @@ from nightrun.model.start import Start
 from nightrun.model.tree import Tree
 from nightrun.operations import lookup
 from nightrun.operations.access.definitions import beyond_patterns, offered
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
-from nightrun.operations.operation import Call
 from nightrun.operations.parallel import read_parallel
 from nightrun.operations.trees.lookup import find_tree
 from nightrun.rules import access

@@ -16,7 +16,7 @@ from nightrun.model.errors import Forbidden, Problem, did_you_mean, refuse_all, 
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, SYSTEM_EVENTS
 from nightrun.model.job import JOBS, TREES, Job, JobFile, Key
 from nightrun.model.user import Actor
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.programs.discovery import is_in_home
 from nightrun.rules.access import admin_parts, fields_set
 from nightrun.rules.access_inputs import events_of, steering

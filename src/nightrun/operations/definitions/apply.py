@@ -9,7 +9,8 @@ from nightrun.checks.programs import Installed
 from nightrun.model.errors import BadInput, Unavailable
 from nightrun.model.job import JobFile, Key
 from nightrun.model.views.definitions import Applied, Checked
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 
 if TYPE_CHECKING:
     from nightrun.formats.job_file import Source
@@ -25,7 +26,12 @@ class Edit(NamedTuple):
     removes: bool = False
 
 
-@operation("scheduler", local=True)
+@operation(
+    "scheduler",
+    local=True,
+    over_http="apply_files",
+    cli=Cli("apply", Section.DEFINE, 30, layout="jobs:applied"),
+)
 def apply(
     call: Call,
     paths: Sequence[str | Path],
@@ -55,7 +61,7 @@ def apply(
     )
 
 
-@operation("scheduler")
+@operation("scheduler", route="POST /apply", patterns="arguments", bulk=True)
 def apply_files(
     call: Call,
     files: Mapping[str, str],
@@ -81,7 +87,7 @@ def apply_files(
     )
 
 
-@operation("scheduler")
+@operation("scheduler", route="POST /check", patterns="arguments", bulk=True)
 def check_files(call: Call, files: Mapping[str, str]) -> Checked:
     """List what is wrong with job files that are given as text, and change nothing.
 
@@ -98,7 +104,7 @@ def check_files(call: Call, files: Mapping[str, str]) -> Checked:
     )
 
 
-@operation("scheduler")
+@operation("scheduler", patterns="arguments", cli=Cli("var set", Section.DEFINE, 110, layout="jobs:applied"))
 def set_var(call: Call, name: str, value: str, *, reason: str | None = None) -> Applied:
     """Set a var, which templates read as {{ vars.NAME }}, for all runs that have not started.
 

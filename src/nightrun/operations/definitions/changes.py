@@ -18,8 +18,8 @@ from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
 from nightrun.operations.access.definitions import require_rights
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.apply import Edit
-from nightrun.operations.operation import Call
 from nightrun.rules import secret_variables, zone_move
 from nightrun.rules.resolving import used_by
 from nightrun.rules.series import moved_into_past

@@ -8,11 +8,12 @@ from nightrun.formats import parts
 from nightrun.home import Home
 from nightrun.model.job import JOBS, JobFile
 from nightrun.model.views.definitions import Checked
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import operation
 
 
-@operation("scheduler", local=True)
+@operation("scheduler", local=True, over_http="check_files")
 def check(call: Call, paths: Sequence[str | Path]) -> Checked:
     """List what is wrong with job files, and change nothing.
 

@@ -14,8 +14,9 @@ from nightrun.model.signature import Parameter
 from nightrun.model.views.details import JobDetail, JobParameter, Neighbour, Origin, ProgramDetail, Variant
 from nightrun.operations import lookup, views
 from nightrun.operations.access.definitions import beyond_patterns, changeable, offered
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.jobs import program_summary, summaries
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import operation
 from nightrun.rules.access import admin_parts
 from nightrun.rules.chains import all_members
 from nightrun.rules.resolving import variant_of, with_members
@@ -24,7 +25,7 @@ from nightrun.store import catalog, definitions, history
 _PAST = 30
 
 
-@operation("viewer")
+@operation("viewer", patterns="lookup")
 def job_show(call: Call, job: str) -> JobDetail:
     """A job's definition and where it came from, the jobs before and after it, and its latest runs.
 
@@ -64,7 +65,7 @@ def job_show(call: Call, job: str) -> JobDetail:
     )
 
 
-@operation("viewer")
+@operation("viewer", patterns="lookup")
 def job_parameters(call: Call, job: str) -> list[JobParameter]:
     """The parameters that a start of this job takes, with their types and the job's own values.
 
@@ -95,7 +96,7 @@ def job_parameters(call: Call, job: str) -> list[JobParameter]:
     ]
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter")
 def program_show(call: Call, program: str) -> ProgramDetail:
     """A program's parameters, and its variants with their values and the jobs that use them.
 
@@ -129,7 +130,7 @@ def program_show(call: Call, program: str) -> ProgramDetail:
     return ProgramDetail(program=summary, variants=variants, may_add=may_add)
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter")
 def names(call: Call) -> dict[str, list[str]]:
     """The names of the applied calendars, commands, modes and trees, by kind."""
     kinds = [CALENDARS, "modes", *(() if call.actor.jobs else ("commands", "trees"))]

@@ -13,9 +13,10 @@ from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Job, Key
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
 from nightrun.operations import arguments, lookup
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.definitions.apply import Edit, apply_sources
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.rules import series, zone_move
 from nightrun.rules.resolving import define
 from nightrun.store import definitions, jobs
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 PLACE = "text"  # what messages call the text that was given
 
 
-@operation("scheduler")
+@operation("scheduler", patterns="arguments")
 def edit(
     call: Call, text: str, *, version: str | None = None, dry_run: bool = False, reason: str | None = None
 ) -> Applied:
@@ -44,7 +45,11 @@ def edit(
     return apply_sources(call, [source], dry_run=dry_run, reason=reason, edit=Edit(key, version))
 
 
-@operation("scheduler")
+@operation(
+    "scheduler",
+    patterns="arguments",
+    cli=Cli("remove", Section.DEFINE, 100, layout="jobs:applied", spellings={"version": NOT_OFFERED}),
+)
 def remove_job(call: Call, job: str, *, version: str | None = None, reason: str | None = None) -> Applied:
     """Remove a job that no other follows. Its waiting runs are withdrawn, and its history stays.
 
@@ -80,7 +85,7 @@ def remove_variant(
     return applied
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter")
 def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
     """The next times at which a job would fall due if it were saved now.
 

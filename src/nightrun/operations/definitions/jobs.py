@@ -11,8 +11,9 @@ from nightrun.model.state import JobState
 from nightrun.model.views.definitions import JobSummary, ProgramSummary, Variable
 from nightrun.model.wildcards import matches
 from nightrun.operations import views
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.resolving import uses
 from nightrun.store import catalog, definitions, runs
 from nightrun.store import jobs as saved_jobs
@@ -21,7 +22,7 @@ from nightrun.timing import wall_clock
 from nightrun.timing.start_words import describe
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter", cli=Cli("jobs", Section.DEFINE, 40, layout="jobs:jobs"))
 def jobs(call: Call, pattern: str | None = None) -> list[JobSummary]:
     """List the saved jobs, each with its next due time and its last run.
 
@@ -63,7 +64,9 @@ def summaries(tx: Transaction, found: Sequence[JobState]) -> list[JobSummary]:
     return listed
 
 
-@operation("viewer")
+@operation(
+    "viewer", patterns="filter", cli=Cli("export", Section.DEFINE, 90, spellings={"patterns": "PATTERN"})
+)
 def export(call: Call, patterns: Sequence[str] = (), *, project: str | None = None) -> str:
     """Print what is applied as a job file. A standard job that was not changed is left out unless named.
 
@@ -115,7 +118,7 @@ def _matching(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
     return found
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job", cli=Cli("programs", Section.DEFINE, 50, layout="jobs:programs"))
 def programs(call: Call) -> list[ProgramSummary]:
     """List the home's programs, and others that jobs use, with their parameters and variants.
 
@@ -150,7 +153,7 @@ def program_summary(name: str, variants: list[str], answer: Signature | str) -> 
     )
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("var list", Section.DEFINE, 120))
 def variables(call: Call) -> list[Variable]:
     """List the vars that templates read as {{ vars.NAME }}.
 

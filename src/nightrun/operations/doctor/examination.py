@@ -12,7 +12,8 @@ from nightrun.model.errors import BadInput
 from nightrun.model.outbox import Stage
 from nightrun.model.sizes import spell_size
 from nightrun.model.views.diagnosis import Diagnosis, Symptom
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import operation
 from nightrun.store import instances, outbox, runs, space, system, upkeep
 from nightrun.timing.durations import spell
 

@@ -13,8 +13,8 @@ from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
 from nightrun.model.state import ANYWHERE
 from nightrun.model.views.diagnosis import Symptom
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
-from nightrun.operations.operation import Call
 from nightrun.rules.resolving import with_members
 from nightrun.store import definitions, followers, instances, jobs, runs, users
 

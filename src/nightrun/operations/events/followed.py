@@ -9,7 +9,8 @@ from nightrun.model.errors import BadInput
 from nightrun.model.event import awaited, check_event
 from nightrun.model.following import MOST_WAITS, EventWait, Followed, Position
 from nightrun.operations import arguments, views
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import operation
 from nightrun.operations.polling import looks
 from nightrun.store import events, followers
 from nightrun.store.transaction import Transaction
@@ -18,7 +19,7 @@ from nightrun.timing import wall_clock
 _PER_WAIT, _PER_ANSWER = 500, 2000
 
 
-@operation("viewer")
+@operation("viewer", route="POST /events/followed")
 def followed_events(call: Call, waits: Sequence[EventWait], *, timeout: float = 0) -> list[Followed]:
     """The news for many waits at once, as a system that follows this one asks for them.
 

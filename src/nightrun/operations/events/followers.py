@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from nightrun.model.errors import BadInput, NotFound, Refused
 from nightrun.model.following import EventWait, Follower
+from nightrun.operations.call import Call
 from nightrun.operations.events.followed import check_waits
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store import audit
 from nightrun.store import followers as stored
 from nightrun.timing import wall_clock
@@ -15,7 +16,7 @@ _PER_USER = 20
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 
 
-@operation("viewer")
+@operation("viewer", route="POST /events/keep")
 def keep_events(call: Call, follower: str, waits: Sequence[EventWait]) -> None:
     """Have reorganising keep the raises that these waits have yet to get, as a system that follows this one does.
 
@@ -34,7 +35,7 @@ def keep_events(call: Call, follower: str, waits: Sequence[EventWait]) -> None:
         stored.replace(tx, call.user, follower, waits)
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("event followers", Section.START, 100))
 def followers(call: Call) -> list[Follower]:
     """List the systems that follow this one's events.
 
@@ -54,7 +55,7 @@ def followers(call: Call) -> list[Follower]:
         ]
 
 
-@operation("admin")
+@operation("admin", cli=Cli("event forget", Section.START, 110, done="Follower {follower} is forgotten."))
 def forget_follower(call: Call, follower: str, *, reason: str | None = None) -> None:
     """Stop keeping events for a system that no longer follows this one.
 

@@ -22,7 +22,8 @@ from nightrun.model.job import EVENTS
 from nightrun.model.run import RaisedEvent
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.polling import looks
 from nightrun.retention.needed_events import NeededEvents
 from nightrun.rules.access_inputs import awaited_events
@@ -35,7 +36,13 @@ _BATCH = 2000
 _GAP_SECONDS = 400 * 86400  # beyond the retention, for which a follower can be told that it has lost raises
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /events",
+    patterns="arguments",
+    check="check_raise",
+    cli=Cli("event raise", Section.START, 50, done="Event {name} is raised."),
+)
 def raise_event(call: Call, name: str, param: str | None = None, *, reason: str | None = None) -> None:
     """Raise an event. It is kept, so it also counts if no instance is running.
 
@@ -55,7 +62,7 @@ def raise_event(call: Call, name: str, param: str | None = None, *, reason: str 
         audit.add(tx, "raise", f"event {name} {param or ''}".strip())
 
 
-@operation("viewer")
+@operation("viewer", patterns="filter", cli=Cli("event list", Section.START, 60))
 def events(
     call: Call, name: str | None = None, *, before: int | None = None, limit: int = 50
 ) -> list[RaisedEvent]:
@@ -87,7 +94,7 @@ def events(
     return [views.event_view(event, zone) for event in found]
 
 
-@operation("viewer")
+@operation("viewer", route="GET /events/next", patterns="filter")
 def next_events(
     call: Call,
     name: str | None = None,
@@ -129,7 +136,7 @@ def next_events(
     return [views.event_view(event, zone) for event in found]
 
 
-@operation("viewer")
+@operation("viewer", route="GET /events/mark", patterns="no job")
 def event_mark(call: Call) -> EventMark:
     """The id of the latest event, and the time here. Whoever is to wait for an event begins with this."""
     zone = call.zone
@@ -137,7 +144,7 @@ def event_mark(call: Call) -> EventMark:
         return EventMark(last=stored.last_number(tx), time=wall_clock.local(tx.now, zone))
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("event definitions", Section.START, 70))
 def event_definitions(call: Call) -> list[DefinedEvent]:
     """List the events that job files describe. An event needs no definition to be raised.
 
@@ -158,7 +165,11 @@ def event_definitions(call: Call) -> list[DefinedEvent]:
     return defined
 
 
-@operation("operator")
+@operation(
+    "operator",
+    route="POST /events/commit",
+    cli=Cli("event commit", Section.START, 80, layout="events:committed", spellings={"ids": "--id"}),
+)
 def commit_events(
     call: Call, name: str, param: str | None = None, *, ids: Sequence[int] = (), reason: str | None = None
 ) -> int:
@@ -185,7 +196,7 @@ def commit_events(
     return count
 
 
-@operation("admin")
+@operation("admin", cli=Cli("event reorganise", Section.START, 90, layout="events:removed"))
 def reorganise_events(call: Call, *, older_than: str = "30d", reason: str | None = None) -> int:
     """Delete old events, but none that a job, a waiting run, a member or a follower has yet to see. Gives how many.
 

@@ -14,7 +14,8 @@ from nightrun.model.tree import is_under, tree_id
 from nightrun.model.tree_state import TreeJobState
 from nightrun.model.views.trees import JobGroup, JobStatistics, StopState, TreeJob
 from nightrun.operations import arguments, lookup
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import TREE_ID, find_root, find_tree
 from nightrun.operations.trees.tasks import describe
 from nightrun.store import audit, definitions, runs, tasks, trees
@@ -25,7 +26,7 @@ Order = Literal["id", "root", "status", "stop_state", "activity", "task", "insta
 _STATISTICS = {"task failure": "aborted", "finished": "finished", "killed": "killed", "stopped": "stopped"}
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("tree jobs", Section.TREES, 50, layout="trees:job_group", rows="jobs"))
 def tree_jobs(
     call: Call,
     tree: str,
@@ -67,7 +68,9 @@ def tree_jobs(
     return JobGroup(id=tree_id(found.id), description=found.description, statistics=statistics, jobs=listed)
 
 
-@operation("operator")
+@operation(
+    "operator", cli=Cli("tree stop", Section.TREES, 60, layout="trees:jobs", spellings={"jobs": "ID_OR_RUN"})
+)
 def tree_stop(call: Call, jobs: Sequence[int | str], *, reason: str | None = None) -> list[TreeJob]:
     """End jobs of a tree after the task that each has in hand.
 
@@ -81,7 +84,9 @@ def tree_stop(call: Call, jobs: Sequence[int | str], *, reason: str | None = Non
     return _act(call, "tree stop", jobs, control.stop, reason)
 
 
-@operation("operator")
+@operation(
+    "operator", cli=Cli("tree kill", Section.TREES, 70, layout="trees:jobs", spellings={"jobs": "ID_OR_RUN"})
+)
 def tree_kill(
     call: Call, jobs: Sequence[int | str], *, task: bool = False, reason: str | None = None
 ) -> list[TreeJob]:

@@ -15,7 +15,8 @@ from nightrun.model.tree_state import ActivityState, TaskState, TaskStatus
 from nightrun.model.values import clean_text
 from nightrun.model.views.trees import ErrorGroup, Task
 from nightrun.operations import arguments, views
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import activities_under, find_root, find_tree, statuses, task_filter
 from nightrun.rules.task_filter import TaskFilter
 from nightrun.store import audit, tasks, trees
@@ -31,7 +32,7 @@ class _Choice(NamedTuple):
     numbers: list[int]
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("tree tasks", Section.TREES, 80, layout="trees:tasks"))
 def tree_tasks(
     call: Call,
     tree: str,
@@ -64,7 +65,7 @@ def tree_tasks(
     return list(islice((_view(owner, each, zone) for owner, page in pages for each in page), limit))
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("tree errors", Section.TREES, 90, layout="trees:errors"))
 def tree_errors(call: Call, tree: str, activity: str | None = None, *, limit: int = 20) -> list[ErrorGroup]:
     """The tasks in error, grouped by message, the most frequent first.
 
@@ -86,7 +87,7 @@ def tree_errors(call: Call, tree: str, activity: str | None = None, *, limit: in
     return sorted(groups, key=lambda group: -group.count)[:limit]
 
 
-@operation("operator")
+@operation("operator", cli=Cli("tree reset", Section.TREES, 100, layout="trees:reset"))
 def tree_reset(
     call: Call,
     tree: str,
@@ -115,7 +116,7 @@ def tree_reset(
     return _move(call, "reset", choice, TaskStatus.NEW, reason)
 
 
-@operation("operator")
+@operation("operator", cli=Cli("tree skip", Section.TREES, 110, layout="trees:skipped"))
 def tree_skip(
     call: Call,
     tree: str,

@@ -17,8 +17,9 @@ from nightrun.model.tree_state import ActivityState, TaskStatus, TreeJobState, T
 from nightrun.model.values import clean_text
 from nightrun.model.views.trees import ActivityProgress, ActivityStatus, TreeRun, TreeSummary
 from nightrun.operations import arguments
+from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import TREE_ID, activities_under, find_root, find_tree, task_filter
 from nightrun.rules import trees as rules
 from nightrun.rules.resolving import define_leaves
@@ -28,7 +29,7 @@ from nightrun.timing import wall_clock, windows
 _PROGRAM = "nightrun:tasks"  # what lists call a tree job's step
 
 
-@operation("scheduler")
+@operation("scheduler", check="check_tree_create", cli=Cli("tree create", Section.TREES, 10))
 def tree_create(
     call: Call,
     name: str,
@@ -84,7 +85,7 @@ def _require_known(
         raise BadInput(f"Tree {tree!r} has no parameter {name!r}.{advice}")
 
 
-@operation("operator")
+@operation("operator", check="check_tree_execute", cli=Cli("tree execute", Section.TREES, 20))
 def tree_execute(
     call: Call,
     tree: str,
@@ -141,7 +142,7 @@ def tree_execute(
     return numbers
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("tree list", Section.TREES, 30))
 def tree_list(call: Call, *, before: str | None = None, limit: int = 50) -> list[TreeSummary]:
     """List tree runs, newest first.
 
@@ -160,7 +161,7 @@ def tree_list(call: Call, *, before: str | None = None, limit: int = 50) -> list
     return [TreeSummary(**_summary(each, zone)) for each in found]
 
 
-@operation("viewer")
+@operation("viewer", cli=Cli("tree show", Section.TREES, 40, rows="activities"))
 def tree_show(call: Call, tree: str) -> TreeRun:
     """A tree run's activities: how many tasks each has in each status, its rate and the time left.
 

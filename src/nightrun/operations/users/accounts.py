@@ -12,7 +12,8 @@ from nightrun.model.values import clean_text
 from nightrun.model.wildcards import covers
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.users import authentication
 from nightrun.store import audit, definitions, system
 from nightrun.store import jobs as stored_jobs
@@ -22,7 +23,7 @@ from nightrun.store.transaction import Transaction
 _MOST_PATTERNS = 100
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job", cli=Cli("whoami", Section.USERS, 110))
 def whoami(call: Call) -> Actor:
     """Your name, your role, and the jobs that you are limited to.
 
@@ -32,7 +33,7 @@ def whoami(call: Call) -> Actor:
     return call.actor
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user list", Section.USERS, 20))
 def users(call: Call) -> list[User]:
     """List the users.
 
@@ -44,7 +45,7 @@ def users(call: Call) -> list[User]:
         return [_view(user, zone) for user in stored.every(tx)]
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user add", Section.USERS, 10))
 def add_user(
     call: Call,
     name: str,
@@ -78,7 +79,7 @@ def add_user(
     return _view(user, zone)
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user set", Section.USERS, 30))
 def change_user(
     call: Call,
     name: str,
@@ -123,7 +124,7 @@ def change_user(
     return _view(user, zone)
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user lock", Section.USERS, 50, done="User {name} is locked."))
 def lock_user(call: Call, name: str, *, reason: str | None = None) -> None:
     """Keep a user out, and cancel their runs as they come to start. Active runs go on.
 
@@ -137,7 +138,7 @@ def lock_user(call: Call, name: str, *, reason: str | None = None) -> None:
     _set_locked(call, name, True, reason)
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user unlock", Section.USERS, 60, done="User {name} is unlocked."))
 def unlock_user(call: Call, name: str, *, reason: str | None = None) -> None:
     """Let a locked user in again. Their tokens count again.
 
@@ -151,7 +152,7 @@ def unlock_user(call: Call, name: str, *, reason: str | None = None) -> None:
     _set_locked(call, name, False, reason)
 
 
-@operation("admin")
+@operation("admin", cli=Cli("user remove", Section.USERS, 70, done="User {name} is removed."))
 def remove_user(call: Call, name: str, *, reason: str | None = None) -> None:
     """Remove a user and their tokens. Their jobs go on; to stop those too, lock the user instead.
 

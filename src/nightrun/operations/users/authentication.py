@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from nightrun.model.errors import BadInput, Unauthenticated
 from nightrun.model.user import Actor, TokenKind, UserRecord
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.attempts import attempts_on
 from nightrun.store import audit, users
 from nightrun.store.transaction import Transaction

@@ -4,7 +4,8 @@ from nightrun.model.errors import Forbidden, NotFound, Refused
 from nightrun.model.user import Token
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
-from nightrun.operations.operation import Call, operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.users import accounts, authentication
 from nightrun.store import audit
 from nightrun.store import users as stored
@@ -31,7 +32,7 @@ def set_password(call: Call, name: str, password: str, *, reason: str | None = N
         audit.add(tx, "user password", f"user {name}")
 
 
-@operation("viewer")
+@operation("viewer", patterns="no job")
 def change_password(call: Call, current: str, new: str, *, reason: str | None = None) -> None:
     """Change your own password, and end your browser sessions.
 
@@ -45,7 +46,7 @@ def change_password(call: Call, current: str, new: str, *, reason: str | None = 
     set_password(call, call.user, new, reason=reason)
 
 
-@operation("admin")
+@operation("admin", secret=True, cli=Cli("token create", Section.USERS, 80, layout="system:token"))
 def create_token(
     call: Call,
     user: str,
@@ -75,7 +76,7 @@ def create_token(
     return token
 
 
-@operation("admin")
+@operation("admin", cli=Cli("token list", Section.USERS, 90))
 def tokens(call: Call, user: str | None = None) -> list[Token]:
     """List the tokens, without their text.
 
@@ -100,7 +101,7 @@ def tokens(call: Call, user: str | None = None) -> list[Token]:
         ]
 
 
-@operation("admin")
+@operation("admin", cli=Cli("token revoke", Section.USERS, 100, done="Token {number} is revoked."))
 def revoke_token(call: Call, number: int, *, reason: str | None = None) -> None:
     """End a token at once.
 

@@ -8,7 +8,7 @@ from starlette.responses import Response, StreamingResponse
 from nightrun.client.local import Client
 from nightrun.model.run import OutputPart
 from nightrun.operations.access.requests import perform
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError, Refused, Unavailable
 from nightrun.model.values import clean_text
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.store import requests
 from nightrun.store.transaction import Mode, Transaction
 

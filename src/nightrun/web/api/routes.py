@@ -10,11 +10,11 @@ from starlette import routing
 from starlette.requests import Request
 from starlette.responses import Response
 
-from nightrun.client.local import Client
+from nightrun.client.local import every_operation
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.operations.access.requests import perform
-from nightrun.operations.operation import Call, Operation
+from nightrun.operations.call import Call
 from nightrun.operations.routes import PREFIX, Route
 from nightrun.web.api import downloads, openapi, waiting
 from nightrun.web.api.inputs import Inputs
@@ -24,13 +24,9 @@ from nightrun.web.errors import JSON
 from nightrun.web.gateway import Gateway
 from nightrun.web.routing import Endpoint, routes_of
 
-_BULK = ("apply_files", "check_files", "submit_many")
-_SECRET = ("create_token",)  # their answers must not be stored
-
 
 def api_routes(gateway: Gateway) -> list[routing.Route]:
-    offered = [each for each in vars(Client).values() if isinstance(each, Operation) and not each.local]
-    routes = [Route(each) for each in offered]
+    routes = [Route(each) for each in every_operation() if not each.local]
     by_path: dict[str, dict[str, Endpoint]] = defaultdict(dict)
     for route in routes:
         by_path[route.path][route.method] = _Derived(gateway, route).answer
@@ -50,7 +46,7 @@ def api_routes(gateway: Gateway) -> list[routing.Route]:
 class _Derived:
     def __init__(self, gateway: Gateway, route: Route) -> None:
         self._gateway, self._route, self._inputs = gateway, route, Inputs(route)
-        self._limit = limits.BULK_BODY_BYTES if route.operation.name in _BULK else limits.BODY_BYTES
+        self._limit = limits.BULK_BODY_BYTES if route.operation.bulk else limits.BODY_BYTES
 
     async def answer(self, request: Request) -> Response:
         gateway, route = self._gateway, self._route
@@ -64,9 +60,7 @@ class _Derived:
         else:
             task = partial(self._perform, request, body, headers)
             if route.operation.changes:
-                task = partial(
-                    once, request=request, body=body, task=task, secret=route.operation.name in _SECRET
-                )
+                task = partial(once, request=request, body=body, task=task, secret=route.operation.secret)
             content = await gateway.work(request, task, slow=has_body)
         if route.described.returns is None:
             return Response(status_code=204)

@@ -16,6 +16,7 @@ class Page(NamedTuple):
     path: str
     answer: Answer  # called in a thread
     public: bool
+    operation: Operation[..., Any] | None = None  # of a form that does nothing but ask for it
 
 
 class Pages(list[Page]):
@@ -33,7 +34,7 @@ class Pages(list[Page]):
             visit.ask(operation, **given)
             return visit.redirect(visit.back, notice.format(**given))
 
-        self.post(path)(answer)
+        self.append(Page("POST", path, answer, public=False, operation=operation))
 
     def _adding(self, method: str, path: str, public: bool) -> Callable[[Answer], Answer]:
         def add(answer: Answer) -> Answer:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from nightrun.model.errors import Forbidden, Unauthenticated
 from nightrun.model.user import Actor
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.users.authentication import by_token
 
 

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from nightrun.model import limits
 from nightrun.model.errors import NotFound, TooManyAttempts, Unauthenticated
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.web.bodies import read_body
 from nightrun.web.errors import status_of
 from nightrun.web.gateway import Gateway
@@ -28,22 +28,22 @@ from nightrun.web.pages import (
     trees,
     users,
 )
-from nightrun.web.pages.page import Page, Pages
+from nightrun.web.pages.page import Page
 from nightrun.web.pages.visit import Visit
 from nightrun.web.routing import Endpoint, routes_of
 
-_PAGES: list[Pages] = [
-    login.pages,
-    tonight.pages,
-    runs.pages,
-    run.pages,
-    job_editing.pages,
-    jobs.pages,
-    trees.pages,
-    conditions.pages,
-    records.pages,
-    users.pages,
-    settings.pages,
+PAGES: list[Page] = [
+    *login.pages,
+    *tonight.pages,
+    *runs.pages,
+    *run.pages,
+    *job_editing.pages,
+    *jobs.pages,
+    *trees.pages,
+    *conditions.pages,
+    *records.pages,
+    *users.pages,
+    *settings.pages,
 ]
 
 _POLICY = (
@@ -55,7 +55,7 @@ _PUBLIC_BODY_BYTES = 8 * limits.KIB
 
 def page_routes(gateway: Gateway) -> list[routing.Route]:
     by_path: dict[str, dict[str, Endpoint]] = defaultdict(dict)
-    for page in (page for pages in _PAGES for page in pages):
+    for page in PAGES:
         by_path[page.path][page.method] = partial(_answer, gateway, page)
     return [routing.Route("/static/{name}", static_files.answer), *routes_of(by_path)]
 

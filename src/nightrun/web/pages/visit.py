@@ -16,7 +16,8 @@ from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
 from nightrun.model.values import clean_text
 from nightrun.operations.access.requests import perform, refusal
-from nightrun.operations.operation import Call, Operation
+from nightrun.operations.call import Call
+from nightrun.operations.operation import Operation
 from nightrun.store import system
 from nightrun.timing import wall_clock
 from nightrun.web.bodies import saved_as

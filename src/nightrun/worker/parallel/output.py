@@ -13,7 +13,7 @@ from nightrun.model.parallel import DebugPoint, Detail, Parallel
 from nightrun.model.plurals import counted
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
-from nightrun.operations.operation import Call
+from nightrun.operations.call import Call
 from nightrun.operations.output import read_output
 from nightrun.rules import outcome
 from nightrun.store import output, runs, splits
