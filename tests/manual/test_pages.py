@@ -11,7 +11,7 @@ from manual_pages import DOCS, PAGES, ROOT, blocks, job_files, prose
 from nightrun.cli.main import nightrun
 from nightrun.home import find_home
 from nightrun.model.job import JobFile
-from nightrun.operations.definitions.check import check_paths
+from nightrun.operations.definitions.apply import check_paths
 
 # At the beginning of a line or a substitution, after a prompt or an operator, or as the advice of a message.
 COMMAND = re.compile(r"(?:^|\$ |\$\(|\|\| |&& |: )nightrun ((?:[^\n|&)>#]|(?<=\S)[)>#])+)", re.MULTILINE)

@@ -12,7 +12,6 @@ from web_server import token_for
 import nightrun
 from nightrun import BadInput, Refused, Unavailable
 from nightrun.cli.main import nightrun as command
-from nightrun.client import wire
 from nightrun.model.errors import Forbidden, Unauthenticated
 from nightrun.store import requests
 
@@ -53,7 +52,7 @@ def test_an_outage_after_a_lost_answer_is_not_taken_for_a_refusal(system, monkey
 
 def test_giving_up_says_that_the_change_may_be_made(system, monkeypatch):
     lose_answers(monkeypatch, 100)
-    monkeypatch.setattr(wire, "_PATIENCE", 0.01)
+    monkeypatch.setattr("nightrun.client.http._RETRY_SECONDS", 0.01)
     with pytest.raises(Unavailable, match="not known whether"):
         system.web.connect().raise_event("GO")
 
@@ -98,7 +97,7 @@ def test_a_plain_token_does_not_go_through_a_proxy(system, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "")
     client = system.web.connect()
     assert client.runs() == []
-    assert not client._wire._session().trust_env
+    assert not client._http._session().trust_env
 
 
 def test_the_command_line_needs_no_home(system, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from nightrun.checks.chains import placed
 from nightrun.checks.code import check_event_values
-from nightrun.checks.imports import Wanted
+from nightrun.checks.imports import ProgramImport
 from nightrun.checks.params import check_variant, check_written
 from nightrun.checks.programs import Installed
 from nightrun.checks.trees import check_activities
@@ -29,7 +29,9 @@ def check_programs(
         yield from (("error", f"tree {name!r}: {problem.cause}") for problem in faults + missing)
 
 
-def check_variants(in_use: Collection[Wanted], shared: JobFile, installed: Installed) -> Iterator[Symptom]:
+def check_variants(
+    in_use: Collection[ProgramImport], shared: JobFile, installed: Installed
+) -> Iterator[Symptom]:
     for program, named in shared.variants.items():
         places = {where for where, used in in_use if used == program}
         answer = installed.best({program: list(places)})[program]

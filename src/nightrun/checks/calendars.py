@@ -23,19 +23,19 @@ def settle_calendars(
     faults: list[str] = []
     warnings: list[str] = []
     for key in (key for key in given if key.kind == CALENDARS):
-        source, calendar, doubts = origins[key], given[key], list[Problem]()
+        source, calendar, uncertain_failures = origins[key], given[key], list[Problem]()
         if not (problems := check_shared(key, calendar)):
             try:
                 if calendar.ics is not None:
-                    calendar, doubts = _with_events(
+                    calendar, uncertain_failures = _with_events(
                         calendar, (home or Path(source.place).parent) / calendar.ics
                     )
                 settled[key] = calendars.settle(key.name, calendar)
-                doubts += calendars.doubts(calendar)
+                uncertain_failures += calendars.doubts(calendar)
             except BadInput as error:
                 problems = [Problem(("ics",), str(error))]
         faults += map(source.locate, under(key.path, problems))
-        warnings += map(source.locate, under(key.path, doubts))
+        warnings += map(source.locate, under(key.path, uncertain_failures))
     refuse_all(faults)
     return settled, warnings
 
@@ -45,8 +45,8 @@ def _with_events(calendar: Calendar, path: Path) -> tuple[Calendar, list[Problem
     names, left_out = read_ics(path)
     events = {day.isoformat(): title for day, title in names.items()} | calendar.events
     years = calendar.years or f"{min(names).year}..{max(names).year}"
-    doubts = []
+    uncertain_failures = []
     if left_out:
         cause = f"events that fill no whole day close none, such as {left_out[0]!r}. List their days under 'closed'."
-        doubts.append(Problem(("ics",), cause))
-    return structs.replace(calendar, ics=None, events=events, years=years), doubts
+        uncertain_failures.append(Problem(("ics",), cause))
+    return structs.replace(calendar, ics=None, events=events, years=years), uncertain_failures

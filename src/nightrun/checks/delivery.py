@@ -22,7 +22,7 @@ def check_delivery(job: Job) -> Iterator[Problem]:
         return
     for index, recipient in enumerate(job.recipients):
         yield from under(("recipients", index), _recipient(recipient))
-    for path, name in _told(job):
+    for path, name in _notified(job):
         if "://" in name:
             cause = "a URL cannot stand here. Put it under [contacts] in nightrun.toml, and name the contact."
             yield Problem(path, cause)
@@ -56,12 +56,12 @@ def unreachable_parts(job: Job, settings: Settings) -> Iterator[Problem]:
     for index, recipient in enumerate(job.recipients):
         if recipient.email and (cause := unmailable(recipient.email, settings.mail)):
             yield Problem(("recipients", index, "email"), cause)
-    for path, name in _told(job):
+    for path, name in _notified(job):
         if cause := unreachable(name, settings.mail, settings.contacts):
             yield Problem(path, cause)
 
 
-def _told(job: Job) -> Iterator[tuple[KeyPath, str]]:
+def _notified(job: Job) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(job.notify, list):
         yield from ((("notify", index), name) for index, name in enumerate(job.notify))
     elif job.notify:

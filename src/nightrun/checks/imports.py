@@ -21,28 +21,28 @@ from nightrun.rules.masking import MASK, Secrets
 from nightrun.rules.templates.inspecting import is_templated, reads
 
 # What a variable holds if only a run can tell. Empty text would mean a default, or the root of a path.
-_STAND_IN = "unknown"
+_PLACEHOLDER = "unknown"
 # Hundreds of jobs may share a module that is slow to import. Past both, those that set the same names share an answer.
 _SAMPLES, _SAMPLE_SECONDS = 3, 5.0
 
 
-class Surroundings(NamedTuple):
+class ImportContext(NamedTuple):
     python: str | None = None
     env: tuple[tuple[str, str | Secret], ...] = ()
     cwd: str | None = None
     guessed: tuple[str, ...] = ()  # the parts that a run may have otherwise
 
 
-Wanted = tuple[Surroundings, str]  # and a program
+ProgramImport = tuple[ImportContext, str]  # and a program
 
-NO_JOB = Surroundings(guessed=("a job's env",))
+NO_JOB = ImportContext(guessed=("a job's env",))
 
 
-class Doubt(str):
+class UncertainFailure(str):
     """Why an import failed that lacked something which a run has. The run's may well succeed."""
 
 
-def surroundings(definition: Definition, step: Step) -> Surroundings:
+def import_context(definition: Definition, step: Step) -> ImportContext:
     job = definition.job
     written: dict[str, Any] = {f"env {name}": value for name, value in (job.env | step.env).items()}
     if (cwd := step.cwd or job.cwd) and not (step.host or job.host):
@@ -55,12 +55,12 @@ def surroundings(definition: Definition, step: Step) -> Surroundings:
             if is_templated(value):
                 is_own = place == "cwd" or place.removeprefix("env ") in step.env
                 text = trial_text(value, definition.vars, of_step if is_own else of_job)
-                written[place] = _STAND_IN if text is None else text
+                written[place] = _PLACEHOLDER if text is None else text
                 if text is None or reads(("date", "due", "params"), value):
                     guessed.append(place)
     cwd = written.pop("cwd", None)
     env = sorted((place.removeprefix("env "), value) for place, value in written.items())
-    return Surroundings(job.python, tuple(env), cwd, tuple(guessed))
+    return ImportContext(job.python, tuple(env), cwd, tuple(guessed))
 
 
 def _previewed(params: dict[str, Any], definition: Definition, below: dict[str, Any]) -> dict[str, Any]:
@@ -69,12 +69,12 @@ def _previewed(params: dict[str, Any], definition: Definition, below: dict[str, 
     return {}
 
 
-def import_programs(home: Path, wanted: Iterable[Wanted]) -> dict[Wanted, Signature | str]:
+def import_programs(home: Path, wanted: Iterable[ProgramImport]) -> dict[ProgramImport, Signature | str]:
     """Each one's signature, or why it cannot be loaded. Starts one interpreter for each `python`."""
-    names: dict[str | None, dict[Surroundings, list[str]]] = defaultdict(lambda: defaultdict(list))
+    names: dict[str | None, dict[ImportContext, list[str]]] = defaultdict(lambda: defaultdict(list))
     for where, program in wanted:
         names[where.python][where].append(program)
-    answers: dict[Wanted, Signature | str] = {}
+    answers: dict[ProgramImport, Signature | str] = {}
     for python, groups in names.items():
         samples: dict[tuple[str, ...], _Samples] = defaultdict(_Samples)
         with closing(Inspector(home, python and os.path.expanduser(python))) as inspector:
@@ -91,7 +91,7 @@ def import_programs(home: Path, wanted: Iterable[Wanted]) -> dict[Wanted, Signat
 
 
 def best_answer(answers: Iterable[Signature | str]) -> Signature | str:
-    return max(answers, key=lambda each: (isinstance(each, Signature), isinstance(each, Doubt)))
+    return max(answers, key=lambda each: (isinstance(each, Signature), isinstance(each, UncertainFailure)))
 
 
 class _Samples:
@@ -110,13 +110,13 @@ class _Samples:
         return len(self.answers) >= _SAMPLES and self._seconds > _SAMPLE_SECONDS
 
 
-def _import(inspector: Inspector, home: Path, where: Surroundings, programs: list[str]) -> Answers:
+def _import(inspector: Inspector, home: Path, where: ImportContext, programs: list[str]) -> Answers:
     env, secrets, guessed = {}, [], list(where.guessed)
     for name, value in where.env:
         try:
             env[name] = read_secret(name, value, home) if isinstance(value, Secret) else value
         except BadInput:  # it may be there for the instance alone
-            env[name] = _STAND_IN
+            env[name] = _PLACEHOLDER
             guessed.append(f"the secret {name}")
         else:
             secrets += [env[name]] if isinstance(value, Secret) else []
@@ -128,7 +128,7 @@ def _import(inspector: Inspector, home: Path, where: Surroundings, programs: lis
     for program, found in answers.items():
         answer = answers[program] = _masked(found, secrets) if secrets else found
         if guessed and isinstance(found, ModuleFault):
-            answers[program] = Doubt(
+            answers[program] = UncertainFailure(
                 f"{str(answer).rstrip('.')}. Only a run has the right value of {', '.join(guessed)}, "
                 "so it may work there. Its parameters are not checked."
             )

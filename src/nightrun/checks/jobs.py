@@ -12,7 +12,7 @@ from nightrun.checks.delivery import check_delivery
 from nightrun.checks.names import check_member_name, check_name, check_target, unstorable_text
 from nightrun.checks.parallel import check_parallel
 from nightrun.checks.starts import check_start
-from nightrun.checks.steps import KINDS, NOT_FOR_PROGRAMS, blank_text, check_step, check_surroundings, given
+from nightrun.checks.steps import KINDS, NOT_FOR_PROGRAMS, blank_text, check_environment, check_step, given
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Job
@@ -51,7 +51,7 @@ def _by_itself(job: Job, zone: str) -> Iterator[Problem]:
         yield from _schedule(job, zone)
     if job.members:
         yield from check_chain(job)
-        yield from check_surroundings(job)
+        yield from check_environment(job)
     else:
         for path, step in job.placed_steps:
             yield from under(path, check_step(step))
@@ -75,7 +75,7 @@ def _keys_beside_steps(job: Job) -> Iterator[Problem]:
         return
     for key in given(job, (*KINDS, *_NOT_INHERITED)):
         yield Problem((key,), f"{key!r} cannot stand beside 'steps'. Move it into a step.")
-    yield from check_surroundings(job)
+    yield from check_environment(job)
     if job.os_user is not None and any(step.program for step in job.steps):
         cause = f"'os_user' cannot serve a 'program' step: {NOT_FOR_PROGRAMS['os_user']}."
         yield Problem(("os_user",), f"{cause} Move it to the 'run' and 'shell' steps.")

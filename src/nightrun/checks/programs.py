@@ -12,12 +12,12 @@ from msgspec import structs
 from nightrun.checks.delivery import unreachable_parts
 from nightrun.checks.imports import (
     NO_JOB,
-    Doubt,
-    Surroundings,
-    Wanted,
+    ImportContext,
+    ProgramImport,
+    UncertainFailure,
     best_answer,
+    import_context,
     import_programs,
-    surroundings,
 )
 from nightrun.checks.parallel import unknown_source
 from nightrun.home import Home
@@ -35,10 +35,10 @@ from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import is_templated
 
 
-def programs_of(whole: Definition) -> list[Wanted]:
+def programs_of(whole: Definition) -> list[ProgramImport]:
     """Each with what its import has."""
     return [
-        (surroundings(own, step), program)
+        (import_context(own, step), program)
         for job in jobs_with_steps(whole.job)
         for own in [whole if job is whole.job else structs.replace(whole, job=job)]
         for step in job.all_steps
@@ -46,19 +46,19 @@ def programs_of(whole: Definition) -> list[Wanted]:
     ]
 
 
-def places_by_program(applied: JobFile) -> dict[str, list[Surroundings]]:
+def places_by_program(applied: JobFile) -> dict[str, list[ImportContext]]:
     """Where the applied jobs and trees import each program."""
     work = [as_applied(job, applied.vars) for job in applied.jobs.values()]
     work += [
         own for name, tree in applied.trees.items() for _, own in define_leaves(name, tree, applied, "UTC")
     ]
-    places: dict[str, list[Surroundings]] = {}
+    places: dict[str, list[ImportContext]] = {}
     for where, program in dict.fromkeys(each for own in work for each in programs_of(own)):
         places.setdefault(program, []).append(where)
     return places
 
 
-def places_of(program: str, places: Mapping[str, list[Surroundings]]) -> list[Surroundings]:
+def places_of(program: str, places: Mapping[str, list[ImportContext]]) -> list[ImportContext]:
     """One that nothing runs yet is imported as the others of its module are."""
     module = program.partition(":")[0] + ":"
     return places.get(program) or [
@@ -95,25 +95,25 @@ class Installed:
         self._sources = list(home.settings.sources) if home else []
         self._workstations = with_local(home.settings.workstations if home else {})
         self._settings = home.settings if home and home.delivers else None
-        self._answers: dict[Wanted, Signature | str] = {}
+        self._answers: dict[ProgramImport, Signature | str] = {}
 
-    def inspect(self, wanted: Iterable[Wanted]) -> None:
+    def inspect(self, wanted: Iterable[ProgramImport]) -> None:
         """Ask for many programs ahead, with one start of each interpreter."""
         if new := [each for each in wanted if each not in self._answers]:
             self._answers |= import_programs(self.folder, new)
 
-    def forget(self, wanted: Iterable[Wanted]) -> None:
+    def forget(self, wanted: Iterable[ProgramImport]) -> None:
         for each in wanted:
             self._answers.pop(each, None)
 
-    def answer(self, where: Surroundings | None, program: str) -> Signature | str:
+    def answer(self, where: ImportContext | None, program: str) -> Signature | str:
         """The program's signature, or why it cannot be loaded. None is for one that no job runs."""
         wanted = where or NO_JOB, program
         while (answer := self._answers.get(wanted)) is None:  # another thread may forget it
             self.inspect([wanted])
         return answer
 
-    def best(self, places: Mapping[str, Sequence[Surroundings]]) -> dict[str, Signature | str]:
+    def best(self, places: Mapping[str, Sequence[ImportContext]]) -> dict[str, Signature | str]:
         """For programs that several jobs run, or none: each one's signature, if it loads in any of its places."""
         self.inspect((each[0] if each else NO_JOB, program) for program, each in places.items())
         answers = {
@@ -132,20 +132,22 @@ class Installed:
         answers = [(program, self.answer(where, program)) for where, program in programs_of(work)]
         return {program: answer for program, answer in answers if isinstance(answer, Signature)}
 
-    def doubts(self, definition: Definition) -> Iterator[Problem]:
+    def uncertain_failures(self, definition: Definition) -> Iterator[Problem]:
         """The imports that fail here, but need not in a run."""
-        return (each for each in self._not_loaded(definition) if isinstance(each.cause, Doubt))
+        return (each for each in self._not_loaded(definition) if isinstance(each.cause, UncertainFailure))
 
     def missing(self, definition: Definition) -> Iterator[Problem]:
         job = definition.job
-        yield from (each for each in self._not_loaded(definition) if not isinstance(each.cause, Doubt))
+        yield from (
+            each for each in self._not_loaded(definition) if not isinstance(each.cause, UncertainFailure)
+        )
         for path, step in job.placed_steps:
             for place, rows in _row_sources(definition, step):
                 if rows.source and (cause := unknown_source(rows.source, self._sources)):
                     yield Problem((*path, *place, "source"), cause)
             if not (step.program or step.host or job.host):
                 key, executable = _executable(definition, step)
-                if executable and (cause := self._absence(executable, job, step)):
+                if executable and (cause := self._why_missing(executable, job, step)):
                     yield Problem((*path, key), cause)
 
     def lacks_workstation(self, job: Job) -> Iterator[Problem]:
@@ -167,10 +169,10 @@ class Installed:
         self.inspect(programs_of(definition))
         for path, step in definition.job.placed_steps:
             for place, program in _named(definition, step):
-                if isinstance(answer := self.answer(surroundings(definition, step), program), str):
+                if isinstance(answer := self.answer(import_context(definition, step), program), str):
                     yield Problem((*path, *place), answer)
 
-    def _absence(self, name: str, job: Job, step: Step) -> str | None:
+    def _why_missing(self, name: str, job: Job, step: Step) -> str | None:
         search = (job.env | step.env).get("PATH", os.environ.get("PATH", os.defpath))
         # Only the run can tell what a secret or a template gives, and what another user may see.
         if (

@@ -6,7 +6,7 @@ from nightrun.checks.calendars import settle_calendars
 from nightrun.checks.chains import Placed, check_place, placed
 from nightrun.checks.code import check_follows
 from nightrun.checks.cycles import cycles, lock_cycle
-from nightrun.checks.imports import NO_JOB, Doubt, Surroundings
+from nightrun.checks.imports import NO_JOB, ImportContext, UncertainFailure
 from nightrun.checks.jobs import check_job
 from nightrun.checks.modes import check_timetable
 from nightrun.checks.names import check_job_name
@@ -15,7 +15,7 @@ from nightrun.checks.programs import Installed, as_applied, programs_of
 from nightrun.checks.references import check_references
 from nightrun.checks.shared import check_shared
 from nightrun.checks.templates import check_templates, variant_scope
-from nightrun.checks.trees import check_activities, doubts_of
+from nightrun.checks.trees import activity_warnings, check_activities
 from nightrun.checks.unfilled import check_unfilled, find_template
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
@@ -73,7 +73,7 @@ class Review:
         refuse_all(self._faults)
 
     def _check(self, saved: Parts) -> None:
-        sound = [key for key in self.given if key.kind == CALENDARS or self._is_sound(key)]
+        sound = [key for key in self.given if key.kind == CALENDARS or self._is_valid(key)]
         modes = {
             name: each for name, each in self._content.modes.items() if Key(MODES, name) not in self._broken
         }
@@ -85,7 +85,7 @@ class Review:
             self._refuse_to_remove_what_is_used(parts.join(saved | self.given))
         jobs = {key: self._parts[key] for key in sound if key.kind == JOBS}
         variants = {key: str(key.path[1]) for key in sound if key.kind == VARIANTS}
-        users: dict[str, list[tuple[Surroundings, Job]]] = {program: [] for program in variants.values()}
+        users: dict[str, list[tuple[ImportContext, Job]]] = {program: [] for program in variants.values()}
         every = self._content.jobs if users else {}
         sound_jobs = (job for name, job in every.items() if Key(JOBS, name) not in self._broken)
         for job in (each for whole in sound_jobs for each in jobs_with_steps(whole)):
@@ -104,7 +104,7 @@ class Review:
             faults, missing = check_activities(*tree)
             if self._passes(key, faults):
                 self._missing(key, missing, elsewhere=False)
-                self.warnings += self._located(key, doubts_of(*tree))
+                self.warnings += self._located(key, activity_warnings(*tree))
         self._check_cycles()
 
     def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
@@ -118,7 +118,7 @@ class Review:
         staying = [key for key in self._parts if changed and key not in self.given]
         return {key: min(used) for key in staying if (used := changed & uses(key, saved[key], before))}
 
-    def _is_sound(self, key: Key) -> bool:
+    def _is_valid(self, key: Key) -> bool:
         value = self._parts[key]
         if key.kind != JOBS:
             problems = list(check_shared(key, value))
@@ -146,7 +146,7 @@ class Review:
             cause = f"these jobs wait for each other in a cycle: {' -> '.join(ring)}. Remove one 'after'."
             self._passes(Key(JOBS, ring[0]), [Problem(("start", "after"), cause)])
 
-    def _check_variant(self, key: Key, users: Sequence[tuple[Surroundings, Job]]) -> None:
+    def _check_variant(self, key: Key, users: Sequence[tuple[ImportContext, Job]]) -> None:
         """`users` are the jobs that run its program; one that can load it with each Python is enough."""
         params, variables = self._parts[key], self._content.vars
         if not self._passes(key, variant_scope(variables).param_problems(params)):
@@ -158,7 +158,9 @@ class Review:
                 {str(key.path[1]): [each for each in places if each.python == python]}
             ).values()
             if isinstance(answer, str):
-                self._missing(key, [Problem((), answer)], elsewhere=elsewhere or isinstance(answer, Doubt))
+                self._missing(
+                    key, [Problem((), answer)], elsewhere=elsewhere or isinstance(answer, UncertainFailure)
+                )
             else:
                 self._passes(key, check_variant(answer, params, variables))
 
@@ -187,7 +189,7 @@ class Review:
             self._missing(
                 key, map(each.located, self._installed.missing(own)), elsewhere=bool(own.job.target)
             )
-            self.warnings += self._located(key, map(each.located, self._installed.doubts(own)))
+            self.warnings += self._located(key, map(each.located, self._installed.uncertain_failures(own)))
             self._passes(key, map(each.located, check_written(each, self._installed.signatures(own))))
 
     def _missing(self, key: Key, problems: Iterable[Problem], *, elsewhere: bool) -> None:

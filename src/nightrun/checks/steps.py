@@ -26,7 +26,7 @@ _HOST = re.compile(r"(ssh://)?(\w[\w.-]*@)*(\w[\w.-]*(:\d+)?|[0-9a-fA-F]*:[0-9a-
 
 
 def check_step(step: Step) -> Iterator[Problem]:
-    for check in (_one_kind, _program, _run, _shell, _companions, _return_codes, check_surroundings):
+    for check in (_one_kind, _program, _run, _shell, _companions, _return_codes, check_environment):
         yield from check(step)
     yield from blank_text(step, ("name", "shell"))
 
@@ -48,7 +48,7 @@ def is_program_name(name: str) -> bool:
     return not module.endswith(".py") and all(part.isidentifier() for part in (*module.split("."), function))
 
 
-def check_surroundings(step: Step) -> Iterator[Problem]:
+def check_environment(step: Step) -> Iterator[Problem]:
     """The keys that a job hands down to its steps."""
     for name, value in step.env.items():
         if not _ENV_NAME.fullmatch(name):

@@ -13,7 +13,7 @@ from nightrun.checks.parallel import check_row_source
 from nightrun.checks.params import check_written
 from nightrun.checks.programs import Installed, programs_of
 from nightrun.checks.references import check_references
-from nightrun.checks.steps import check_step, check_surroundings
+from nightrun.checks.steps import check_environment, check_step
 from nightrun.checks.templates import Scope, check_templates, row_source_problems
 from nightrun.model import limits
 from nightrun.model.errors import Problem, attempt, did_you_mean, under
@@ -71,7 +71,7 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
         elif activity.activities and key not in _FOR_BRANCHES:
             yield Problem((key,), f"{key!r} cannot stand beside 'activities'. Move it into one of them.")
     if activity.activities:
-        yield from check_surroundings(activity)
+        yield from check_environment(activity)
     elif activity.tasks is None:
         yield Problem((), "an activity needs 'tasks', such as {csv: tables.csv}, or 'activities' of its own.")
     else:
@@ -125,9 +125,11 @@ def check_activities(
     return faults, missing
 
 
-def doubts_of(name: str, tree: Tree, shared: JobFile, installed: Installed, zone: str) -> Iterator[Problem]:
+def activity_warnings(
+    name: str, tree: Tree, shared: JobFile, installed: Installed, zone: str
+) -> Iterator[Problem]:
     for leaf, definition in define_leaves(name, tree, shared, zone):
-        yield from _located(leaf, installed.doubts(definition))
+        yield from _located(leaf, installed.uncertain_failures(definition))
 
 
 def _fields(definition: Definition) -> set[str]:

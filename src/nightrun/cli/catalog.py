@@ -5,7 +5,7 @@ SECTIONS = {
         "demo": "cli.commands.demo:demo",
         "init": "cli.commands.home:init",
         "serve": "cli.commands.home:serve",
-        "service": "cli.commands.service:service",
+        "service": "cli.commands.home:service",
         "run": "cli.commands.foreground:run",
     },
     "Define jobs": {

@@ -1,16 +1,19 @@
-"""What all commands share: --home and --url, help with examples, and the way to an operation."""
+"""What all commands share: --home and --url, help with examples, completion, and the way to an operation."""
 
 import os
 import re
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from nightrun.cli.completion import offer_values
+from nightrun.model.errors import NightrunError
 from nightrun.operations.call import Call, open_call
 from nightrun.operations.described import read_help
 from nightrun.operations.operation import Cli, Operation, P, Performer, R
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _HOME, _URL, _CALL, _REMOTE = "nightrun.home", "nightrun.url", "nightrun.call", "nightrun.remote"
 
@@ -28,7 +31,7 @@ class Command(click.Command):
         settings["short_help"] = re.split(r"(?<=\.) ", text.summary)[0]
         super().__init__(name, help=prose, **settings)
         for param in self.params:
-            offer_values(param)
+            _offer_values(param)
             if isinstance(param, click.Option) and not param.help:
                 param.help = text.parameters.get(param.name or "")
         self.params += [
@@ -116,3 +119,30 @@ def load(name: str) -> Any:
     """From "module:function". Functions are named as text, so that only the chosen command's modules are imported."""
     module, _, function = name.partition(":")
     return getattr(import_module(f"nightrun.{module}"), function)
+
+
+def _offer_values(param: click.Parameter) -> None:
+    """What a shell completes, beyond the commands, options and choices that click knows."""
+    if param.type is not click.STRING or param.nargs != 1:
+        return
+    if param.name in ("job", "run", "pattern"):
+        param.type = _JobName()
+    elif param.name == "file":
+        param.type = click.Path(readable=False)
+
+
+class _JobName(click.types.StringParamType):
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        from nightrun.operations.definitions.jobs import jobs
+
+        try:
+            with ctx:
+                # A server that is away would hold the prompt up for as long as the client tries again.
+                found = [] if named_url() else ask(jobs)
+        except NightrunError:
+            return []
+        return [CompletionItem(job.name) for job in found if job.name.startswith(incomplete)]

@@ -21,7 +21,7 @@ def live_runs(*, tell_changes: bool = False) -> Iterator[Callable[[Sequence[Run]
         if draw:
             yield lambda runs: draw(layout_runs.runs(runs) if runs else ())
         else:
-            yield _teller() if tell_changes else lambda runs: None
+            yield _change_printer() if tell_changes else lambda runs: None
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def live_lines() -> Iterator[Callable[[Iterable[str]], None] | None]:
         yield draw
 
 
-def _teller() -> Callable[[Sequence[Run]], None]:
+def _change_printer() -> Callable[[Sequence[Run]], None]:
     told: dict[int, str] = {}
 
     def tell(runs: Sequence[Run]) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from nightrun.cli.command import ask, has_url_option, named_home
-from nightrun.client.workstations import Link
+from nightrun.client.workstations import WorkstationConnection
 from nightrun.home import Home, find_home
 from nightrun.model.sap_options import LOCAL
 from nightrun.model.workstation import Workstation
@@ -13,7 +13,7 @@ from nightrun.operations.workstations import workstation_of
 from nightrun.store.opening import open_home
 
 
-class Asked:
+class System:
     """The system that any command asks: the home, or the server of --url or $NIGHTRUN_URL."""
 
     settings = Workstation()
@@ -22,19 +22,23 @@ class Asked:
         return ask(operation, *args, **kwargs)
 
 
-class AskedWorkstation(Asked):
+class WorkstationSystem(System):
     """$NIGHTRUN_URL plays no part here."""
 
-    def __init__(self, home: Home, name: str, *, prompt: bool = False) -> None:
+    def __init__(self, home: Home, name: str, *, fail_fast: bool = False) -> None:
         self.settings = workstation_of(home, name)
-        self._way = Call(open_home(home), home) if name == LOCAL else Link(home, name, prompt=prompt)
-        closing = self._way.database if isinstance(self._way, Call) else self._way
+        self._connection = (
+            Call(open_home(home), home)
+            if name == LOCAL
+            else WorkstationConnection(home, name, fail_fast=fail_fast)
+        )
+        closing = self._connection.database if isinstance(self._connection, Call) else self._connection
         click.get_current_context().call_on_close(closing.close)
 
     def ask(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if isinstance(self._way, Call):
-            return operation(self._way, *args, **kwargs)
-        with self._way.client() as client:
+        if isinstance(self._connection, Call):
+            return operation(self._connection, *args, **kwargs)
+        with self._connection.client() as client:
             return client._perform(operation, *args, **kwargs)
 
 
@@ -48,5 +52,5 @@ def refuse_url() -> None:
         raise click.UsageError("The command names its system itself, so it takes no --url.")
 
 
-def named_workstation(name: str, *, prompt: bool = False) -> Asked:
-    return AskedWorkstation(home_with_workstations(), name, prompt=prompt)
+def named_workstation(name: str, *, fail_fast: bool = False) -> System:
+    return WorkstationSystem(home_with_workstations(), name, fail_fast=fail_fast)

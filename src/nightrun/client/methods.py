@@ -4,7 +4,6 @@ import nightrun.operations.backfill
 import nightrun.operations.config
 import nightrun.operations.control
 import nightrun.operations.definitions.apply
-import nightrun.operations.definitions.check
 import nightrun.operations.definitions.details
 import nightrun.operations.definitions.edit
 import nightrun.operations.definitions.jobs
@@ -51,9 +50,9 @@ class Methods:
     release = nightrun.operations.control.release
     apply = nightrun.operations.definitions.apply.apply
     apply_files = nightrun.operations.definitions.apply.apply_files
+    check = nightrun.operations.definitions.apply.check
     check_files = nightrun.operations.definitions.apply.check_files
     set_var = nightrun.operations.definitions.apply.set_var
-    check = nightrun.operations.definitions.check.check
     job_parameters = nightrun.operations.definitions.details.job_parameters
     job_show = nightrun.operations.definitions.details.job_show
     names = nightrun.operations.definitions.details.names

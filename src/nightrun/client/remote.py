@@ -11,8 +11,8 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
+from nightrun.client.http import HttpSession
 from nightrun.client.local import Client
-from nightrun.client.wire import Wire
 from nightrun.model import limits
 from nightrun.model.errors import Refused, Unavailable
 from nightrun.model.values import require_near_limit, to_json
@@ -28,12 +28,12 @@ class RemoteClient(Client):
         token: str | None,
         ca_file: str | os.PathLike[str] | None = None,
         *,
-        prompt: bool = False,
+        fail_fast: bool = False,
     ) -> None:
-        self._wire = Wire(url, token, ca_file, prompt=prompt)
+        self._http = HttpSession(url, token, ca_file, fail_fast=fail_fast)
 
     def close(self) -> None:
-        self._wire.close()
+        self._http.close()
 
     def _perform(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         route, signature = _known(operation)
@@ -71,11 +71,11 @@ class RemoteClient(Client):
         if route.method == "GET":
             query = {name: _in_query(value) for name, value in rest.items() if value is not None}
             path += "?" * bool(query) + urlencode(query, doseq=True, errors="replace")
-            answer = self._wire.ask("GET", path, changes=False)
+            answer = self._http.ask("GET", path, changes=False)
         else:
             require_near_limit(rest, "The request", limits.BULK_BODY_BYTES)
             body = to_json(rest, "The request", sys.maxsize).encode()  # the server knows its limits
-            answer = self._wire.ask(route.method, path, changes=route.operation.changes, content=body)
+            answer = self._http.ask(route.method, path, changes=route.operation.changes, content=body)
         try:
             return msgspec.json.decode(answer or b"null", type=route.described.returns)
         except ValueError as error:

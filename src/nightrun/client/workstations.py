@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from nightrun.client.local import Client
 
 
-class Link:
-    """The way to another system. After an error it connects anew, so a token file may be put right."""
+class WorkstationConnection:
+    """The connection to another system. After an error it connects anew, so a token file may be put right."""
 
-    def __init__(self, home: Home, name: str, *, prompt: bool = False) -> None:
-        """A `prompt` one gives up soon, for a caller that tries again by itself."""
-        self._home, self._name, self._prompt = home, name, prompt
+    def __init__(self, home: Home, name: str, *, fail_fast: bool = False) -> None:
+        """With `fail_fast` it gives up soon, for a caller that tries again by itself."""
+        self._home, self._name, self._prompt = home, name, fail_fast
         self._client: Client | None = None
         self._token = ""
 
@@ -31,7 +31,9 @@ class Link:
             if not self._client:
                 self._token = token_of(self._home, self._name)
                 ca_file = workstation.ca_file and self._home.path / workstation.ca_file
-                self._client = RemoteClient(workstation.url or "", self._token, ca_file, prompt=self._prompt)
+                self._client = RemoteClient(
+                    workstation.url or "", self._token, ca_file, fail_fast=self._prompt
+                )
             yield self._client
         except NightrunError as error:
             self.close()

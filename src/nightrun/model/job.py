@@ -178,3 +178,11 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     def is_job(self) -> bool:
         """An applied job itself, not a member of one."""
         return self.saved and "/" not in self.name
+
+
+class Edit(NamedTuple):
+    """A change to one definition that comes from no file."""
+
+    key: Key
+    version: str | None  # of the definition that it was made from
+    removes: bool = False

@@ -9,7 +9,7 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.new_runs import params_checker
 from nightrun.operations.operation import operation
-from nightrun.operations.start import refuse_overlap, set_going
+from nightrun.operations.start import audit_and_advance, refuse_overlap
 from nightrun.rules import past_times
 from nightrun.store import definitions
 
@@ -56,5 +56,5 @@ def backfill(
             run.params, run.alone, run.target = arguments.params_json(given), alone, where or run.target
             run.by_hand, run.due, run.date = True, due, day.isoformat()
             run.no_deliver = no_deliver
-            numbers.append(set_going(tx, create.by_hand(tx, run, copy), "backfill"))
+            numbers.append(audit_and_advance(tx, create.by_hand(tx, run, copy), "backfill"))
     return numbers

@@ -110,7 +110,7 @@ def approve(call: Call, run: RunName, *, reason: str | None = None) -> Run:
         found = lookup.find_started(tx, run)
         action = approvals.grant(tx, found)
         change = partial(_kill, call) if action == "kill" else control.withdraw
-        return views.run_view(_carry_out(tx, action, found, change), zone)
+        return views.run_view(_change_and_audit(tx, action, found, change), zone)
 
 
 def _kill(call: Call, tx: Transaction, chosen: Sequence[RunState]) -> None:
@@ -174,12 +174,12 @@ def _act(
     with call.write(reason) as tx:
         run = find(tx, name)
         if not approvals.is_needed(tx, run, action):
-            return views.run_view(_carry_out(tx, action, run, change), zone)
+            return views.run_view(_change_and_audit(tx, action, run, change), zone)
         pending = approvals.ask(tx, run, action)
     raise pending
 
 
-def _carry_out(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
+def _change_and_audit(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
     change(tx, [run])
     audit.add(tx, action, run)
     (run,) = runs.load(tx, [run.id])

@@ -23,7 +23,7 @@ _STUCK = (Stage.HELD, Stage.FAILED)
 
 
 @operation(
-    "viewer", patterns="lookup", cli=Cli("deliveries", Section.DELIVERIES, 10, layout="deliveries:deliveries")
+    "viewer", patterns="lookup", cli=Cli("deliveries", Section.DELIVERIES, 10, layout="runs:deliveries")
 )
 def deliveries(
     call: Call,
@@ -56,7 +56,7 @@ def deliveries(
 @operation(
     "operator",
     patterns="lookup",
-    cli=Cli("resend", Section.DELIVERIES, 20, layout="deliveries:deliveries", spellings={"ids": "ID"}),
+    cli=Cli("resend", Section.DELIVERIES, 20, layout="runs:deliveries", spellings={"ids": "ID"}),
 )
 def resend(
     call: Call,
@@ -102,7 +102,7 @@ def resend(
 @operation(
     "operator",
     patterns="lookup",
-    cli=Cli("discard", Section.DELIVERIES, 30, layout="deliveries:deliveries", spellings={"ids": "ID"}),
+    cli=Cli("discard", Section.DELIVERIES, 30, layout="runs:deliveries", spellings={"ids": "ID"}),
 )
 def discard(
     call: Call,

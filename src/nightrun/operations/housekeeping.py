@@ -52,14 +52,14 @@ def delete_runs(call: Call, *, older_than: str | None = None, reason: str | None
             for start in range(0, len(numbers), BATCH):
                 batch = numbers[start : start + BATCH]
                 with _short_write(call, reason) as tx:
-                    if _is_taken_up(tx, batch, newest):
+                    if _is_in_use_again(tx, batch, newest):
                         break
                     deleting.runs(tx, batch)
                 deleted += len(batch)
                 for table in BULKY:
                     _delete_bulky(call, table, batch, None, reason)
     _delete_definitions(call, reason)
-    return _noted(call, deleted, "runs", reason)
+    return _audited(call, deleted, "runs", reason)
 
 
 @operation("admin")
@@ -90,7 +90,7 @@ def delete_output(
         if stream == "spool":
             owners |= _delete_bulky(call, "attachments", numbers, stream, reason)
         emptied += len(owners)
-    return _noted(call, emptied, f"{stream}s", reason)
+    return _audited(call, emptied, f"{stream}s", reason)
 
 
 @operation(
@@ -142,7 +142,7 @@ def delete_tasks(call: Call, *, older_than: str | None = None, reason: str | Non
     with call.read() as tx:
         gone = list(deleting.activities_gone(tx))
     deleted = sum(_repeat(call, partial(remove_last, activity=each, limit=BATCH), reason) for each in gone)
-    return _noted(call, deleted, "tasks", reason)
+    return _audited(call, deleted, "tasks", reason)
 
 
 @operation("admin")
@@ -154,7 +154,7 @@ def delete_deliveries(call: Call, *, older_than: str | None = None, reason: str 
         reason: Why, for the audit trail.
     """
     before = _cutoff(call, older_than)
-    return _noted(
+    return _audited(
         call, _repeat(call, partial(deleting.deliveries, before=before), reason), "deliveries", reason
     )
 
@@ -173,7 +173,7 @@ def forget_files(call: Call, *, reason: str | None = None) -> int:
         with call.read() as tx:
             page = deleting.old_files(tx, after)
         if not page:
-            return _noted(call, forgotten, "records of files", reason)
+            return _audited(call, forgotten, "records of files", reason)
         after, gone = page[-1][0], [digest for digest, note in page if is_gone(note)]
         with _short_write(call, reason) as tx:
             deleting.files(tx, gone)
@@ -189,7 +189,7 @@ def delete_audit(call: Call, *, older_than: str, reason: str | None = None) -> i
         reason: Why, for the audit trail.
     """
     deleted = _repeat(call, partial(deleting.audit, before=_cutoff(call, older_than)), reason)
-    return _noted(call, deleted, "audit entries", reason)
+    return _audited(call, deleted, "audit entries", reason)
 
 
 @operation("admin")
@@ -203,7 +203,7 @@ def delete_figures(call: Call, *, older_than: str, reason: str | None = None) ->
     before = max(0.0, _cutoff(call, older_than))
     day = wall_clock.local(before, call.zone).date().isoformat()
     deleted = _repeat(call, partial(deleting.figures, day=day, hour=before), reason)
-    return _noted(call, deleted, "figures", reason) if reason else deleted
+    return _audited(call, deleted, "figures", reason) if reason else deleted
 
 
 @operation("admin")
@@ -225,7 +225,7 @@ def check_spool(call: Call, *, reason: str | None = None) -> SpoolCheck:
             if not last:
                 break
             stray |= _delete_bulky(call, table, gone, None, reason)
-    return SpoolCheck(damaged=damaged, stray=_noted(call, len(stray), "outputs without a run", reason))
+    return SpoolCheck(damaged=damaged, stray=_audited(call, len(stray), "outputs without a run", reason))
 
 
 def _expired(call: Call, older_than: str | None) -> Iterator[tuple[list[list[int]], int]]:
@@ -252,7 +252,7 @@ def _packed(families: Sequence[list[int]]) -> list[list[int]]:
     return packs
 
 
-def _is_taken_up(tx: Transaction, numbers: Sequence[int], newest: int) -> bool:
+def _is_in_use_again(tx: Transaction, numbers: Sequence[int], newest: int) -> bool:
     """Whether one was restarted, waited for or sent again since they were found. Then they wait for the next time."""
     return bool(expiry.in_use(tx, numbers)) or any(other > newest for _, other in expiry.ties(tx, numbers))
 
@@ -326,7 +326,7 @@ def _short_write(call: Call, reason: str | None) -> Iterator[Transaction]:
     space.keep_up(call.database)
 
 
-def _noted(call: Call, count: int, things: str, reason: str | None) -> int:
+def _audited(call: Call, count: int, things: str, reason: str | None) -> int:
     """How every deletion ends."""
     if count or reason:
         with _short_write(call, reason) as tx:

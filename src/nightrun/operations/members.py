@@ -34,7 +34,7 @@ class _Tree:
             own = children.of(self._tx, tries)
             parts = {part.run: part for part in splits.planned_by(self._tx, tries)} if own else {}
             found, after = {each.id: each for each in _standing(own, parts)}, {}
-        shown = {run.id for run in sorted(found.values(), key=_is_dull)[: self._room]}
+        shown = {run.id for run in sorted(found.values(), key=_is_unremarkable)[: self._room]}
         self._room -= len(shown)
         self.left_out += len(found) - len(shown)
         return [
@@ -60,5 +60,5 @@ def _standing(own: list[RunState], parts: dict[int, splits.Part]) -> list[RunSta
     return list(found.values())
 
 
-def _is_dull(run: RunState) -> bool:
+def _is_unremarkable(run: RunState) -> bool:
     return run.status != Status.ACTIVE and (run.reason not in FAILURES or run.reason == Reason.PREDECESSOR)

@@ -9,7 +9,7 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import operation
-from nightrun.operations.polling import looks
+from nightrun.operations.polling import polls
 from nightrun.store import output, output_notes
 
 _PIECES = 8
@@ -29,7 +29,7 @@ def read_output(
     """
     if stream not in ("log", "spool") or not 0 <= position < arguments.PAST_NUMBERS:
         raise BadInput("The stream is 'log' or 'spool', and the position is 0 or one that a read gave.")
-    for _ in looks(timeout):
+    for _ in polls(timeout):
         with call.read() as tx:
             found = lookup.find(tx, run)
             pieces = output.read(tx, found.id, stream, position, _PIECES)

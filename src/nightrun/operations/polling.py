@@ -1,4 +1,4 @@
-"""When an operation that waits looks again."""
+"""When an operation that waits polls again."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nightrun.operations import arguments
 
 
-def looks(timeout: float | None) -> Iterator[None]:
+def polls(timeout: float | None) -> Iterator[None]:
     """Yields at once, then at growing intervals, so that an end is seen within a tenth of the time waited."""
     arguments.timeout(timeout)
     began = time.monotonic()

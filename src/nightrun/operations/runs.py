@@ -13,7 +13,7 @@ from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.operations.polling import looks
+from nightrun.operations.polling import polls
 from nightrun.store import audit, definitions, history, output, search, splits
 from nightrun.store import runs as stored
 
@@ -162,7 +162,7 @@ def wait(call: Call, run: RunName, *, timeout: float | None = None) -> Run:
         nightrun wait 812 --timeout 600
     """
     zone = call.zone
-    for _ in looks(timeout):
+    for _ in polls(timeout):
         with call.read() as tx:
             found = lookup.find(tx, run)
         if found.ended is not None:

@@ -74,7 +74,7 @@ def start(
         run.by_hand, run.no_deliver = True, no_deliver
         if day:
             run.due, run.date = past_times.due_on(copy.definition, day, tx.now), day.isoformat()
-        return set_going(tx, create.by_hand(tx, run, copy), "start")
+        return audit_and_advance(tx, create.by_hand(tx, run, copy), "start")
 
 
 @operation(
@@ -98,7 +98,7 @@ def repeat(call: Call, run: RunName, *, reason: str | None = None) -> int:
     _check_again(call, old, copy, {})
     with call.write(reason) as tx:
         refuse_overlap(tx, copy)
-        return set_going(tx, restarts.repeat(tx, old, copy), "repeat", old)
+        return audit_and_advance(tx, restarts.repeat(tx, old, copy), "repeat", old)
 
 
 @operation(
@@ -159,7 +159,7 @@ def restart(
             kept += keep_splits(tx, old, copy.definition, given, {*records, *afresh})
         refuse_overlap(tx, copy)
         number = restarts.restart(tx, old, copy, arguments.params_json(given), records, skips=skips)
-        set_going(tx, number, "restart", old)
+        audit_and_advance(tx, number, "restart", old)
     return Restarted(id=number, kept=kept, difference=_difference(before, copy.definition))
 
 
@@ -189,7 +189,7 @@ def refuse_overlap(tx: Transaction, copy: Copy) -> None:
         )
 
 
-def set_going(tx: Transaction, number: int, action: str, old: RunState | None = None) -> int:
+def audit_and_advance(tx: Transaction, number: int, action: str, old: RunState | None = None) -> int:
     (run,) = runs.load(tx, [number])
     audit.add(tx, action, run)
     if old:

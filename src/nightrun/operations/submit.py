@@ -41,7 +41,7 @@ class _Work(NamedTuple):
     check: Callable[[dict[str, Any]], None]
 
 
-class _Terms(Struct):
+class _StartOptions(Struct):
     """When the work is to start, and how it is known."""
 
     at: Moment | None
@@ -130,7 +130,7 @@ def submit(
         timeout=timeout,
         retry=Retry(times=retry) if retry else None,
     )
-    terms = _Terms(at, after, event, event_param, [] if key is None else [key], reason)
+    terms = _StartOptions(at, after, event, event_param, [] if key is None else [key], reason)
     return _submit(call, _work(call, name, job), [params], terms)[0]
 
 
@@ -169,7 +169,9 @@ def submit_many(
         retry=Retry(times=retry) if retry else None,
     )
     keys = [] if key is None else [f"{key}#{place}" for place in range(1, len(sets) + 1)]
-    return _submit(call, _work(call, name, job), sets, _Terms(at, after, event, event_param, keys, reason))
+    return _submit(
+        call, _work(call, name, job), sets, _StartOptions(at, after, event, event_param, keys, reason)
+    )
 
 
 def _name_of(program: Program | None) -> str | None:
@@ -209,7 +211,9 @@ def _default_name(job: Job) -> str:
     return "run" if not name or name.isdigit() or not name.isprintable() else name[: limits.NAME_LENGTH]
 
 
-def _submit(call: Call, work: _Work, sets: Sequence[Mapping[str, Any] | None], terms: _Terms) -> list[int]:
+def _submit(
+    call: Call, work: _Work, sets: Sequence[Mapping[str, Any] | None], terms: _StartOptions
+) -> list[int]:
     params = _checked(work, sets)
     if terms.event is not None or terms.event_param is not None:
         check_event(terms.event or "", terms.event_param)
@@ -259,7 +263,7 @@ def _checked(work: _Work, sets: Sequence[Mapping[str, Any] | None]) -> list[str]
     return params
 
 
-def _create(tx: Transaction, like: RunState, params: list[str], terms: _Terms) -> list[int]:
+def _create(tx: Transaction, like: RunState, params: list[str], terms: _StartOptions) -> list[int]:
     after = [terms.after] if isinstance(terms.after, int | str) else terms.after or []
     needs: list[Need] = [(run, "finished") for run in lookup.find_all(tx, after)]
     if like.parent and needs:

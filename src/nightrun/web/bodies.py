@@ -9,17 +9,14 @@ from starlette.requests import ClientDisconnect, Request
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
-from nightrun.web import auth
 from nightrun.web.errors import TooLarge
-from nightrun.web.gateway import Gateway, Identify
+from nightrun.web.gateway import Gateway, Identify, actor_of
 
 _SMALL = 16 * limits.KIB  # the server has taken so much in anyway
 _SECONDS = 120
 
 
-async def read_body(
-    gateway: Gateway, request: Request, limit: int, identify: Identify = auth.actor_of
-) -> bytes:
+async def read_body(gateway: Gateway, request: Request, limit: int, identify: Identify = actor_of) -> bytes:
     """Nothing of any size is read, or refused for its size, before the sender is known."""
     declared = request.headers.get("content-length")
     if declared is None or int(declared) > _SMALL:

@@ -8,18 +8,29 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from nightrun.home import Home
+from nightrun.model.errors import Unauthenticated
 from nightrun.model.user import Actor
 from nightrun.operations.access.requests import perform
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Operation
+from nightrun.operations.users.authentication import by_token
 from nightrun.store.database import Database
-from nightrun.web import auth
 from nightrun.web.waiters import Waiters
 
 T = TypeVar("T")
 Identify = Callable[[Call, Request], Actor] | None  # None for logging in, which is the system's own work
 
 _THREADS = 16
+
+
+def actor_of(call: Call, request: Request) -> Actor:
+    """It asks the database every time, so that a revoked token or a locked user stops at once."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated(
+            "Send a token, as 'Authorization: Bearer TOKEN'. To make one: nightrun token create USER"
+        )
+    return by_token(call, token.strip())
 
 
 class Gateway:
@@ -36,14 +47,14 @@ class Gateway:
         task: Callable[[Call], T],
         *,
         slow: bool = False,
-        identify: Identify = auth.actor_of,
+        identify: Identify = actor_of,
     ) -> asyncio.Future[T]:
         """Authenticate, then do the task. Both take one trip to a thread, which costs more than either."""
         return asyncio.get_running_loop().run_in_executor(
             self._threads[slow], self._work, request, task, identify
         )
 
-    async def admit(self, request: Request, identify: Identify = auth.actor_of) -> None:
+    async def admit(self, request: Request, identify: Identify = actor_of) -> None:
         """Only authenticate."""
         await self.work(request, lambda _: None, identify=identify)
 

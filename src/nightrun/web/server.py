@@ -27,7 +27,7 @@ log = logging.getLogger("nightrun")
 
 _HEAD_SECONDS = 30
 _LONG_HEAD = f"The URL and headers are longer than {limits.HEAD_BYTES:,} bytes."
-_PATIENCE = 20  # for the database; a caller hears of an outage before a proxy gives up
+_DATABASE_TIMEOUT = 20  # for the database; a caller hears of an outage before a proxy gives up
 
 
 class _Protocol(HttpToolsProtocol):
@@ -135,7 +135,7 @@ def serve(home: Home, listener: socket.socket) -> int:
     """Gives the exit code."""
     with server_log(form=home.settings.log_format):
         try:
-            database = open_home(home, patience=_PATIENCE)
+            database = open_home(home, patience=_DATABASE_TIMEOUT)
             server = make_server(database, home)
             _offer_setup(database, home, listener)
         except NightrunError as error:

@@ -9,7 +9,7 @@ from nightrun.store import marks
 from nightrun.store.database import Database
 from nightrun.store.marks import Topic
 
-_LOOK_SECONDS = 0.025
+_POLL_SECONDS = 0.025
 _REST = 10  # times as long as a look took, so that very many waiters cannot take the processor
 
 
@@ -31,7 +31,7 @@ class Waiters:
         waiter = _Waiter(topic, seen, asyncio.get_running_loop().create_future())
         self._waiting.add(waiter)
         if not self._looking or self._looking.done():
-            self._looking = asyncio.create_task(self._look_while_needed())
+            self._looking = asyncio.create_task(self._poll_while_needed())
         try:
             return await asyncio.wait_for(waiter.woken, seconds)
         except TimeoutError:
@@ -39,12 +39,12 @@ class Waiters:
         finally:
             self._waiting.remove(waiter)
 
-    async def _look_while_needed(self) -> None:
-        loop, pause = asyncio.get_running_loop(), _LOOK_SECONDS
+    async def _poll_while_needed(self) -> None:
+        loop, pause = asyncio.get_running_loop(), _POLL_SECONDS
         while waiters := list(self._waiting):
             try:
                 found, took = await loop.run_in_executor(self._thread, self._look, waiters)
-                pause = max(_LOOK_SECONDS, took * _REST)
+                pause = max(_POLL_SECONDS, took * _REST)
             except Exception:
                 # Each waiter asks for itself, and so its caller hears of the cause.
                 found, pause = None, 1

@@ -9,7 +9,7 @@ from nightrun.model.errors import BadInput
 from nightrun.model.job import Job, JobFile
 from nightrun.model.step import Step
 from nightrun.operations.call import Call
-from nightrun.operations.definitions.check import check, check_paths
+from nightrun.operations.definitions.apply import check, check_paths
 from nightrun.operations.new_runs import params_checker, submission
 from nightrun.rules.resolving import define
 

@@ -6,7 +6,7 @@ import pytest
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
-from nightrun.operations.definitions.check import check
+from nightrun.operations.definitions.apply import check
 from nightrun.operations.start import start
 
 CHAIN = """

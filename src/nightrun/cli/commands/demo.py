@@ -74,7 +74,7 @@ def demo(keep: str | None, serve: bool) -> None:
             folder = _unused(keep)
         home = create_home(folder)
         _play(home, serve)
-    first = _way_to_the_command()
+    first = _path_advice()
     if keep is not None:
         first += [f"unset {name}" for name in overrides] + [f"cd {shlex.quote(str(home.path))}"]
     suggestions = _WITH_NOTHING_KEPT if keep is None else _IN_THE_HOME
@@ -126,7 +126,7 @@ def _serve(home: Home, client: Client, instance: Instance) -> None:
         instance.run()
 
 
-def _way_to_the_command() -> list[str]:
+def _path_advice() -> list[str]:
     """After `make demo`, the command is in a virtualenv that is not on the PATH."""
     folder = Path(sys.executable).parent
     if shutil.which("nightrun") or not (folder / "nightrun").exists():

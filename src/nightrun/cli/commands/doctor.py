@@ -13,7 +13,7 @@ from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section
 from nightrun.store.opening import open_home
 
-_PATIENCE = 10
+_DATABASE_TIMEOUT = 10
 
 
 @click.command(
@@ -38,7 +38,7 @@ def doctor(send_test: bool, as_json: bool, as_csv: bool) -> None:
     check = "settings"
     try:
         home, check = find_home(named_home()), "database"
-        with closing(open_home(home, patience=_PATIENCE)) as database:
+        with closing(open_home(home, patience=_DATABASE_TIMEOUT)) as database:
             found = examination.doctor(Call(database, home), send_test=send_test)
     except NightrunError as error:
         found = [Diagnosis(check=check, status="error", text=line) for line in str(error).splitlines()]

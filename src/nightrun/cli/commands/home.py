@@ -1,7 +1,8 @@
-"""The commands that make a home and serve it."""
+"""The commands that make a home and serve it, by hand or under systemd."""
 
 import os
 import shlex
+import sys
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from msgspec import structs
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
-from nightrun.home import create_home, find_home
+from nightrun.cli.options import json_option
+from nightrun.home import STATE_FOLDER, VARIABLES_FILE, create_home, find_home
 from nightrun.model.errors import BadInput
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section
@@ -110,3 +112,34 @@ def serve(
         with closing(open_home(home)) as database:
             linked_home.note_served(database.instance_folder, instance.name, home)
         instance.run()
+
+
+@click.command(cls=Command, cli=Cli("service", Section.SET_UP, 40), local=True, params=[json_option()])
+@click.option("--user", "of_user", is_flag=True)
+@click.argument("options", metavar="[-- OPTION...]", nargs=-1)
+def service(of_user: bool, options: tuple[str, ...], as_json: bool) -> None:
+    """Print a systemd unit that serves this home as its owner, with the present PATH.
+
+    Parameters:
+        of_user: A unit for `systemctl --user`.
+        options: Options for `nightrun serve`.
+
+    Example:
+        nightrun service -- --name app01 | sudo tee /etc/systemd/system/nightrun.service
+    """
+    from nightrun.formats.systemd_unit import write_unit
+
+    home = find_home(named_home())
+    serve.make_context("nightrun serve", list(options))  # refuses what it would refuse at the start
+    command = [sys.executable, "-P", "-m", "nightrun", "serve", "--home", str(home.path), *options]
+    owned = home.state if home.state.exists() else home.path
+    try:
+        owner = owned.owner()
+    except KeyError:
+        owner = str(owned.stat().st_uid)
+    variables = home.path / STATE_FOLDER / VARIABLES_FILE
+    path = os.environ.get("PATH", os.defpath)
+    unit = write_unit(command, path, str(variables), None if of_user else owner)
+    (results.print_json if as_json else results.print_plain)(unit)
+    if os.environ.get("NIGHTRUN_DATABASE"):
+        terminal.note(f"$NIGHTRUN_DATABASE is not in the unit. Set it in {variables}.")

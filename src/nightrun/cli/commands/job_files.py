@@ -27,10 +27,10 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     Example:
         nightrun check jobs.yaml
     """
-    from nightrun.operations.definitions import check as checking
+    from nightrun.operations.definitions import apply
 
     has_system = named_url() or _home()
-    checked = ask(checking.check, paths) if has_system else checking.check_paths(paths, None, JobFile())
+    checked = ask(apply.check, paths) if has_system else apply.check_paths(paths, None, JobFile())
     if as_json:
         results.print_json(checked)
     else:

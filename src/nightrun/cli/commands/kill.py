@@ -14,7 +14,7 @@ from nightrun.operations import control, runs, why
 from nightrun.operations.operation import Operation
 from nightrun.timing import durations
 
-_PATIENCE_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced
+_EXTRA_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced
 
 
 def _waiting(operation: Operation[..., Run]) -> Any:
@@ -31,7 +31,7 @@ def _waiting(operation: Operation[..., Run]) -> Any:
 def _ended(run: Run) -> Run:
     settings = Settings() if named_url() else find_home(named_home()).settings
     try:
-        return ask(runs.wait, run.id, timeout=durations.seconds(settings.kill_grace) + _PATIENCE_SECONDS)
+        return ask(runs.wait, run.id, timeout=durations.seconds(settings.kill_grace) + _EXTRA_SECONDS)
     except TimeoutError:
         state = " ".join(each.sentence for each in ask(why.why, run.id).causes)
     except Unavailable as error:

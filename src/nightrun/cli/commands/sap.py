@@ -9,8 +9,8 @@ import click
 
 from nightrun.cli import terminal
 from nightrun.cli.command import Command
-from nightrun.cli.layouts import events as layout_events
-from nightrun.cli.workstations import Asked, AskedWorkstation, home_with_workstations, refuse_url
+from nightrun.cli.layouts import system as layout_system
+from nightrun.cli.workstations import System, WorkstationSystem, home_with_workstations, refuse_url
 from nightrun.home import SETTINGS_FILE, find_home
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError
@@ -60,10 +60,10 @@ def sapevt(words: tuple[str, ...], params: tuple[str, ...], trace: bool, reason:
     terminal.show([outcome])
 
 
-def _system(place: dict[str, str]) -> tuple[Asked, str]:
+def _system(place: dict[str, str]) -> tuple[System, str]:
     """With the words that say where."""
     if not place:
-        return Asked(), ""
+        return System(), ""
     profile = Path(place.pop("pf")) if "pf" in place else None
     if profile and profile.name == SETTINGS_FILE:
         refuse_url()
@@ -71,13 +71,13 @@ def _system(place: dict[str, str]) -> tuple[Asked, str]:
             raise BadInput(f"$NIGHTRUN_DATABASE would take the place of the database of {profile}. Unset it.")
         home = find_home(profile.parent)
         if not place:
-            return AskedWorkstation(home, LOCAL), f" in {home.path}"
+            return WorkstationSystem(home, LOCAL), f" in {home.path}"
     else:
         if profile:
             place = sap_systems.with_profile(place, str(profile), read_text(profile, limits.PROFILE_BYTES))
         home = home_with_workstations()
     name = sap_systems.choose(with_local(home.settings.workstations), place.get("name"), place.get("nr"))
-    return AskedWorkstation(home, name), f" on {name}"
+    return WorkstationSystem(home, name), f" on {name}"
 
 
 def _trace(words: Sequence[str], outcome: str) -> None:
@@ -115,6 +115,6 @@ def r3batch(task: str, workstation: str, words: tuple[str, ...], reason: str | N
         raise BadInput('The only subtask is CE. End the command with: -- " -t CE -evtid NAME"')
     event, home = dependency_of(options), home_with_workstations()
     spelled = [each for each in with_local(home.settings.workstations) if each.upper() == workstation.upper()]
-    system = AskedWorkstation(home, spelled[0] if len(spelled) == 1 else workstation)
+    system = WorkstationSystem(home, spelled[0] if len(spelled) == 1 else workstation)
     count = system.ask(raises.commit_events, event.name, event.param, reason=reason)
-    terminal.show(layout_events.committed(count))
+    terminal.show(layout_system.committed(count))

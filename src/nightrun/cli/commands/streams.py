@@ -13,7 +13,7 @@ from nightrun.model.errors import BadInput
 from nightrun.operations.operation import Cli, Operation, P, R, Section
 
 
-class _Asking(Client):
+class _CommandClient(Client):
     """A client whose operations go the way of all commands."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ def spool(run: str, follow: bool, pdf: Path | None, as_json: bool) -> None:
         return
     if follow or as_json:
         raise click.UsageError("--pdf goes with neither --follow nor --json.")
-    data = _Asking().spool_pdf(run)
+    data = _CommandClient().spool_pdf(run)
     try:
         pdf.write_bytes(data)
     except OSError as error:
@@ -80,11 +80,11 @@ def file(run: str, name: str, as_json: bool) -> None:
     Example:
         nightrun file billing invoices.csv > invoices.csv
     """
-    _write(_Asking().stream_file(run, name), as_json)
+    _write(_CommandClient().stream_file(run, name), as_json)
 
 
 def _copy(run: str, stream: Literal["log", "spool"], follow: bool, as_json: bool) -> None:
-    _write(_Asking().stream(run, stream, follow=follow), as_json)
+    _write(_CommandClient().stream(run, stream, follow=follow), as_json)
 
 
 def _write(pieces: Iterator[bytes], as_json: bool) -> None:

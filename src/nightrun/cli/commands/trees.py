@@ -15,7 +15,7 @@ from nightrun.model.tree import is_under
 from nightrun.model.tree_state import TaskStatus
 from nightrun.model.views.trees import ActivityProgress, TreeJob
 from nightrun.operations import runs
-from nightrun.operations.polling import looks
+from nightrun.operations.polling import polls
 from nightrun.operations.trees import tree_runs
 from nightrun.operations.trees.job_group import tree_jobs
 from nightrun.operations.trees.tasks import tree_errors, tree_tasks
@@ -45,7 +45,7 @@ def _execute(_: Perform, as_json: bool, wait: bool, **typed: Any) -> None:
             results.print_json([ask(runs.get, number) for number in numbers])
         else:
             terminal.show(layout_trees.tree(ask(tree_runs.tree_show, typed["tree"])), err=True)
-        _exit_unless_sound(typed["tree"], jobs, jobs[0].root)
+        _exit_if_failed(typed["tree"], jobs, jobs[0].root)
 
 
 def _show(_: Perform, as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
@@ -60,7 +60,7 @@ def _show(_: Perform, as_json: bool, as_csv: bool, wait: bool, tree: str) -> Non
     else:
         terminal.show(layout_trees.tree(state))
     if wait:
-        _exit_unless_sound(tree, jobs, "")
+        _exit_if_failed(tree, jobs, "")
 
 
 def _tasks(perform: Perform, **typed: Any) -> None:
@@ -73,7 +73,7 @@ def _tasks(perform: Perform, **typed: Any) -> None:
 def _follow(tree: str, numbers: Collection[int]) -> list[TreeJob]:
     """Until these jobs have ended, or all jobs of the tree wait for an activity that none works on."""
     with live.live_lines() as draw:
-        for _ in looks(None):
+        for _ in polls(None):
             every = ask(tree_jobs, tree).jobs
             own = [job for job in every if job.id in numbers]
             if all(job.stop_state for job in own) or all(job.stop_state or job.waits_for for job in every):
@@ -84,7 +84,7 @@ def _follow(tree: str, numbers: Collection[int]) -> list[TreeJob]:
     return own
 
 
-def _exit_unless_sound(tree: str, jobs: list[TreeJob], root: str) -> None:
+def _exit_if_failed(tree: str, jobs: list[TreeJob], root: str) -> None:
     failed = [job for job in jobs if job.stop_state not in ("finished", "stopped")]
     if failed:
         terminal.show(["", *layout_trees.jobs(failed)], err=True)

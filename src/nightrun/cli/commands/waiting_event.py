@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from nightrun.cli import results, terminal
-from nightrun.cli.workstations import Asked, named_workstation
+from nightrun.cli.workstations import System, named_workstation
 from nightrun.model.errors import BadInput, Unavailable
 from nightrun.model.event import check_event
 from nightrun.model.printable import printable
@@ -40,14 +40,14 @@ def wait_for_event(
             raises.next_events, wanted.name, wanted.param, after=mark.last, limit=1, timeout=left()
         )
 
-    while not (found := found or _through_outages(next_one, left)):
+    while not (found := found or _retrying(next_one, left)):
         if not left():
             raise TimeoutError(
                 f"The event {wanted.name} was not raised within {durations.spell(timeout or 0)}."
             )
     raised = found[0]
     if commit or wanted.commit or system.settings.commits:
-        _through_outages(lambda: system.ask(raises.commit_events, raised.name, ids=[raised.id]), left)
+        _retrying(lambda: system.ask(raises.commit_events, raised.name, ids=[raised.id]), left)
         raised.state = raised.state and "committed"
     if as_json:
         results.print_json(raised)
@@ -58,22 +58,22 @@ def wait_for_event(
         )
 
 
-def _read(text: str, param: str | None) -> tuple[Asked, Dependency]:
+def _read(text: str, param: str | None) -> tuple[System, Dependency]:
     if '::"' not in text and not text.lstrip().startswith("-"):
         if param == "":
             raise BadInput("--event-param is empty. Leave it out to wait for any parameter.")
         check_event(text, param)
-        return Asked(), Dependency(text, param, commit=False)
+        return System(), Dependency(text, param, commit=False)
     if param is not None:
         raise BadInput("Beside -evtid, give the parameter as -evtpar, not as --event-param.")
     try:
         name, wanted = (None, read_dependency(text)) if text.lstrip().startswith("-") else read_follows(text)
     except BadInput as error:
         raise BadInput(f"--event: {error}") from None
-    return named_workstation(name, prompt=True) if name else Asked(), wanted
+    return named_workstation(name, fail_fast=True) if name else System(), wanted
 
 
-def _through_outages(ask: Callable[[], R], left: Callable[[], float]) -> R:
+def _retrying(ask: Callable[[], R], left: Callable[[], float]) -> R:
     has_told = False
     while True:
         try:

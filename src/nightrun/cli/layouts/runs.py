@@ -1,15 +1,15 @@
-"""How runs look: the list, one run in full, and a run's state in a sentence."""
+"""How runs look: the list, one run in full, its state in a sentence, and its deliveries."""
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
 
 from nightrun.cli import terminal
-from nightrun.cli.layouts import deliveries as layout_deliveries
 from nightrun.model.blocker import Why
 from nightrun.model.plurals import counted
 from nightrun.model.printable import printable
 from nightrun.model.run import Member, Run, RunDetail, Status, StepState, SubJobDetail
 from nightrun.model.sizes import spell_size
+from nightrun.model.views.deliveries import Delivery
 from nightrun.timing import durations
 
 _NOTE_LENGTH = 200
@@ -89,7 +89,7 @@ def detail(run: RunDetail) -> Iterator[str]:
         yield from terminal.table(heading, _tree(run, run.members, ""), cut=True)
     if run.members_left_out:
         yield f"And {run.members_left_out:,} more. To list them: nightrun runs --parent {run.id}"
-    yield from layout_deliveries.of_run(run)
+    yield from _deliveries_of(run)
     if run.dump:
         yield from ["", "Dump", *terminal.lines(run.dump, "  ")]
     if run.history:
@@ -167,3 +167,34 @@ def _note(run: Run) -> str:
     result = "(a large result)" if "result" in run.left_out else run.result
     text = terminal.spell(run.message or result).partition("\n")[0]
     return f"{_progress(run)} {text if len(text) <= _NOTE_LENGTH else text[:_NOTE_LENGTH] + '...'}".strip()
+
+
+def deliveries(found: Sequence[Delivery]) -> Iterator[str]:
+    if not found:
+        yield "There are none."
+        return
+    rows = [
+        (
+            each.id,
+            each.run,
+            each.kind,
+            each.status,
+            each.ended or each.next_try,
+            each.to,
+            _delivery_note(each),
+        )
+        for each in found
+    ]
+    yield from terminal.table(["DELIVERY", "RUN", "KIND", "STATUS", "WHEN", "TO", "NOTE"], rows)
+
+
+def _deliveries_of(run: RunDetail) -> Iterator[str]:
+    if run.deliveries:
+        yield from ["", *deliveries(run.deliveries)]
+    if sum(run.delivery_counts.values()) > len(run.deliveries):
+        counts = ", ".join(f"{count:,} {status}" for status, count in sorted(run.delivery_counts.items()))
+        yield f"In all {counts}. To list them: nightrun deliveries --run {run.id}"
+
+
+def _delivery_note(delivery: Delivery) -> str | None:
+    return delivery.error or delivery.subject

@@ -1,8 +1,9 @@
-"""How the system's status looks."""
+"""How the system's status looks, and what the commands that look after it say."""
 
 from collections.abc import Iterator
 
 from nightrun.cli import terminal
+from nightrun.model.plurals import counted
 from nightrun.model.sizes import spell_size
 from nightrun.model.views.system import (
     DeletedOutput,
@@ -83,3 +84,11 @@ def instance_state(instance: InstanceState) -> Iterator[str]:
 
 def token(text: str) -> list[str]:
     return [text]
+
+
+def committed(count: int) -> list[str]:
+    return [f"Committed {counted(count, 'raise', 'raises')}."]
+
+
+def removed(count: int) -> list[str]:
+    return [f"Deleted {counted(count, 'event', 'events')}."]

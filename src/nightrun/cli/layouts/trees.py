@@ -13,7 +13,7 @@ _JOB_HEADERS = [
     *("RUN", "JOB", "ROOT", "STATUS", "STOP STATE", "FLAGS", "INSTANCE", "PID"),
     *("RELEASED", "USER", "TASK", "DESCRIPTION"),
 ]
-_SAID = 200  # characters of one task in a list
+_TASK_LENGTH = 200  # characters of one task in a list
 _ONLY_ERRORS = " Without --status, only tasks in error are chosen."
 
 
@@ -80,7 +80,15 @@ def _task(task: Task) -> list[object]:
     last_line = (task.output or "").strip().rpartition("\n")[2]
     duration = None if task.duration is None else spell(task.duration)
     said = task.message or terminal.spell(task.result) or last_line
-    return [task.activity, task.number, task.status, task.run, duration, task.description, said[:_SAID]]
+    return [
+        task.activity,
+        task.number,
+        task.status,
+        task.run,
+        duration,
+        task.description,
+        said[:_TASK_LENGTH],
+    ]
 
 
 def errors(groups: Sequence[ErrorGroup]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
-from nightrun.client.workstations import Link
+from nightrun.client.workstations import WorkstationConnection
 from nightrun.home import Home
 from nightrun.instance.duties.watching import DORMANT, Duty
 from nightrun.lifecycle import following
@@ -37,7 +37,7 @@ class Following:
     def __init__(self, database: Database, home: Home, instance: str, wake: Callable[[], None]) -> None:
         self._database, self._home, self._instance, self._wake = database, home, instance, wake
         self._told: dict[str, tuple[object, float]] = {}  # by workstation: which waits, and when
-        self._links: list[Link] = []
+        self._links: list[WorkstationConnection] = []
 
     def duties(self) -> Iterator[Duty]:
         yield Duty("Following this system's events", _INTERVAL, self._look_here)
@@ -50,7 +50,7 @@ class Following:
 
     def _duties_for(self, name: str) -> Iterator[Duty]:
         """Two, so that a token that may not commit still brings the events."""
-        reading, writing = (Link(self._home, name, prompt=True) for _ in range(2))
+        reading, writing = (WorkstationConnection(self._home, name, fail_fast=True) for _ in range(2))
         self._links += [reading, writing]
         yield Duty(f"Following {name}", _BETWEEN_POLLS, lambda: self._poll(name, reading), blocks=True)
         yield Duty(f"Committing on {name}", _INTERVAL, lambda: self._commit(name, writing), blocks=True)
@@ -74,7 +74,7 @@ class Following:
 
         yield Client(Call(self._database, self._home))
 
-    def _poll(self, name: str, link: Link) -> object:
+    def _poll(self, name: str, link: WorkstationConnection) -> object:
         try:
             return None if self._fetch(name, link.client, _POLL) else DORMANT
         except Exception:
@@ -136,7 +136,7 @@ class Following:
             log.error("Job %s has missed raises, which %s deleted before they were fetched.", job, name)
         self._set_fault(watched, None)
 
-    def _commit(self, name: str, link: Link) -> object:
+    def _commit(self, name: str, link: WorkstationConnection) -> object:
         with self._database.transaction("read") as tx:
             owed = watches.owed_commits(tx, name, _COMMITS)
             if not (owed or name in watches.workstations(tx)):

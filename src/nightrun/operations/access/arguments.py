@@ -22,7 +22,7 @@ from nightrun.rules.access_inputs import awaited_events, steering, tree_steers
 from nightrun.store import definitions, history, jobs, runs
 from nightrun.store.transaction import Transaction
 
-_STEERS = "can choose a command or an option in {!r}, so only an admin may give it."
+_CHOOSES_A_COMMAND = "can choose a command or an option in {!r}, so only an admin may give it."
 
 
 def check_submit(call: Call, given: Mapping[str, Any]) -> None:
@@ -56,7 +56,7 @@ def check_start(call: Call, given: Mapping[str, Any]) -> None:
             raise Forbidden("Only an admin may give parameters or a target here. Leave them out.")
     for each in (definition, *around):
         for name in steering(each).among(list(given.get("params") or ())):
-            raise Forbidden(f"The parameter {name!r} {_STEERS.format(each.name)}")
+            raise Forbidden(f"The parameter {name!r} {_CHOOSES_A_COMMAND.format(each.name)}")
     if given.get("target"):
         _check_move(call, Key(JOBS, definition.name), definition.job)
 
@@ -67,7 +67,7 @@ def check_tree_create(call: Call, given: Mapping[str, Any]) -> None:
     with call.read() as tx:
         shared = shared_definitions(tx)
     if (tree := shared.trees.get(given["name"])) and tree_steers(tree, shared.variants):
-        raise Forbidden(f"A parameter {_STEERS.format(given['name'])}")
+        raise Forbidden(f"A parameter {_CHOOSES_A_COMMAND.format(given['name'])}")
 
 
 def check_tree_execute(call: Call, given: Mapping[str, Any]) -> None:
@@ -99,7 +99,7 @@ def check_raise(call: Call, given: Mapping[str, Any]) -> None:
         )
     for definition, takes_any in waiters:
         if param and takes_any and steering(definition).event:
-            raise Forbidden(f"The event's parameter {_STEERS.format(definition.name)}")
+            raise Forbidden(f"The event's parameter {_CHOOSES_A_COMMAND.format(definition.name)}")
 
 
 def _waiters(tx: Transaction, name: str, param: str | None) -> list[tuple[Definition, bool]]:

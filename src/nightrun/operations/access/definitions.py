@@ -44,7 +44,7 @@ def require_rights(call: Call, sources: Sequence[Source], saved: Parts, prunable
     shared, content = {key for key in touched if key.kind != JOBS or key not in given}, parts.join(saved)
     reaches = _reached(actor, is_offered, saved, shared)
     new_jobs = {key for key in given if key.kind == JOBS and key not in saved}
-    if new_jobs and _a_name_steers(content):
+    if new_jobs and _job_name_chooses_command(content):
         steered = "what an admin's job executes, since that takes a command or an option from each job's name"
         reaches |= dict.fromkeys(new_jobs, steered)
     refusals: list[str] = []
@@ -100,7 +100,7 @@ def _reached(actor: Actor, is_offered: Callable[[str], bool], saved: Parts, keys
     }
 
 
-def _a_name_steers(content: JobFile) -> bool:
+def _job_name_chooses_command(content: JobFile) -> bool:
     """The parameter of START_OF_JOB and END_OF_JOB is a name, which whoever defines a job chooses."""
     return any(
         steering(define(name, job, content, "UTC", saved=True)).event

@@ -1,4 +1,4 @@
-"""The one door for requests that come over HTTP: role, job patterns and arguments, then the operation."""
+"""Every request over HTTP passes here: role, job patterns and arguments, then the operation."""
 
 from collections.abc import Mapping
 from typing import Any

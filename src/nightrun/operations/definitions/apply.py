@@ -1,29 +1,24 @@
-"""Applying job files and setting vars: all or nothing."""
+"""Checking job files, and applying them or setting vars: all or nothing."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from nightrun.checks.names import check_name
 from nightrun.checks.programs import Installed
+from nightrun.formats import parts
+from nightrun.home import Home
 from nightrun.model.errors import BadInput, Unavailable
-from nightrun.model.job import JobFile, Key
+from nightrun.model.job import JOBS, Edit, JobFile
 from nightrun.model.views.definitions import Applied, Checked
 from nightrun.operations.call import Call
+from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.operation import Cli, Section, operation
 
 if TYPE_CHECKING:
     from nightrun.formats.job_file import Source
 
 _ATTEMPTS = 50
-
-
-class Edit(NamedTuple):
-    """A change to one definition that comes from no file."""
-
-    key: Key
-    version: str | None  # of the definition that it was made from
-    removes: bool = False
 
 
 @operation(
@@ -149,7 +144,7 @@ def apply_sources(
         with call.write(reason) if writing else call.read() as tx:
             if writing and not coming.still_holds(tx):
                 continue
-            coming.refuse_to_strand_runs(tx)
+            coming.refuse_too_small_locks(tx)
             coming.warn_of_missed_starts(tx)
             if writing:
                 coming.write(tx)
@@ -159,3 +154,32 @@ def apply_sources(
             dry_run=dry_run, changes=coming.changes, unchanged=coming.unchanged, warnings=coming.warnings
         )
     raise Unavailable("others kept changing the definitions while these were checked. Try again.")
+
+
+@operation("scheduler", local=True, over_http="check_files")
+def check(call: Call, paths: Sequence[str | Path]) -> Checked:
+    """List what is wrong with job files, and change nothing.
+
+    Parameters:
+        paths: job files, or folders of *.yaml and *.yml files
+
+    Example:
+        nightrun check jobs.yaml
+    """
+    with call.read() as tx:
+        applied = applied_definitions(tx, parts.KINDS)
+    return check_paths(paths, call.home, applied)
+
+
+def check_paths(paths: Sequence[str | Path], home: Home | None, shared: JobFile) -> Checked:
+    """`shared` is what counts as applied already, jobs included. It needs no database."""
+    from nightrun.checks.review import Review
+    from nightrun.formats.job_paths import load_job_files
+
+    sources = load_job_files(paths)
+    review = Review(sources, parts.split(shared), Installed(home), home.settings.timezone if home else "UTC")
+    return Checked(
+        files=[source.place for source in sources],
+        jobs=[key.name for key in review.given if key.kind == JOBS],
+        warnings=review.warnings,
+    )

@@ -13,13 +13,12 @@ from nightrun.formats import parts
 from nightrun.formats.job_file import Source, write_job_file
 from nightrun.lifecycle import locks, modes, series
 from nightrun.model.errors import Problem, Refused
-from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, JobFile, Key
+from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, Edit, JobFile, Key
 from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
 from nightrun.operations.access.definitions import require_rights
 from nightrun.operations.call import Call
-from nightrun.operations.definitions.apply import Edit
 from nightrun.rules import secret_variables, zone_move
 from nightrun.rules.resolving import used_by
 from nightrun.rules.series import moved_into_past
@@ -165,7 +164,7 @@ class Changes:
     def still_holds(self, tx: Transaction) -> bool:
         return _state(tx) == self._basis
 
-    def refuse_to_strand_runs(self, tx: Transaction) -> None:
+    def refuse_too_small_locks(self, tx: Transaction) -> None:
         """Submitted runs keep their definition, so the locks that they name must stay large enough."""
         capacities = {entry.name: int(entry.body) for entry in self._entries if entry.kind == LOCKS}
         capacities |= {key.name: 0 for key in self._removed if key.kind == LOCKS}

@@ -9,13 +9,13 @@ from nightrun.checks.jobs import check_job
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
-from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Job, Key
+from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Edit, Job, Key
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
 from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
-from nightrun.operations.definitions.apply import Edit, apply_sources
+from nightrun.operations.definitions.apply import apply_sources
 from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.rules import series, zone_move
 from nightrun.rules.resolving import define

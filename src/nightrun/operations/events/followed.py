@@ -11,7 +11,7 @@ from nightrun.model.following import MOST_WAITS, EventWait, Followed, Position
 from nightrun.operations import arguments, views
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
-from nightrun.operations.polling import looks
+from nightrun.operations.polling import polls
 from nightrun.store import events, followers
 from nightrun.store.transaction import Transaction
 from nightrun.timing import wall_clock
@@ -29,9 +29,9 @@ def followed_events(call: Call, waits: Sequence[EventWait], *, timeout: float = 
     """
     check_waits(waits, fewest=1)
     zone = call.zone
-    for _ in looks(timeout):
+    for _ in polls(timeout):
         with call.read() as tx:
-            if news := _news(tx, waits, zone):
+            if news := _new_events(tx, waits, zone):
                 break
     return news
 
@@ -47,7 +47,7 @@ def check_waits(waits: Sequence[EventWait], *, fewest: int) -> None:
             raise BadInput("A wait's times are numbers of seconds from 1970.")
 
 
-def _news(tx: Transaction, waits: Sequence[EventWait], zone: ZoneInfo) -> list[Followed]:
+def _new_events(tx: Transaction, waits: Sequence[EventWait], zone: ZoneInfo) -> list[Followed]:
     last, newest = events.last_number(tx), cache(lambda: events.newest_own(tx))
     times = events.times(tx, sorted({wait.position.id for wait in waits if wait.position}))
     news, room = [], _PER_ANSWER

@@ -24,7 +24,7 @@ from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.operations.polling import looks
+from nightrun.operations.polling import polls
 from nightrun.retention.needed_events import NeededEvents
 from nightrun.rules.access_inputs import awaited_events
 from nightrun.store import audit, catalog, definitions, followers, jobs
@@ -124,7 +124,7 @@ def next_events(
     if name and is_watched(name):
         return []
     zone, after, limit = call.zone, arguments.after(after), arguments.limit(limit)
-    for _ in looks(timeout):
+    for _ in polls(timeout):
         with call.read() as tx:
             wanted = arguments.text(name), arguments.text(param)
             seen = _of_own_jobs(tx, *wanted) if tx.jobs else [wanted]
@@ -168,7 +168,7 @@ def event_definitions(call: Call) -> list[DefinedEvent]:
 @operation(
     "operator",
     route="POST /events/commit",
-    cli=Cli("event commit", Section.START, 80, layout="events:committed", spellings={"ids": "--id"}),
+    cli=Cli("event commit", Section.START, 80, layout="system:committed", spellings={"ids": "--id"}),
 )
 def commit_events(
     call: Call, name: str, param: str | None = None, *, ids: Sequence[int] = (), reason: str | None = None
@@ -196,7 +196,7 @@ def commit_events(
     return count
 
 
-@operation("admin", cli=Cli("event reorganise", Section.START, 90, layout="events:removed"))
+@operation("admin", cli=Cli("event reorganise", Section.START, 90, layout="system:removed"))
 def reorganise_events(call: Call, *, older_than: str = "30d", reason: str | None = None) -> int:
     """Delete old events, but none that a job, a waiting run, a member or a follower has yet to see. Gives how many.
 

@@ -75,7 +75,7 @@ def add_user(
     )
     with changing(call, reason) as tx:
         user.expires = expiry(expires, zone, tx.now)
-        authentication.add(tx, _sound(user))
+        authentication.add(tx, _validated(user))
     return _view(user, zone)
 
 
@@ -118,7 +118,7 @@ def change_user(
             user.jobs = _patterns(jobs)
         if expires is not None or never_expires:
             user.expires = expiry(expires, zone, tx.now)
-        stored.save(tx, _sound(user))
+        stored.save(tx, _validated(user))
         _confine_contacts(tx, before, user)
         audit.add(tx, "user set", str(user))
     return _view(user, zone)
@@ -239,7 +239,7 @@ def _patterns(given: Sequence[str]) -> tuple[str, ...]:
     return patterns
 
 
-def _sound(user: UserRecord) -> UserRecord:
+def _validated(user: UserRecord) -> UserRecord:
     if user.role not in ROLES:
         raise BadInput(f"There is no role {user.role!r}. There are {', '.join(ROLES)}.")
     if user.role == "admin" and user.jobs:

@@ -136,7 +136,7 @@ def _preview(visit: Visit, form: JobForm) -> dict[str, Any]:
 def _save(visit: Visit, text: str, then: str) -> Response:
     version, reason = visit.form.get("version") or None, visit.form.get("reason") or None
     applied = visit.ask(edit.edit, text=text, version=version, reason=reason)
-    warnings = [f"Warning: {_placeless(warning)}" for warning in applied.warnings]
+    warnings = [f"Warning: {_without_place(warning)}" for warning in applied.warnings]
     return visit.redirect(
         then, " ".join(["Saved." if applied.changes else "Nothing was changed.", *warnings])
     )
@@ -163,7 +163,7 @@ def _written(content: dict[str, Any]) -> str:
     return write_yaml(content)
 
 
-def _placeless(message: str) -> str:
+def _without_place(message: str) -> str:
     return re.sub(rf"(?m)^{edit.PLACE}(:\d+)?: ", "", message)
 
 
@@ -173,5 +173,5 @@ def _without_lines() -> Iterator[None]:
     try:
         yield
     except NightrunError as error:
-        error.args = (_placeless(str(error)),)
+        error.args = (_without_place(str(error)),)
         raise

@@ -11,7 +11,7 @@ from nightrun.web.pages.visit import Visit
 pages = Pages()
 
 
-def detour(visit: Visit) -> Response:
+def redirect_to_login(visit: Visit) -> Response:
     """To the login, and from there on to where the visitor was going."""
     scope = visit.request.scope
     wanted = visit.root + scope["path"] + "?" * bool(scope["query_string"])

@@ -80,7 +80,7 @@ async def _answer(gateway: Gateway, page: Page, request: Request) -> Response:
     except Exception as error:
         stranger = Visit(Call(gateway.database, gateway.home), request)
         is_outside = isinstance(error, Unauthenticated)
-        answer = login.detour(stranger) if is_outside else _error_page(stranger, error)
+        answer = login.redirect_to_login(stranger) if is_outside else _error_page(stranger, error)
     answer.headers["content-security-policy"] = _POLICY
     return answer
 

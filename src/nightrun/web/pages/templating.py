@@ -1,9 +1,10 @@
 """Jinja for the pages: everything is escaped, and an unknown name is an error."""
 
 import datetime as dt
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
@@ -14,13 +15,24 @@ from nightrun.web.pages import static_files
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-    from nightrun.web.pages.visit import Visit
+
+class Visit(Protocol):
+    """What the templates' functions need of the request."""
+
+    @property
+    def now(self) -> dt.datetime: ...
+    @property
+    def query(self) -> Mapping[str, str]: ...
+    def url(self, *parts: object, **query: Any) -> str: ...
+    def here(self, **changes: Any) -> str: ...
+    def may(self, operation: str) -> bool: ...
+
 
 # Macros see no page's variables, unless their file is evaluated anew for each request.
-_visit: ContextVar["Visit"] = ContextVar("visit")
+_visit: ContextVar[Visit] = ContextVar("visit")
 
 
-def render(template: str, visit: "Visit", /, **context: Any) -> str:
+def render(template: str, visit: Visit, /, **context: Any) -> str:
     token = _visit.set(visit)
     try:
         return _environment().get_template(template).render(context, visit=visit)

@@ -14,19 +14,21 @@ from nightrun.model.errors import BadInput, Unauthenticated, Unavailable
 from nightrun.model.web import is_loopback
 from nightrun.operations.routes import ERRORS, LONGEST_WAIT, PREFIX, Error
 
-_PATIENCE = 30.0  # how long a server that was there before is waited for, as it may be restarting
+_RETRY_SECONDS = 30.0  # how long a server that was there before is waited for, as it may be restarting
 _TIMEOUT = httpx.Timeout(LONGEST_WAIT + 250, connect=10, pool=None)
-_PROMPT_TIMEOUT = httpx.Timeout(20, connect=10, pool=None)
+_SHORT_TIMEOUT = httpx.Timeout(20, connect=10, pool=None)
 _FROM_A_PROXY = (502, 503, 504)
 _KINDS = {code: kind for kind, _, code in ERRORS}
 
 
-class Wire:
+class HttpSession:
     def __init__(
-        self, url: str, token: str | None, ca_file: str | os.PathLike[str] | None, *, prompt: bool = False
+        self, url: str, token: str | None, ca_file: str | os.PathLike[str] | None, *, fail_fast: bool = False
     ) -> None:
-        """A `prompt` one is for short requests of a caller that has to notice an outage soon."""
-        self._patience, self._timeout = (0.2, _PROMPT_TIMEOUT) if prompt else (_PATIENCE, _TIMEOUT)
+        """`fail_fast` is for short requests of a caller that has to notice an outage soon."""
+        self._retry_seconds, self._timeout = (
+            (0.2, _SHORT_TIMEOUT) if fail_fast else (_RETRY_SECONDS, _TIMEOUT)
+        )
         self._url = _checked(url)
         token = (token or os.environ.get("NIGHTRUN_TOKEN", "")).strip()
         if not token:
@@ -37,7 +39,7 @@ class Wire:
             raise BadInput("The token has a blank or a character that no token has. Copy it again.")
         self._headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
         self._is_secure = self._url.startswith("https:")
-        self._tls = _trusting(ca_file or os.environ.get("NIGHTRUN_CA_FILE"), self._is_secure)
+        self._tls = _tls_context(ca_file or os.environ.get("NIGHTRUN_CA_FILE"), self._is_secure)
         self._sessions: dict[int, httpx.Client] = {}  # by process, since a socket must not cross a fork
         self._was_reached = False
 
@@ -63,8 +65,8 @@ class Wire:
                 self._was_reached = True
                 if answer.is_success:
                     return answer.content
-                cause, was_sent = self._raise_unless_passing(answer, is_open=changes and was_sent), True
-            give_up = give_up or time.monotonic() + self._patience
+                cause, was_sent = self._raise_unless_transient(answer, may_be_done=changes and was_sent), True
+            give_up = give_up or time.monotonic() + self._retry_seconds
             if time.monotonic() > give_up or not (self._was_reached or (was_sent and tries < 5)):
                 break
             time.sleep(min(0.02 * 2**tries, 1))
@@ -76,8 +78,8 @@ class Wire:
             advice = "Check the URL, and that `nightrun serve` runs there."
         raise Unavailable(f"Cannot reach {self._url}: {cause}. {advice}")
 
-    def _raise_unless_passing(self, answer: httpx.Response, *, is_open: bool) -> str:
-        """`is_open` if an earlier try may have made the change. A server without its database cannot tell."""
+    def _raise_unless_transient(self, answer: httpx.Response, *, may_be_done: bool) -> str:
+        """`may_be_done` if an earlier try may have made the change. A server without its database cannot tell."""
         status = answer.status_code
         try:
             told = msgspec.json.decode(answer.content, type=Error)
@@ -88,7 +90,7 @@ class Wire:
                 f"{self._url} answers with status {status}, and not as nightrun does. Check the URL."
             ) from None
         kind = _KINDS.get(told.error, BadInput if status < 500 else Unavailable)
-        if is_open and kind is Unavailable:
+        if may_be_done and kind is Unavailable:
             return f"its answer was lost, and it has answered with status {status} since"
         raise kind(told.message)
 
@@ -119,7 +121,7 @@ def _checked(text: str) -> str:
     return str(url).rstrip("/").removesuffix(PREFIX)
 
 
-def _trusting(ca_file: str | os.PathLike[str] | None, is_secure: bool) -> ssl.SSLContext:
+def _tls_context(ca_file: str | os.PathLike[str] | None, is_secure: bool) -> ssl.SSLContext:
     if not is_secure:
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the machine's certificates takes time
     try:
