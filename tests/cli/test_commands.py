@@ -137,7 +137,7 @@ def test_status_shows_what_each_process_does(cli, home, monkeypatch):
     text = cli("status").stdout
     assert "1 of 2 work processes" in text
     assert text.split()[-1] == "work:block"
-    monkeypatch.setattr("nightrun.cli.commands.kill._PATIENCE_SECONDS", 0)  # nobody turns the instance
+    monkeypatch.setattr("nightrun.cli.commands.kill._EXTRA_SECONDS", 0)  # nobody turns the instance
     assert f"nightrun wait {number}" in cli("kill", number, code=1).stderr
 
 
