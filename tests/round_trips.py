@@ -1,24 +1,17 @@
-"""Counts how often this process waits for PostgreSQL to answer what it has only just sent."""
+"""Counts how often this process waits for PostgreSQL."""
 
 
 class RoundTrips:
     def __init__(self, patch):
         from nightrun.store.postgres.wire import Wire
 
-        self.count, fresh, send, answers = 0, [], Wire.send, Wire.answers
+        self.count, exchange = 0, Wire.exchange
 
-        def sending(wire, statements):
-            fresh.append(batch := send(wire, statements))
-            return batch
+        def counting(*arguments):
+            self.count += 1
+            return exchange(*arguments)
 
-        def waiting(wire, batch, seconds):
-            if any(batch is each for each in fresh):
-                self.count += 1
-                fresh.clear()
-            return answers(wire, batch, seconds)
-
-        patch.setattr(Wire, "send", sending)
-        patch.setattr(Wire, "answers", waiting)
+        patch.setattr(Wire, "exchange", counting)
 
     def of(self, action):
         before = self.count

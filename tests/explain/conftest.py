@@ -1,6 +1,7 @@
 """Ask why, and follow the advice on the real command line."""
 
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
@@ -23,7 +24,11 @@ def follow(system, monkeypatch):
     def type_command(finding):
         program, *words = shlex.split(finding.command)
         assert program == "nightrun"
-        result = CliRunner().invoke(nightrun, words, catch_exceptions=False)
+        with ThreadPoolExecutor(1) as typing:
+            typed = typing.submit(CliRunner().invoke, nightrun, words, catch_exceptions=False)
+            if words[0] == "kill":  # it waits for the run's end
+                system.until(typed.done)
+        result = typed.result()
         assert result.exit_code == 0, result.output
         if system.instances:
             system.settle()

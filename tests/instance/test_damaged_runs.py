@@ -2,7 +2,8 @@
 
 import pytest
 
-from nightrun.instance import backlog, dispatcher
+from nightrun.instance import backlog
+from nightrun.lifecycle import advance
 
 # What release 0.1.0 stored for `retry=True`.
 UNREADABLE = b'{"name":"odd","job":{"program":"work:ok","retry":{"times":true}},"zone":"UTC"}'
@@ -33,6 +34,26 @@ def test_a_run_with_an_unreadable_definition_can_be_looked_at_and_cancelled_or_f
     assert client.why(bad).causes
 
 
+@pytest.mark.parametrize("body", [b'{"job": 1}', UNREADABLE])
+def test_an_applied_job_with_an_unreadable_definition_keeps_no_instance_from_starting(system, body):
+    jobs = "jobs: {odd: {program: 'work:ok', start: {time: '17:00'}}, good: {program: 'work:ok'}}"
+    system.apply(jobs)
+    bad, good = system.client.start("odd"), system.client.start("good")
+    with system.database.transaction("write") as tx:
+        tx.write("INSERT INTO definitions VALUES (7, ?)", (body,))
+        tx.write("UPDATE runs SET definition = 7 WHERE job = 'odd'")
+        tx.write("UPDATE jobs SET definition = 7 WHERE name = 'odd'")
+    system.start(timezone="Europe/Berlin")
+    system.settle()
+    assert system.statuses([bad, good]) == ["error", "finished"]
+    assert [job.name for job in system.client.jobs()] == ["good", "odd"]
+    assert system.client.doctor()
+    system.apply(jobs)
+    again = system.client.start("odd")
+    system.settle()
+    assert system.statuses([again]) == ["finished"]
+
+
 @pytest.mark.unforeseen
 @pytest.mark.parametrize(
     "damage", [{"body": NO_DURATION}, {"columns": "date = NULL"}, {"columns": "stays = 'x'"}], ids=str
@@ -47,14 +68,14 @@ def test_a_run_that_cannot_be_claimed_fails_alone(system, damage):
 
 
 @pytest.mark.unforeseen
-@pytest.mark.parametrize(("module", "name"), [(backlog, "record"), (dispatcher, "advance")])
+@pytest.mark.parametrize(("module", "name"), [(backlog, "record"), (advance, "advance")])
 def test_a_turn_that_is_repeated_run_by_run_is_logged(system, monkeypatch, caplog, module, name):
     real, failures = getattr(module, name), [RuntimeError("only in a batch")]
 
-    def fail_once(*arguments):
+    def fail_once(*arguments, **named):
         if failures:
             raise failures.pop()
-        return real(*arguments)
+        return real(*arguments, **named)
 
     monkeypatch.setattr(module, name, fail_once)
     number = system.client.submit("work:ok", at="13:00")

@@ -39,7 +39,7 @@ def test_commits_whose_answers_are_lost_neither_drop_nor_repeat_a_step(system, m
     commit, commits = Loan.__exit__, []
 
     def lose_answers(loan, *error):
-        mode = loan.mode
+        mode = loan.tx.mode
         commit(loan, *error)
         if mode != "read":
             commits.append(loan)

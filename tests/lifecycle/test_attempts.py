@@ -33,6 +33,7 @@ def by_child():
         ("program: 'flaky:by_child'", None),
         ("steps: [{run: 'true'}, {program: 'flaky:by_child'}]", None),
         ("steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_code'}]", "first"),
+        ("steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_child'}]", "first"),
     ],
 )
 def test_a_retry_that_returns_nothing_does_not_keep_the_failed_attempt_s_result(system, work, result):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from nightrun.client.as_run import RunCall
-from nightrun.client.connection import Client
-from nightrun.client.operation import Parent
+from nightrun.client.local import Client
 from nightrun.lifecycle.claim import assignment
 from nightrun.lifecycle.leases import reap
 from nightrun.model.errors import Refused
+from nightrun.operations.as_run import RunCall
+from nightrun.operations.call import Parent
 from nightrun.store import instances, runs
 
 PARENTS = """

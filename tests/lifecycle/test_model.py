@@ -13,9 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from msgspec import structs
 
-from nightrun.client.as_run import RunCall
-from nightrun.client.connection import Client
-from nightrun.client.operation import Parent
+from nightrun.client.local import Client
 from nightrun.instance.membership import Membership
 from nightrun.lifecycle.advance import BATCH, advance
 from nightrun.lifecycle.claim import assignment
@@ -25,6 +23,8 @@ from nightrun.model.errors import BadInput, Refused
 from nightrun.model.messages import Report
 from nightrun.model.run import WAITING, Reason
 from nightrun.model.state import IN_PROCESS
+from nightrun.operations.as_run import RunCall
+from nightrun.operations.call import Parent
 from nightrun.rules import blockers, outcome
 from nightrun.rules.locks import HOLDING
 from nightrun.store import definitions, edges, history, instances, jobs, presence, queue, runs, system
@@ -326,10 +326,14 @@ class Scheduler(RuleBasedStateMachine):
                 assert passes < 1000, "the rules never come to rest"
             # Nothing is stranded: a look at every released run moves none, so no wake-up was lost.
             released = runs.select(tx, "status = 'released'")
-            tx.rows("SAVEPOINT attempt")
-            advance(tx, released)
-            tx.undo_attempt()
-            moved = [run for run in released if run.status != "released"]
+            moved = []
+
+            def look_and_undo():
+                advance(tx, released)
+                moved.extend(structs.replace(run) for run in released if run.status != "released")
+                raise InterruptedError
+
+            assert isinstance(tx.attempt(look_and_undo), InterruptedError)
             # One that an older run of its job has since passed in line is skipped only if it is looked at.
             assert [run for run in moved if "'overlap: skip'" not in (run.message or "")] == []
 
@@ -369,7 +373,7 @@ class Scheduler(RuleBasedStateMachine):
             assert (run.reason is not None) == (run.status == "cancelled")
             assert not (run.held and run.status in ("released", "ready", "active"))
             # A later run may come to wait for it, and a wake-up that finds it ended is dropped.
-            run.followed = run.wake_at = None
+            run = structs.replace(run, followed=None, wake_at=None)
             if run.ended is not None or run.id in self.ended:
                 assert self.ended.setdefault(run.id, run) == run
 

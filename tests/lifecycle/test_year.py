@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import random
+from math import inf
 
 import pytest
 from harness import claim
@@ -58,7 +59,7 @@ def turn(tx):
         claimed = claim(tx, INSTANCE, range(INSTANCE.work_processes), {})
         record(tx, [Report(run.id) for run in claimed], {run.id: run.claim for run in claimed})
         if not (woken or claimed):
-            return queue.glance(tx)[1]
+            return None if (wake_at := queue.next_wake(tx)) == inf else wake_at
 
 
 @pytest.mark.databases("sqlite")

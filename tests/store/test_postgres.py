@@ -111,43 +111,12 @@ def test_a_read_sees_one_snapshot(database):
         assert system.read(reader).revision == before
 
 
-def test_what_was_read_ahead_is_forgotten_at_a_write(database):
-    with database.transaction("write") as tx:
-        tx.read_ahead(lambda: system.read(tx))
-        tx.rows("SELECT 1")
-        system.revise(tx)
-        assert system.read(tx).revision == 1
-
-
-def test_what_was_read_ahead_outlasts_reads_and_writes_to_other_tables(database):
-    clock = "SELECT date_part('epoch', clock_timestamp()) FROM system"
-    with database.transaction("write") as tx:
-        tx.read_ahead(lambda: tx.rows(clock))
-        tx.rows("SELECT 1")
-        tx.write("DELETE FROM edges")
-        ((later,),) = tx.rows(f"{clock} AS again")
-        assert tx.rows(clock)[0][0] < later
-
-
-def test_what_was_read_ahead_is_forgotten_when_an_attempt_is_undone(database):
-    def fail():
-        system.revise(tx)
-        tx.read_ahead(lambda: system.read(tx))
-        tx.rows("SELECT 1")
-        raise ValueError
-
-    with database.transaction("write") as tx:
-        assert tx.attempt(fail)
-        assert system.read(tx).revision == 0
-
-
 @pytest.mark.parametrize("writes_more", [False, True])
-def test_a_write_that_was_sent_ahead_and_failed_fails_its_transaction(database, writes_more):
+def test_a_write_that_waited_and_failed_fails_its_transaction(database, writes_more):
     def change():
         with database.transaction("write") as tx:
             system.revise(tx)
             tx.write("UPDATE system SET revision = 1 / 0")
-            tx.send_ahead()
             if writes_more:
                 system.revise(tx)
 
@@ -156,7 +125,6 @@ def test_a_write_that_was_sent_ahead_and_failed_fails_its_transaction(database, 
             change()
     with database.transaction("write") as tx:
         system.revise(tx)
-        tx.send_ahead()
         assert system.read(tx).revision == 1
 
 
@@ -258,7 +226,7 @@ def test_others_wake_an_instance_even_after_a_reconnect_but_it_does_not_wake_its
         assert is_woken(30)
     listener.mend()
     with dispatcher._database.transaction("write") as tx:
-        tx.wake = True
+        tx.runs.wakes = True
     assert not is_woken(0.1)
     system.client.submit("work:ok")
     assert is_woken(30)

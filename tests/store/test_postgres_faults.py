@@ -13,7 +13,7 @@ from proxy import COMMITTED, Proxy
 from served import until
 
 from nightrun import Unavailable
-from nightrun.client.as_run import open_as_run
+from nightrun.operations.as_run import open_as_run
 from nightrun.store import system as system_row
 from nightrun.store.opening import open_database
 from nightrun.store.postgres.wire import Wire
@@ -155,26 +155,26 @@ def test_it_works_through_pgbouncer_and_leaves_nothing_in_a_session(postgres, po
         assert [execute(url, left) for _ in range(4)] == [[]] * 4
 
 
-def test_a_connection_lost_while_several_batches_are_out_neither_drops_nor_repeats_a_step(
+def test_a_connection_lost_while_several_statements_are_out_neither_drops_nor_repeats_a_step(
     postgres_url, tmp_path, monkeypatch
 ):
-    send, pipelined = Wire.send, []
+    send, pipelined = Wire._send, []
 
     def send_and_cut(wire, statements):
-        batch = send(wire, statements)
-        if len(wire._unanswered) > 1:
-            pipelined.append(batch)
+        sent = send(wire, statements)
+        if len(statements) > 2 and wire in (each.tx._wire for each in dispatcher._database._loans):
+            pipelined.append(statements)
             if len(pipelined) % 7 == 0:
                 with socket.socket(fileno=os.dup(wire.socket)) as same:
                     same.shutdown(socket.SHUT_RDWR)
-        return batch
+        return sent
 
     with closing(System(tmp_path, postgres_url)) as system:
         steps = ", ".join(f"{{shell: echo {name}$NIGHTRUN_RUN | tee -a trace}}" for name in "ab")
         system.apply(f"jobs: {{job: {{overlap: allow, steps: [{steps}]}}}}")
         numbers = [system.client.start("job") for _ in range(8)]
-        system.start()
-        monkeypatch.setattr(Wire, "send", send_and_cut)
+        dispatcher = system.start().dispatcher
+        monkeypatch.setattr(Wire, "_send", send_and_cut)
         system.until(lambda: system.outcomes("job") == ["finished"] * 8)
         assert len(pipelined) >= 7
         assert [system.client.spool(n) for n in numbers] == [b"a%d\nb%d\n" % (n, n) for n in numbers]

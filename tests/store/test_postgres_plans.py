@@ -5,6 +5,7 @@ The server counts the rows and index entries that each statement reads, under th
 
 import re
 from collections import Counter
+from functools import partial
 
 import pytest
 from postgres_server import execute
@@ -25,14 +26,11 @@ class Meter:
     """The most rows that each statement has read in one go."""
 
     def __init__(self, patch):
-        from nightrun.store.postgres.wire import Batch, Wire
+        from nightrun.store.postgres.wire import Wire
 
-        self.most, send = Counter(), Wire.send
+        self.most, exchange = Counter(), partial(Wire.exchange, seconds=None)
 
-        def exchange(wire, statements):
-            return wire.answers(send(wire, statements), None)
-
-        def counting(wire, statements):
+        def counting(wire, statements, _):
             answers = []
             for sql, values in statements:
                 if not re.search(rb"\b(runs|edges|events|output|audit)\b", sql):
@@ -42,9 +40,9 @@ class Meter:
                 text = re.sub(r"SELECT id, job, [\w, ]+ FROM", "SELECT * FROM", sql.decode())
                 self.most[text] = max(self.most[text], wire.rows(after)[0][0] - wire.rows(before)[0][0])
                 answers.append(answer)
-            return Batch([], answers)
+            return answers
 
-        patch.setattr(Wire, "send", counting)
+        patch.setattr(Wire, "exchange", counting)
 
     def excess(self):
         assert self.most, "the meter saw no statement"
@@ -149,8 +147,9 @@ def test_several_runs_are_updated_together_by_their_numbers(measured, monkeypatc
             loaded = runs.load(tx, numbers)
             for run in loaded:
                 run.message, run.progress = f"{text} {run.id}", run.id / 16 if run.id % 2 else None
-            runs.update(tx, [*runs.load(tx, numbers[:1]), *loaded], "message progress")
-            assert runs.load(tx, numbers) == loaded
+            wanted = [(run.message, run.progress) for run in loaded]
+        with measured.database.transaction("read") as tx:
+            assert [(run.message, run.progress) for run in runs.load(tx, numbers)] == wanted
 
     execute(measured.home.database, "VACUUM ANALYZE")
     update("early")

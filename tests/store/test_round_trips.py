@@ -56,6 +56,14 @@ def test_a_step_gives_way_to_the_next_in_four(system, trips):
     assert min(of_handovers(system, trips, system.client.start("long"))) == 4
 
 
+def test_a_hop_with_after_takes_three(system, trips):
+    number = system.client.submit("work:ok")
+    for _ in range(4):
+        number = system.client.submit("work:ok", after=number)
+    system.start()
+    assert min(of_handovers(system, trips, number)) == 3
+
+
 def test_a_hop_in_a_chain_takes_four(system, trips):
     later = "".join(f"m{n}: {{run: echo {n}, start: {{after: m{n - 1}}}}}, " for n in range(1, 6))
     system.apply(f"jobs: {{hops: {{members: {{{later} m0: {{run: echo 0}}}}}}}}")

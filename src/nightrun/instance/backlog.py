@@ -1,13 +1,14 @@
 """The runs that hold this instance's work processes, and what they have sent that is not stored yet."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from nightrun.instance import disk_room
 from nightrun.instance.pool import Polled
+from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.record import record, record_pulses, record_stops
-from nightrun.lifecycle.singly import one_by_one
 from nightrun.model import limits
 from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import Reason
@@ -24,6 +25,7 @@ _MOST_BYTES = 16 * limits.MIB
 class Held(Struct, gc=False):
     claim: int
     process: int
+    parent: int | None
     positions: dict[str, int]  # how long its log and spool are
     reported: bool = False
     refusal: str | None = None  # why no more of its output is stored
@@ -51,12 +53,19 @@ class Backlog:
     def is_working(self) -> bool:
         return len(self.held) > len(self.reports)
 
+    @property
+    def concerned(self) -> list[int]:
+        """The runs that the news changes: those that have sent it, and the parents that count their ends."""
+        ended = [report.run for report in self.reports]
+        parents = {parent for number in ended if (parent := self.held[number].parent)}
+        return [*ended, *parents, *self.pulses, *(stop.run for stop in self._timed_out)]
+
     def is_working_on(self, run: int) -> bool:
         return run in self.held and not self.held[run].reported
 
     def hold(self, run: RunState, positions: dict[str, int]) -> None:
         assert run.process
-        self.held[run.id] = Held(run.claim, run.process, positions)
+        self.held[run.id] = Held(run.claim, run.process, run.parent, positions)
 
     def add(self, polled: Polled) -> None:
         for chunk in polled.chunks:
@@ -74,10 +83,6 @@ class Backlog:
         for report in polled.reports:
             self.held[report.run].reported = True
             self.reports.append(report)
-
-    def positions(self, tx: Transaction, starting: Sequence[RunState]) -> dict[int, dict[str, int]]:
-        """Where their output goes on, for those that have been at work before."""
-        return output.sizes(tx, [run.id for run in starting if run.claim > 1])
 
     def idle_processes(self, size: int, going_on: Sequence[RunState]) -> list[int]:
         """The numbers that are free once the reports are recorded."""
@@ -110,7 +115,7 @@ class Backlog:
             output.append(tx, self.pieces)
         self.pieces, self._bytes = [], 0
 
-    def record(self, tx: Transaction, singly: bool) -> list[RunState]:
+    def record(self, tx: Transaction, batching: Batching) -> list[RunState]:
         """Store it all, and give the runs that go on with another step. It counts only after `settle`."""
         if self.pieces:
             output.append(tx, self.pieces)
@@ -125,10 +130,7 @@ class Backlog:
             # Also if the step ended before it could be stopped, since a part of its output is lost.
             if refusal := self.held[report.run].refusal:
                 report.reason, report.message, report.final = Reason.ERROR, refusal, True
-        if not singly:
-            return record(tx, self.reports, claims)
-        reports = {report.run: report for report in self.reports}
-        return one_by_one(tx, list(reports), lambda number: record(tx, [reports[number]], claims))
+        return batching(tx, partial(record, claims=claims), self.reports)
 
     def settle(self) -> set[int]:
         """The transaction is committed. Give the runs whose steps it recorded."""

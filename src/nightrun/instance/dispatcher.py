@@ -2,44 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from math import inf
 
-from msgspec import Struct
-
-from nightrun.instance.active_step import Timeout
 from nightrun.instance.backlog import Backlog
 from nightrun.instance.membership import Membership, NameTaken
 from nightrun.instance.pool import Pool
-from nightrun.instance.timeouts import Timeouts
+from nightrun.instance.starts import Start, Starts
 from nightrun.lifecycle import claim
-from nightrun.lifecycle.advance import BATCH, advance
-from nightrun.lifecycle.singly import one_by_one
+from nightrun.lifecycle.advance import advance_woken
+from nightrun.lifecycle.batches import Batching, one_by_one, together
 from nightrun.model.errors import UNFORESEEN, Unavailable
-from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason
-from nightrun.model.state import RunState
-from nightrun.rules.process_kinds import process_kind
-from nightrun.store import definitions, edges, queue, runs, system
+from nightrun.model.state import RunState, System
+from nightrun.store import queue, runs
 from nightrun.store.database import Clock, Database
 from nightrun.store.transaction import Listener, Transaction
 
 log = logging.getLogger("nightrun")
 
 POLL_SECONDS = 1.0
-_PASSES = 8  # of `advance` in one turn, so that a long cascade does not keep results waiting
 _RETRY_SECONDS = 0.2
 _GATHER_SECONDS = 0.003
-_AFTER_START_SECONDS = 0.01  # a busy instance has its next turn before then anyway
-
-
-class _Start(Struct, gc=False):
-    run: RunState
-    assignment: Assignment
-    kind: Hashable
-    timeout: Timeout | None
 
 
 class Dispatcher:
@@ -47,7 +32,7 @@ class Dispatcher:
         self, database: Database, pool: Pool, member: Membership, listener: Listener, monotonic: Clock
     ) -> None:
         self._database, self._pool, self._member, self._monotonic = database, pool, member, monotonic
-        self._timeouts = Timeouts()
+        self._starts = Starts()
         self._backlog = Backlog(database)
         self._revision = -1  # the system's, as last seen; -1 has everything reread
         self._look_at = 0.0  # on the monotonic clock: when a turn is due even if nothing is reported
@@ -56,7 +41,6 @@ class Dispatcher:
         self._killing: str | None = None
         self._just_started: set[int] = set()
         self._turn_seconds = self._gather_until = 0.0
-        self._woke_runs = False  # in the last turn, which the next is likely to resemble
         self._listener = listener
         self.on_revision: Callable[[], object] = lambda: None
         self.wake_on(listener.fileno(), listener.drain)
@@ -154,88 +138,64 @@ class Dispatcher:
         if (self._pool.idle and self._member.takes_runs) or self._member.is_due:
             return True
         with self._database.transaction("read") as tx:
-            revision, wake_at = queue.glance(tx)
+            revision, wake_at = queue.revision_and_next_wake(tx)
         self._plan_look(tx.now, wake_at)
-        if tx.now >= self._member.switch_at:
-            return True
-        return revision != self._revision or (wake_at is not None and wake_at <= tx.now)
+        return revision != self._revision or min(wake_at, self._member.switch_at) <= tx.now
 
     def _work(self) -> None:
+        began = time.monotonic()
         try:
-            self._transact(singly=False)
+            self._transact(together)
         except (Unavailable, NameTaken):
             raise
         except Exception as error:
             if not self._outage:
                 log.error("A turn failed, and is repeated run by run. %s", UNFORESEEN, exc_info=error)
-            self._transact(singly=True)
+            self._revision = -1  # what it has read may not have been committed
+            self._transact(one_by_one)
+        now = time.monotonic()
+        self._turn_seconds = min(now - began, _GATHER_SECONDS)
+        self._gather_until = now + self._turn_seconds
         self._listener.mend()
         if self._outage:
             log.info("Work goes on.")
             self._outage = None
 
-    def _transact(self, *, singly: bool) -> None:
+    def _transact(self, batching: Batching) -> None:
         backlog, member = self._backlog, self._member
-        owned, began = None, time.monotonic()
-        loan = self._database.transaction("write")
-        self._read_ahead(loan.tx)
-        with loan as tx:
-            starting = backlog.record(tx, singly)
-            if starting:
-                tx.read_ahead(partial(backlog.positions, tx, starting))
-            elif not tx.wake:
-                tx.send_ahead()
+        room = self._pool.idle + len(backlog.reports) if member.takes_runs else 0
+        opening = queue.Opening(backlog.concerned, member.record.targets, room)
+        with self._database.transaction("write", first=opening.queries) as tx:
+            state = opening.load(tx)
+            going_on = backlog.record(tx, batching)
             member.keep_up(tx)
-            idle = backlog.idle_processes(member.record.work_processes, starting)
-            revision, wake_at = self._advance(tx, singly, len(idle))
-            woke_earlier, tx.wake = tx.wake, False
-            if revision != self._revision:
-                is_member = member.refresh(tx, may_rejoin=not backlog.is_working)
-                owned = runs.in_process(tx, member.record.name) if is_member else []
-                starting = [run for run in owned if not backlog.is_working_on(run.id)]
-                revision = revision if is_member else -1
-                idle = backlog.idle_processes(member.record.work_processes, starting)
-            takes_runs = idle and member.takes_runs and member.lease.holds
-            chosen = claim.choose(tx, member.record, idle, member.restricted) if takes_runs else []
-            starts = (self._start_singly if singly else self._start)(tx, starting, chosen)
-            positions = backlog.positions(tx, [start.run for start in starts])
-            if tx.wake:
-                # Starts have woken runs or set their timeouts since the glance, and no instance rings itself.
-                wake_at = min(wake_at or inf, tx.now + _AFTER_START_SECONDS)
-            tx.wake = (woke_earlier or tx.wake) and member.has_peers
-        self._revision = revision
+            advance_woken(tx, state, batching)
+            owned = self._reread_if_revised(tx, state)
+            if owned is not None:
+                going_on = [run for run in owned if not backlog.is_working_on(run.id)]
+            starts = self._claim(tx, going_on, batching)
+            wake_at = queue.next_wake(tx)
         self._plan_look(tx.now, wake_at)
-        self._hand_out(starts, positions, owned)
-        now = time.monotonic()
-        self._turn_seconds = min(now - began, _GATHER_SECONDS)
-        self._gather_until = now + self._turn_seconds
+        self._hand_out(starts, owned)
 
-    def _start(
-        self, tx: Transaction, going_on: Sequence[RunState], chosen: Sequence[RunState]
-    ) -> list[_Start]:
-        claim.activate(tx, chosen)
-        starts, kinds = [], {}
-        for run in (*going_on, *chosen):
-            if (alike := (run.definition, run.step, run.username)) not in kinds:
-                definition = definitions.get(tx, run.definition)
-                kinds[alike] = process_kind(definition, definition.job.all_steps[run.step], run.username)
-            timeout = self._timeouts.of(tx, run) if run.expires or run.parent else None
-            starts.append(_Start(run, claim.assignment(tx, run), kinds[alike], timeout))
-        return starts
+    def _reread_if_revised(self, tx: Transaction, state: System) -> list[RunState] | None:
+        """The runs that this instance owns, if anything may have changed that it keeps in memory."""
+        revision = state.revision + tx.revisions
+        if revision == self._revision:
+            return None
+        is_member = self._member.refresh(tx, may_rejoin=not self._backlog.is_working)
+        self._revision = revision if is_member else -1
+        return runs.in_process(tx, self._member.record.name) if is_member else []
 
-    def _start_singly(
-        self, tx: Transaction, going_on: Sequence[RunState], chosen: Sequence[RunState]
-    ) -> list[_Start]:
-        alone: dict[int, tuple[list[RunState], list[RunState]]] = {run.id: ([run], []) for run in going_on}
-        alone |= {run.id: ([], [run]) for run in chosen}
-        return one_by_one(tx, list(alone), lambda number: self._start(tx, *alone[number]))
+    def _claim(self, tx: Transaction, going_on: Sequence[RunState], batching: Batching) -> list[Start]:
+        """All steps that start: the next of the runs that go on, and those of runs from the queue."""
+        member = self._member
+        idle = self._backlog.idle_processes(member.record.work_processes, going_on)
+        takes_runs = idle and member.takes_runs and member.lease.holds
+        chosen = claim.choose(tx, member.record, idle, member.restricted) if takes_runs else []
+        return batching(tx, self._starts.of, going_on) + batching(tx, self._starts.activate, chosen)
 
-    def _hand_out(
-        self,
-        starts: list[_Start],
-        positions: dict[int, dict[str, int]],
-        owned: list[RunState] | None,
-    ) -> None:
+    def _hand_out(self, starts: list[Start], owned: list[RunState] | None) -> None:
         """Bring the pool in line with what was committed. `owned` is given if the turn has reread everything."""
         backlog, member, pool = self._backlog, self._member, self._pool
         self._just_started = {start.run.id for start in starts}
@@ -245,45 +205,13 @@ class Dispatcher:
             pool.withhold(member.secret_variables)
             pool.resize(member.record.work_processes)
         for start in starts:
-            written = positions.get(start.run.id, {})
-            pool.start(start.assignment, start.kind, start.timeout, written.get("spool", 0))
-            backlog.hold(start.run, written)
+            pool.start(start.assignment, start.kind, start.timeout, start.written.get("spool", 0))
+            backlog.hold(start.run, start.written)
         if owned is not None:
             self._stop_unwanted(owned)
             self.on_revision()
         if self._killing:
             self.kill_all(self._killing)
-
-    def _read_ahead(self, tx: Transaction) -> None:
-        """What the turn will ask before its first write can go out with its beginning."""
-        backlog, instance = self._backlog, self._member.record
-        reported = [report.run for report in backlog.reports]
-        tx.read_ahead(partial(runs.load, tx, reported))
-        if reported and self._woke_runs:
-            tx.read_ahead(partial(edges.leaving, tx, reported))
-            tx.read_ahead(partial(edges.successors, tx, reported))
-        else:
-            tx.read_ahead(partial(queue.glance, tx))
-            tx.read_ahead(partial(claim.candidates, tx, instance, self._pool.idle + len(backlog.reports)))
-
-    def _advance(self, tx: Transaction, singly: bool, idle: int) -> tuple[int, float | None]:
-        """Give the revision and the next time to wake a run, as they stand afterwards."""
-        woken = partial(queue.woken, tx, BATCH)
-        candidates = partial(claim.candidates, tx, self._member.record, idle)
-        for read in (woken, partial(system.read, tx)) if tx.wake and self._woke_runs else (candidates,):
-            tx.read_ahead(read)
-        revision, wake_at = queue.glance(tx)
-        self._woke_runs = wake_at is not None and wake_at <= tx.now
-        for _ in range(_PASSES):
-            if wake_at is None or wake_at > tx.now:
-                break
-            if singly:
-                one_by_one(tx, [run.id for run in woken()], partial(_advance_one, tx))
-            else:
-                advance(tx, woken())
-            tx.read_ahead(candidates)
-            revision, wake_at = queue.glance(tx)
-        return revision, wake_at
 
     def _stop_unwanted(self, owned: list[RunState]) -> None:
         by_number = {run.id: run for run in owned}
@@ -294,14 +222,8 @@ class Dispatcher:
             elif number not in self._just_started and (run is None or run.claim != held.claim):
                 self._pool.stop(number, Reason.LOST, "The run was taken from this instance.")
 
-    def _plan_look(self, now: float, wake_at: float | None) -> None:
-        seconds = POLL_SECONDS if wake_at is None else min(POLL_SECONDS, wake_at - now)
-        seconds = min(seconds, self._member.switch_at - now)
+    def _plan_look(self, now: float, wake_at: float) -> None:
+        seconds = max(min(POLL_SECONDS, wake_at - now, self._member.switch_at - now), 0)
         if interval := self._member.record.scheduler_interval:
             seconds = min(seconds, interval - now % interval)
         self._look_at = self._monotonic() + seconds
-
-
-def _advance_one(tx: Transaction, number: int) -> list[None]:
-    advance(tx, runs.load(tx, [number]))
-    return []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from nightrun.lifecycle import barred, children, claim, create, deadlines, events, intercepts, locks
+from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.members import start_members
 from nightrun.lifecycle.record import conclude
@@ -14,22 +15,24 @@ from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
 from nightrun.rules import blockers, outcome, series, times
 from nightrun.rules.locks import overlap_lock
-from nightrun.store import definitions, jobs, runs, system, users
+from nightrun.store import definitions, jobs, queue, system, users
 from nightrun.store.transaction import Transaction
 
 BATCH = 500
-
-_FIELDS = (
-    "status wake_at standing not_before awaits expires event_cursor event due date fell_due "
-    "no_deliver locking queue queued stop message start_by deadline late"
-)
+_PASSES = 8  # in one turn, so that a long cascade does not keep results waiting
 
 
-def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
-    fetch = partial(definitions.fetch, tx, [run.definition for run in woken])
-    tx.read_ahead(fetch)
-    state = system.read(tx)
-    fetch()
+def advance_woken(tx: Transaction, state: System, batching: Batching) -> None:
+    """And those that they wake in turn."""
+    for _ in range(_PASSES):
+        if not (woken := queue.woken(tx, BATCH)):
+            return
+        batching(tx, partial(advance, state=state), woken)
+
+
+def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = None) -> None:
+    state = state or system.read(tx)
+    definitions.fetch(tx, [run.definition for run in woken])
     rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
     # The runs that stop being their job's next, each with the times that are passed over with it.
@@ -63,11 +66,8 @@ def advance(tx: Transaction, woken: Sequence[RunState]) -> None:
                 run.standing = False
                 carried_on.append((run, gap))
         run.wake_at = None if run.ended else blockers.next_look(run, tx.now)
-    runs.update(tx, woken, _FIELDS)
-    # Each of these may wake or stop others of the batch, so none may store such a run afterwards.
     _start_chains(tx, chains)
     locks.give_back(tx, shut_out)
-    runs.update(tx, shut_out, "locking")
     end(tx, ending)
     _see_to_parents(tx, parents)
     for run, gap in carried_on:
@@ -118,7 +118,7 @@ def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:
     run.expires = closes
     in_the_way = locks.take(tx, run, definition)
     if in_the_way is None:
-        run.status, run.queue, run.queued, tx.wake = Status.READY, run.target, tx.now, True
+        run.status, run.queue, run.queued = Status.READY, run.target, tx.now
     elif in_the_way == overlap_lock(run.job) and definition.job.overlap == "skip" and run.standing:
         run.stop = Reason.MISSED
         run.message = (

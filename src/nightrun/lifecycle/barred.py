@@ -23,7 +23,7 @@ def turn_away(
     ending = []
     for run in starting:
         if message := cause(run, users, tx.now):
-            run.reason, run.message, tx.wake = Reason.ERROR, message, True
+            run.reason, run.message = Reason.ERROR, message
             ending.append(run)
     end(tx, ending)
     return [run for run in starting if run.ended is None]

@@ -1,24 +1,30 @@
 """What a parent does while it has children, and once they have ended."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from nightrun.model.run import FAILURES, STOPS
 from nightrun.model.state import RunState
-from nightrun.store import children, system
+from nightrun.store import children, runs, system
 from nightrun.store.transaction import Transaction
 
 _NAMED = 3
 
 
+def count_in(parent: RunState, numbers: Sequence[int]) -> None:
+    if numbers:
+        parent.children += len(numbers)
+        parent.first_child = parent.first_child or min(numbers)
+
+
 def count_out(tx: Transaction, ended: Sequence[RunState]) -> None:
-    by_parent = defaultdict(list)
+    """Wake each parent whose last children these were, if it is waiting for them."""
     for run in ended:
-        if run.parent:
-            by_parent[run.parent].append(run)
-    for parent, own in by_parent.items():
-        shares = [run.share for run in own if run.share is not None and run.reason not in FAILURES]
-        children.count_out(tx, parent, len(own), sum(shares) if shares else None)
+        if run.parent and (parent := runs.get(tx, run.parent)):
+            parent.children -= 1
+            if run.share is not None and run.reason not in FAILURES:
+                parent.progress = (parent.progress or 0) + run.share
+            if not parent.children and parent.queue is None:
+                parent.wake_at = tx.now
 
 
 def pass_stop_down(tx: Transaction, parent: RunState) -> None:

@@ -18,7 +18,7 @@ from nightrun.timing import durations
 _TURNED_AWAY = 500  # in one turn
 
 
-def candidates(tx: Transaction, instance: InstanceRecord, idle: int) -> list[RunState]:
+def _candidates(tx: Transaction, instance: InstanceRecord, idle: int) -> list[RunState]:
     return queue.first(tx, instance.targets, capacity.last_pass(instance.scheduler_interval, tx.now), idle)
 
 
@@ -29,10 +29,10 @@ def choose(
 
     `restricted` are the users who are locked or have an expiry.
     """
-    waiting = candidates(tx, instance, len(idle))
+    waiting = _candidates(tx, instance, len(idle))
     if restricted and any(barred.cause(run, restricted, tx.now) for run in waiting):
-        waiting = barred.turn_away(tx, candidates(tx, instance, len(idle) + _TURNED_AWAY), restricted)
-        del waiting[len(idle) :]
+        waiting = barred.turn_away(tx, _candidates(tx, instance, len(idle) + _TURNED_AWAY), restricted)
+        tx.runs.next_wake = tx.now  # more may have to be turned away, or to start in their place
     claimed = capacity.admitted(waiting, len(idle), instance.reserved_for_a)
     for run, process in zip(claimed, idle, strict=False):
         run.queue, run.instance, run.process = IN_PROCESS, instance.name, process
@@ -40,12 +40,11 @@ def choose(
 
 
 def activate(tx: Transaction, starting: Sequence[RunState]) -> None:
-    first_attempts, of_jobs, timed = [], [], []
+    first_attempts, of_jobs = [], []
     for run in starting:
         definition = definitions.get(tx, run.definition)
         if run.stays and run.queue == IN_PROCESS:
             stays.come_back(run, tx.now)
-            runs.update(tx, [run], "stays")
         resumes = run.status == Status.ACTIVE  # after its children
         run.status, run.claim, run.message = Status.ACTIVE, run.claim + 1, None
         if not (resumes and definition.job.all_steps[run.step].parallel):  # that began before its sub-jobs
@@ -59,10 +58,7 @@ def activate(tx: Transaction, starting: Sequence[RunState]) -> None:
             run.expires = (
                 tx.now + durations.seconds(definition.job.timeout) if definition.job.timeout else None
             )
-            run.wake_at, tx.wake = blockers.next_look(run, tx.now), True
-            timed.append(run)
-    runs.update(tx, starting, "status queue instance process claim started step_started message")
-    runs.update(tx, timed, "wake_at expires")
+            run.wake_at = blockers.next_look(run, tx.now)
     events.announce(tx, of_jobs)
     edges.pass_on(tx, first_attempts)
 

@@ -9,7 +9,7 @@ from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.rules import blockers
-from nightrun.store import definitions, jobs, queue, runs, system
+from nightrun.store import definitions, jobs, queue, system
 from nightrun.store.transaction import Transaction
 
 _INSTEAD = {
@@ -32,7 +32,6 @@ def hold(tx: Transaction, chosen: Sequence[RunState]) -> None:
     set_aside(tx, chosen)
     for run in chosen:
         run.held = True
-    runs.update(tx, chosen, "held")
 
 
 def set_aside(tx: Transaction, chosen: Sequence[RunState], status: Status = Status.SCHEDULED) -> None:
@@ -41,8 +40,6 @@ def set_aside(tx: Transaction, chosen: Sequence[RunState], status: Status = Stat
     for run in chosen:
         run.status, run.queue = status, None
         run.wake_at = tx.now if run.stop or status == Status.RELEASED else blockers.next_look(run, tx.now)
-    runs.update(tx, chosen, "status queue wake_at locking")
-    tx.wake = True
 
 
 def release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
@@ -63,10 +60,7 @@ def release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
             run.not_before, run.awaits, run.expires, run.predecessors = None, None, None, 0
             run.start_by, run.any_time = None, True
         if run.status != Status.READY and not disabled and (now or not unconditional):
-            run.status, run.wake_at, tx.wake = Status.RELEASED, tx.now, True
-    runs.update(
-        tx, chosen, "held intercept status wake_at not_before awaits expires predecessors start_by any_time"
-    )
+            run.status, run.wake_at = Status.RELEASED, tx.now
 
 
 def withdraw(tx: Transaction, chosen: Sequence[RunState]) -> None:
@@ -91,7 +85,6 @@ def kill(tx: Transaction, chosen: Sequence[RunState]) -> None:
     withdraw(tx, between_attempts)
     for run in active:
         run.stop, run.message, run.wake_at = Reason.KILLED, by_user(tx, "Killed"), tx.now
-    runs.update(tx, active, "stop message wake_at")
     system.revise(tx)
 
 

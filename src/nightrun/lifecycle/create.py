@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from nightrun.lifecycle import deadlines, edges, outbox
+from nightrun.lifecycle import children, deadlines, edges, outbox
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.rules import blockers, series
-from nightrun.store import children, definitions, jobs, runs
+from nightrun.store import definitions, jobs, runs
 from nightrun.store.definitions import Copy
 from nightrun.store.transaction import Transaction
 
@@ -41,7 +41,6 @@ def ready(
     like.status, like.queue = Status.READY, like.target
     like.fell_due = like.queued = tx.now
     like.due, like.date = like.due or tx.now, like.date or series.day_of(tx.now, copy.definition)
-    tx.wake = True
     if last and len(params) == 1 and not like.parent:
         return [runs.insert_last(tx, like, params[0])]
     return _insert(tx, like, params)
@@ -61,7 +60,7 @@ def prepare(tx: Transaction, run: RunState, needs: Sequence[edges.Need]) -> None
     """Have a released run that is not stored yet wait for its predecessors, and be woken when it should."""
     edges.count(run, needs)
     later = run.predecessors or (run.not_before or 0) > tx.now
-    run.wake_at, tx.wake = blockers.next_look(run, tx.now) if later and not run.stop else tx.now, True
+    run.wake_at = blockers.next_look(run, tx.now) if later and not run.stop else tx.now
 
 
 def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
@@ -69,11 +68,11 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     scheduled = None if copy.definition.job.has_condition else runs.standing(tx, [like.job]).get(like.job)
     if scheduled is None or scheduled.held or scheduled.status != Status.SCHEDULED:
         return released(tx, like, [like.params])[0]
-    like.id, like.wake_at, tx.wake = scheduled.id, tx.now, True
-    runs.update(
-        tx, [like], "status standing wake_at username params target due date alone by_hand no_deliver"
-    )
-    return like.id
+    scheduled.status, scheduled.standing, scheduled.wake_at = like.status, False, tx.now
+    scheduled.username, scheduled.params, scheduled.target = like.username, like.params, like.target
+    scheduled.due, scheduled.date, scheduled.by_hand = like.due, like.date, like.by_hand
+    scheduled.alone, scheduled.no_deliver = like.alone, like.no_deliver
+    return scheduled.id
 
 
 def standing(
@@ -87,9 +86,9 @@ def standing(
             run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
         elif due:
             run.not_before = None
-        outbox.note_plan(tx, runs.add(tx, run))
+        run = runs.add(tx, run)
+        outbox.note_plan(tx, run)
         deadlines.expect(tx, [run])
-        tx.wake = True
 
 
 def following(tx: Transaction, run: RunState, after: float | None = None, *, due: bool = False) -> None:
@@ -106,5 +105,5 @@ def following(tx: Transaction, run: RunState, after: float | None = None, *, due
 def _insert(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:
     numbers = runs.insert(tx, like, params)
     if like.parent:
-        children.count_in(tx, like.parent, numbers)
+        children.count_in(runs.load(tx, [like.parent])[0], numbers)
     return numbers

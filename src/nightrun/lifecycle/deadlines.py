@@ -19,7 +19,6 @@ def mark(tx: Transaction, changed: Sequence[RunState], state: Literal["in time",
     """The one place where a run becomes late or at risk. It is given only runs whose state changes."""
     for run in changed:
         run.late, run.at_risk = state == "late", state == "at risk"
-    runs.update(tx, changed, "late at_risk")
     if state != "in time":
         outbox.alert(tx, "late" if state == "late" else "at_risk", changed)
 
@@ -37,16 +36,13 @@ def is_head(run: RunState, definition: Definition) -> bool:
 
 def hand_down(tx: Transaction, heads: Sequence[RunState]) -> None:
     """The heads have fallen due, so their successors are expected, and can be late without ever starting."""
-    given = []
     for head, run, definition in _successors(tx, heads):
         if definition.job.deadline and run.deadline is None:
             since = tx.now if head.by_hand else head.due or tx.now
             run.deadline = windows.deadline_after(
                 definition.job.deadline, wall_clock.zone(definition.zone), since
             )
-            run.wake_at, tx.wake = min(run.wake_at or run.deadline, run.deadline), True
-            given.append(run)
-    runs.update(tx, given, "deadline wake_at")
+            run.wake_at = min(run.wake_at or run.deadline, run.deadline)
 
 
 def take_back(tx: Transaction, withdrawn: Sequence[RunState]) -> None:
@@ -55,13 +51,11 @@ def take_back(tx: Transaction, withdrawn: Sequence[RunState]) -> None:
     spared = [run for _, run, _ in _successors(tx, expected) if run.deadline]
     for run in spared:
         run.deadline = None
-    runs.update(tx, spared, "deadline")
     mark(tx, [run for run in spared if run.late or run.at_risk], "in time")
 
 
 def expect(tx: Transaction, planned: Sequence[RunState]) -> None:
     """A job that waits for an event or a file, itself or through its predecessors, is expected each workday."""
-    changed = []
     for run in planned:
         definition = definitions.get(tx, run.definition)
         deadline = times.daily_deadline(definition)
@@ -75,9 +69,7 @@ def expect(tx: Transaction, planned: Sequence[RunState]) -> None:
             last = runs.get(tx, line[0][0].last_run or 0)
             served = following(min(last.due, tx.now)) if last and last.due else tx.now
             run.deadline = following(max(served, tx.now))
-            run.wake_at, tx.wake = min(run.wake_at or run.deadline, run.deadline), True
-        changed.append(run)
-    runs.update(tx, changed, "deadline late at_risk wake_at")
+            run.wake_at = min(run.wake_at or run.deadline, run.deadline)
 
 
 def expect_anew(tx: Transaction, names: Sequence[str]) -> None:
@@ -89,7 +81,7 @@ def expect_anew(tx: Transaction, names: Sequence[str]) -> None:
 
 
 def count_from_release(tx: Transaction, run: RunState, definition: Definition, released: float) -> None:
-    """A run without a time has got its `due` from what released it. The caller stores it."""
+    """A run without a time has got its `due` from what released it."""
     assert run.due is not None
     earlier = run.deadline
     times.set_limits(run, definition, released)

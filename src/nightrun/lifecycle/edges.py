@@ -1,12 +1,11 @@
 """Runs that wait for other runs."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from nightrun.model.start import When
 from nightrun.model.state import RunState
 from nightrun.rules import outcome
-from nightrun.store import definitions, edges, runs
+from nightrun.store import edges, runs
 from nightrun.store.edges import Edge
 from nightrun.store.transaction import Transaction
 
@@ -24,35 +23,23 @@ def count(run: RunState, needs: Sequence[Need]) -> None:
 
 def link(tx: Transaction, successors: Sequence[tuple[int, Sequence[Need]]]) -> None:
     edges.add(tx, [Edge(run.id, successor, when) for successor, needs in successors for run, when in needs])
-    needed = {run.id: run for _, needs in successors for run, _ in needs}
-    newly_followed = [run for run in needed.values() if not run.followed]
-    for run in newly_followed:
+    needed = [(run.id, when) for _, needs in successors for run, when in needs]
+    for run in runs.load(tx, [number for number, _ in needed]):
         run.followed = True
-    runs.update(tx, newly_followed, "followed")
-    starts = {run.id: run for _, needs in successors for run, when in needs if when == "started"}
-    for run in starts.values():
+    for run in runs.load(tx, [number for number, when in needed if when == "started"]):
         run.start_followed = True
-    runs.update(tx, list(starts.values()), "start_followed")
 
 
 def pass_on(tx: Transaction, changed: Sequence[RunState]) -> None:
     """Tell the successors of runs that have just started or ended."""
     followed = {run.id: run for run in changed if (run.followed if run.ended else run.start_followed)}
-    if not followed:
-        return
-    leaving = [edge for edge in edges.leaving(tx, list(followed)) if _is_news(followed[edge[0]], edge.needs)]
-    successors = {run.id: run for run in edges.successors(tx, list(followed))}
-    touched = {}
-    for edge in leaving:
-        run = successors.get(edge.successor)
-        if run and run.predecessors and run.ended is None:
-            _inherit(run, followed[edge.predecessor])
-            _settle(run, followed[edge.predecessor], edge.needs)
+    for edge, run in edges.with_successors(tx, list(followed)) if followed else ():
+        predecessor = followed[edge.predecessor]
+        if _is_news(predecessor, edge.needs) and run.predecessors and run.ended is None:
+            _inherit(run, predecessor)
+            _settle(run, predecessor, edge.needs)
             if run.stop or not run.predecessors:
-                run.wake_at, tx.wake = tx.now, True
-            touched[run.id] = run
-    tx.read_ahead(partial(definitions.fetch, tx, [run.definition for run in touched.values() if run.wake_at]))
-    runs.update(tx, list(touched.values()), "predecessors due date stop message wake_at")
+                run.wake_at = tx.now
 
 
 def _is_news(predecessor: RunState, needs: When) -> bool:

@@ -39,7 +39,7 @@ def bring(tx: Transaction, job: str, awaits: str, found: Sequence[Event]) -> Non
     for event in found:
         event.source, event.name, event.unlisted = event.name, as_raised(job, awaits), True
     events.add(tx, found)
-    queue.wake(tx, [run.id for run in runs.awaiting(tx, [awaits]) if run.job == job])
+    queue.wake(tx, [run for run in runs.awaiting(tx, [awaits]) if run.job == job])
 
 
 def announce(tx: Transaction, changed: Sequence[RunState]) -> None:
@@ -61,7 +61,7 @@ def _raise(tx: Transaction, raised: Sequence[Event]) -> None:
     if raised:
         events.add(tx, raised)
         names = {awaited(event.name, param) for event in raised for param in (None, event.param)}
-        queue.wake_awaiting(tx, sorted(names))
+        queue.wake(tx, runs.awaiting(tx, sorted(names)))
 
 
 def take(tx: Transaction, run: RunState, definition: Definition) -> None:

@@ -31,7 +31,6 @@ def tell(tx: Transaction, seen: RunState, text: str) -> None:
     """Leave word for `why` of what the watcher sees."""
     if run := _still_waiting(tx, seen):
         run.message = clean_text(text, _TEXT_LENGTH)
-        runs.update(tx, [run], "message")
 
 
 def _still_waiting(tx: Transaction, seen: RunState) -> RunState | None:

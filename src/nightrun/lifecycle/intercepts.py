@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nightrun.model.intercept import Intercept
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store import audit, runs, system
+from nightrun.store import audit, system
 from nightrun.store.transaction import Transaction
 
 
@@ -15,7 +15,7 @@ def rules_for(tx: Transaction, woken: Sequence[RunState]) -> Sequence[Intercept]
 
 
 def catch(tx: Transaction, run: RunState, rules: Sequence[Intercept], due_since: float | None) -> bool:
-    """`due_since` is None for a run that falls due just now. The caller stores `status` and `queue`."""
+    """`due_since` is None for a run that falls due just now."""
     if not _can_be_held(run):
         return False
     for rule in rules:
@@ -23,7 +23,6 @@ def catch(tx: Transaction, run: RunState, rules: Sequence[Intercept], due_since:
         # A member or child is part of a run that has been let through, unless the rule names members.
         if was_in_force and (not run.parent or "/" in rule.job) and rule.covers(run.job, run.username):
             run.status, run.queue, run.held, run.intercept = Status.SCHEDULED, None, True, str(rule)
-            runs.update(tx, [run], "held intercept")
             audit.add(tx, "intercept", run, f"by the rule for {rule}")
             return True
     return False

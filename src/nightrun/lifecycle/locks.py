@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.rules.locks import HOLDING, Request, front, rank, stages
-from nightrun.store import locks, queue
+from nightrun.store import locks, queue, runs
 from nightrun.store.transaction import Transaction
 
 _HEAD = 8
@@ -32,17 +32,17 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> str | None:
     return None
 
 
-def give_back(tx: Transaction, runs: Sequence[RunState]) -> None:
-    """Give up locks and places in line. The caller stores `locking`."""
-    if numbers := [run.id for run in runs if run.locking]:
+def give_back(tx: Transaction, leaving: Sequence[RunState]) -> None:
+    """Give up locks and places in line."""
+    if numbers := [run.id for run in leaving if run.locking]:
         wake_front(tx, locks.leave(tx, numbers))
-        for run in runs:
+        for run in leaving:
             run.locking = False
 
 
 def wake_front(tx: Transaction, names: Iterable[str]) -> None:
     """Wake the waiters who may now have their turn."""
-    queue.wake(tx, [request.run for name in names for request in _front(tx, name)])
+    queue.wake(tx, runs.load(tx, [request.run for name in names for request in _front(tx, name)]))
 
 
 def _has_turn(tx: Transaction, run: int, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Start a chain: make a run for each member that has not finished yet."""
 
 from nightrun.lifecycle import create, edges
+from nightrun.lifecycle.children import count_in
 from nightrun.lifecycle.restart import keep
 from nightrun.model.errors import Refused
 from nightrun.model.job import Definition
@@ -37,11 +38,10 @@ def start_members(tx: Transaction, chain: RunState, definition: Definition) -> N
         create.prepare(tx, run, needs)
         waiting.append((run, needs))
     runs.add_children(tx, chain.id, new)
-    children.count_in(tx, chain.id, [run.id for run, _ in waiting])
+    count_in(chain, [run.id for run, _ in waiting])
     edges.link(tx, [(run.id, needs) for run, needs in waiting])
     chain.progress = 1 - len(waiting) / len(members)
     chain.wake_at = chain.wake_at if waiting else tx.now
-    runs.update(tx, [chain], "progress wake_at")
 
 
 def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) -> RunState:

@@ -1,6 +1,7 @@
 """Record how steps ended: the run waits for its children, goes on to its next step, is retried, or ends."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from msgspec.json import encode
 
@@ -18,29 +19,21 @@ from nightrun.store.output_notes import Attempt
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations
 
-_GOING_ON = (
-    "claim step steps step_started return_code result cpu_seconds peak_memory first_child "
-    "status queue queued attempt no_retry not_before wake_at expires stop message stays"
-)
+News = TypeVar("News", Report, Pulse)
 
 
 def record(tx: Transaction, reports: Sequence[Report], claims: Mapping[int, int]) -> list[RunState]:
-    """Give the runs that keep their work process for another step. A report under an old claim is dropped."""
-    standing = {run.id: run for run in runs.load(tx, [report.run for report in reports])}
+    """Give the runs that keep their work process for another step."""
     reported, tree_jobs = [], []
-    for report in reports:
-        run = standing.get(report.run)
-        if run and run.claim == claims[run.id] and run.queue == IN_PROCESS:
-            definition = definitions.get(tx, run.definition)
-            _note(tx, run, report, definition.job)
-            work = definition.tree
-            if not (work and steps.goes_on(tx, run, report, work)):
-                reported.append(run)
-            elif run.queue == IN_PROCESS:
-                tree_jobs.append(run)
-            else:
-                stays.leave(run, tx.now, None)
-                runs.update(tx, [run], "stays")
+    for run, report in _still_claimed(tx, reports, claims):
+        definition = definitions.get(tx, run.definition)
+        _note(tx, run, report)
+        if not (definition.tree and steps.goes_on(tx, run, report, definition.tree)):
+            reported.append(run)
+        elif run.queue == IN_PROCESS:
+            tree_jobs.append(run)
+        else:
+            stays.leave(run, tx.now, None)
     return conclude(tx, reported) + tree_jobs
 
 
@@ -51,20 +44,26 @@ def record_lost(tx: Transaction, at_work: Sequence[RunState], message: str) -> N
 
 
 def record_pulses(tx: Transaction, pulses: Sequence[Pulse], claims: Mapping[int, int]) -> None:
-    runs.set_pulses(
-        tx, [(each.progress, encode(each).decode(), each.run, claims[each.run]) for each in pulses]
-    )
+    for run, pulse in _still_claimed(tx, pulses, claims):
+        run.pulse = encode(pulse).decode()
+        if pulse.progress is not None:
+            run.progress = pulse.progress
 
 
 def record_stops(tx: Transaction, stops: Sequence[Report], claims: Mapping[int, int]) -> None:
     """These steps are being stopped where they run. Now that can be seen, and their children follow."""
-    by_run = {stop.run: stop for stop in stops}
-    stopped = [run for run in runs.load(tx, list(by_run)) if run.claim == claims[run.id] and not run.ended]
-    for run in stopped:
+    for run, stop in _still_claimed(tx, stops, claims):
         if run.stop not in STOPS:
-            run.stop, run.message = by_run[run.id].reason, by_run[run.id].message
-            run.wake_at, tx.wake = tx.now, True
-    runs.update(tx, stopped, "stop message wake_at")
+            run.stop, run.message, run.wake_at = stop.reason, stop.message, tx.now
+
+
+def _still_claimed(
+    tx: Transaction, news: Sequence[News], claims: Mapping[int, int]
+) -> list[tuple[RunState, News]]:
+    """Each with its run. What was sent under an old claim is dropped."""
+    found = runs.load(tx, [each.run for each in news])
+    valid = {run.id: run for run in found if run.claim == claims[run.id] and run.queue == IN_PROCESS}
+    return [(valid[each.run], each) for each in news if each.run in valid]
 
 
 def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
@@ -78,7 +77,7 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
             # Until they have ended it needs no work process, and `stop` keeps its own failure.
             run.stop, run.reason, run.queue, run.claim = run.stop or run.reason, None, None, run.claim + 1
             if run.stop in STOPS or (run.expires and run.expires <= tx.now):
-                run.wake_at, tx.wake = tx.now, True  # to end them too
+                run.wake_at = tx.now  # to end them too
             staying.append(run)
         elif _goes_on(tx, run, definitions.get(tx, run.definition), attempts):
             staying.append(run)
@@ -86,22 +85,22 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
             ending.append(run)
     if attempts:
         output_notes.end_attempts(tx, attempts)
-    runs.update(tx, staying, _GOING_ON)
     if staying and (in_line := [run.id for run in staying if run.queue not in (None, IN_PROCESS)]):
         active.note_resumed(tx, in_line)
     end(tx, ending)
     return [run for run in staying if run.queue == IN_PROCESS]
 
 
-def _note(tx: Transaction, run: RunState, report: Report, job: Job) -> None:
+def _note(tx: Transaction, run: RunState, report: Report) -> None:
     run.return_code = report.return_code
-    run.no_retry = run.no_retry or report.final
+    if report.final:
+        run.no_retry = True
     run.cpu_seconds = (run.cpu_seconds or 0) + report.cpu_seconds
     run.peak_memory = max(run.peak_memory or 0, report.peak_memory)
     if report.reason:
         # Whoever asked for a stop has said why.
         run.reason, run.message = (run.stop, run.message) if run.stop else (report.reason, report.message)
-    if report.result is not None and not (run.reason and outcome.is_retried(run, job)):
+    if report.result is not None:
         run.result = report.result
     if report.dump:
         output.append(tx, [Piece(run.id, "dump", run.claim, report.dump.encode(), run.claim)])
@@ -111,7 +110,7 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
     """It adds to `attempts` one whose spool must be told from that of others."""
     job = definition.job
     parallel = (job.steps[run.step] if job.steps else job).parallel
-    seemed_fine = not (run.reason or run.stop)
+    blamed = None
     if run.first_child:
         if run.stop and (run.queue is None or parallel):
             run.reason = run.stop
@@ -121,12 +120,10 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
             _hand_on(tx, run)
             return True
         message = None if run.reason else children.failure(tx, run)
-        run.first_child = None
+        blamed, run.first_child = run.first_child if message else None, None
         if message:
             run.reason, run.message = (run.stop, run.message) if run.stop else (Reason.ERROR, message)
             run.return_code = None  # its own stands for success
-        elif run.reason:
-            runs.update(tx, [run], "first_child")  # an end does not store it, and they are not to blame
     if definition.sub_job_of and definition.sub_job_of.errors and not run.reason:
         sub_jobs.judge(tx, run, definition.sub_job_of.errors)
     if parallel and not run.reason:
@@ -134,15 +131,14 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
     following = _note_step(tx, run, job) if job.steps else None
     if following is not None or (job.retry and (run.reason or run.attempt > 1)):
         attempts.append(Attempt(run.id, run.claim, run.step))
+    if following is not None and job.retry and run.result and not run.reason:
+        output_notes.note_result(tx, run)
     if following is not None:
         run.step, run.reason = following, run.reason or run.stop
     if run.reason:
         if not outcome.is_retried(run, job):
+            run.first_child = blamed
             return False
-        if (
-            seemed_fine or not job.steps
-        ):  # so its result was kept, though it is that of an attempt that failed
-            run.result = None
         _retry(tx, run, job)
     elif following is None:
         run.message = None
@@ -154,7 +150,7 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
 
 def _hand_on(tx: Transaction, run: RunState) -> None:
     if run.queue is None and run.status == Status.ACTIVE:
-        run.queue, run.queued, tx.wake = run.target, run.queued or tx.now, True
+        run.queue, run.queued = run.target, run.queued or tx.now
     run.claim += 1
 
 
@@ -183,4 +179,5 @@ def _retry(tx: Transaction, run: RunState, job: Job) -> None:
         stays.leave(run, tx.now, run.reason)
     run.status, run.queue, run.attempt = Status.RELEASED, None, run.attempt + 1
     run.reason = run.stop = run.expires = None
-    run.not_before, run.wake_at, tx.wake = tx.now + delay, tx.now, True
+    run.result = output_notes.noted_result(tx, run.id) if run.result and job.steps else None
+    run.not_before, run.wake_at = tx.now + delay, tx.now

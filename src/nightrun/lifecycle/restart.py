@@ -102,7 +102,7 @@ def keep(run: RunState, definition: Definition, kept: dict[int, StepRecord]) -> 
 def revive_successors(tx: Transaction, finished: RunState) -> None:
     """A restart has finished: restart the runs that were cancelled because an earlier try did not."""
     earlier = [run.id for run in runs.lineage(tx, finished)]
-    for old in sorted(edges.successors(tx, earlier), key=lambda run: run.id):
+    for old in runs.load(tx, [run.id for _, run in edges.with_successors(tx, earlier)]):
         if old.reason != Reason.PREDECESSOR or runs.lineage(tx, old)[-1].id != old.id:
             continue
         if old.parent and not _goes_on(runs.get(tx, old.parent)):

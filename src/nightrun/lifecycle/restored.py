@@ -19,7 +19,6 @@ def make_safe(tx: Transaction) -> Restored:
     spared = [*at_work, *(parent for run in at_work for parent in runs.ancestors(tx, run))]
     for run in spared:
         run.no_retry = True
-    runs.update(tx, spared, "no_retry")
     record_lost(tx, at_work, _LOST)
     incidents.remove(tx, incidents.every(tx))
     return Restored(lost=sorted(run.id for run in at_work), held=outbox.hold_all(tx, _HELD))

@@ -16,11 +16,6 @@ from nightrun.store.transaction import Transaction
 from nightrun.store.watches import give_back_file
 from nightrun.timing.series import just_before
 
-_PLAN = (
-    "status due date not_before expires awaits event event_cursor fell_due wake_at "
-    "start_by deadline late at_risk no_deliver message held intercept"
-)
-
 
 def install(tx: Transaction, copies: Sequence[Copy]) -> None:
     """Put added or changed jobs in force. Runs that have started keep the definition they started with."""
@@ -39,7 +34,6 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
         if standing and old and replan:
             if series.awaits(old.job.start) != series.awaits(new.job.start):
                 standing.event_cursor = cursor
-                runs.update(tx, [standing], "event_cursor")
             if standing.fell_due is None:
                 _reschedule(tx, standing, job, old)
         elif replan and (new.job.has_condition or job.last_run is None):
@@ -96,7 +90,6 @@ def set_disabled(tx: Transaction, job: JobState, disabled: bool) -> bool:
     jobs.save(tx, job)
     if standing and disabled:
         standing.deadline = None
-        runs.update(tx, [standing], "deadline")
         control.set_aside(tx, [standing])
     elif standing:
         start = definitions.get(tx, job.definition).job.start
@@ -113,7 +106,8 @@ def set_disabled(tx: Transaction, job: JobState, disabled: bool) -> bool:
 def _waiting(tx: Transaction, names: Sequence[str]) -> defaultdict[str, list[RunState]]:
     by_job = defaultdict(list)
     for run in runs.open_of(tx, names):
-        if run.status in WAITING and run.started is None and definitions.get(tx, run.definition).is_job:
+        is_of_job = run.standing or definitions.get(tx, run.definition).is_job
+        if run.status in WAITING and run.started is None and is_of_job:
             by_job[run.job].append(run)
     return by_job
 
@@ -134,7 +128,6 @@ def _redefine(tx: Transaction, waiting: Sequence[RunState], copy: Copy) -> None:
             run.deadline, run.late, run.at_risk, run.wake_at = None, False, False, tx.now
         if job.deadline != old.deadline and run.due:
             times.set_limits(run, copy.definition, run.fell_due or run.due, by_hand=run.by_hand)
-    runs.update(tx, waiting, "definition job_class target username deadline late at_risk start_by wake_at")
 
 
 def _goes_on_after(tx: Transaction, run: RunState, job: JobState, old: Definition) -> float:
@@ -150,8 +143,7 @@ def _reschedule(tx: Transaction, run: RunState, job: JobState, old: Definition) 
     elif run.due and run.not_before is None and after < tx.now and after == just_before(run.due):
         # Its time has been accepted, and must not count as missed now. Only the one after it may have moved.
         series.set_expiry(run, new)
-        run.wake_at, tx.wake = tx.now, True
-        runs.update(tx, [run], "expires wake_at")
+        run.wake_at = tx.now
     else:
         _replan(tx, run, job, after)
 
@@ -160,7 +152,6 @@ def _miss(tx: Transaction, run: RunState, job: JobState, after: float, cause: st
     """Whatever `missed` says, since applying starts nothing. The series goes on from now."""
     _replan(tx, run, job, after)
     run.standing, run.not_before, run.deadline = False, None, None
-    runs.update(tx, [run], "standing not_before deadline")
     end.cancel(tx, [run], Reason.MISSED, cause)
     create.following(tx, run, tx.now)
 
@@ -171,6 +162,4 @@ def _replan(tx: Transaction, run: RunState, job: JobState, after: float) -> None
         return
     if job.disabled:
         run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
-    runs.update(tx, [run], _PLAN)
     outbox.note_plan(tx, run)
-    tx.wake = True

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.json import decode, encode
 
-from nightrun.lifecycle import control, create, events, locks
+from nightrun.lifecycle import children, control, create, events, locks
 from nightrun.model.errors import Refused
 from nightrun.model.parallel import Parallel, Plan
 from nightrun.model.run import Reason, Status
@@ -14,7 +14,7 @@ from nightrun.model.values import clean_text
 from nightrun.model.wildcards import matches
 from nightrun.rules.locks import Request, at_once_lock
 from nightrun.rules.sub_jobs import sub_job_definition
-from nightrun.store import children, definitions, output, runs, splits
+from nightrun.store import definitions, output, runs, splits
 from nightrun.store import locks as lines
 from nightrun.store.splits import Part, Split
 from nightrun.store.transaction import Transaction
@@ -114,11 +114,10 @@ def _launch(
         run.params = encode(params | {copy.definition.sub_job_of.split: selection}).decode()
         run.share, run.origin, run.fell_due, run.locking = share, origin, tx.now, True
         new.append(run)
-    runs.add_children(tx, parent.id, new)
-    children.count_in(tx, parent.id, [run.id for run in new])
+    new = runs.add_children(tx, parent.id, new)
+    children.count_in(parent, [run.id for run in new])
     lock = at_once_lock(parent.id)
     lines.join(tx, [Request(run.id, lock, 1, run.job_class, tx.now) for run in new])
     locks.wake_front(tx, [lock])
     parent.progress = max(1 - sum(run.share or 0 for run in new), 0)
-    runs.update(tx, [parent], "progress")
     return new

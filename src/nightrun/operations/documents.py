@@ -110,9 +110,7 @@ def _digest(tx: Transaction, run: RunState, key: object) -> str:
 
 def _sender(tx: Transaction, number: int) -> RunState:
     (run,) = runs.load(tx, [number])
-    if not run.sends:
-        run.sends = True
-        runs.update(tx, [run], "sends")
+    run.sends = True
     return run
 
 

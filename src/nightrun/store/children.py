@@ -1,4 +1,4 @@
-"""Parents and their children. A parent's counter changes only here, in SQL, so no stale copy can undo it."""
+"""Parents and their children."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,6 @@ from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import RunState
 from nightrun.store import runs
 from nightrun.store.transaction import Transaction
-
-
-def count_in(tx: Transaction, parent: int, numbers: Sequence[int]) -> None:
-    if numbers:
-        tx.write(
-            "UPDATE runs SET children = children + ?, first_child = coalesce(first_child, ?) WHERE id = ?",
-            (len(numbers), min(numbers), parent),
-        )
-
-
-def count_out(tx: Transaction, parent: int, ended: int, share: float | None) -> None:
-    """Wake the parent if these were its last children and it is waiting for them."""
-    tx.write(
-        "UPDATE runs SET children = children - ?, progress = coalesce(coalesce(progress, 0) + ?, progress), "
-        "wake_at = CASE WHEN children = ? AND queue IS NULL THEN ? ELSE wake_at END WHERE id = ?",
-        (ended, share, ended, tx.now, parent),
-    )
-    tx.wake = True
 
 
 def of(tx: Transaction, parents: Sequence[int]) -> list[RunState]:
@@ -70,8 +52,6 @@ def latest_member(tx: Transaction, chain: RunState, name: str) -> RunState | Non
 
 
 def stop(tx: Transaction, parent: int, message: str) -> None:
-    tx.write(
-        "UPDATE runs SET stop = ?, message = ?, wake_at = ? "
-        "WHERE parent = ? AND ended + 0 IS NULL AND coalesce(stop, '') <> ?",
-        (Reason.KILLED, message, tx.now, parent, Reason.KILLED),
-    )
+    fields = {"stop": Reason.KILLED, "message": message, "wake_at": tx.now}
+    clauses = "parent = ? AND ended + 0 IS NULL AND coalesce(stop, '') <> ?"
+    runs.change_all(tx, fields, clauses, (parent, Reason.KILLED))

@@ -11,9 +11,11 @@ from types import TracebackType
 from nightrun.model.errors import Unavailable
 from nightrun.model.state import InstanceRecord
 from nightrun.store import presence
-from nightrun.store.transaction import SYSTEM_USER, Listener, Mode, Patience, Transaction
+from nightrun.store.loaded_runs import LoadedRuns
+from nightrun.store.transaction import SYSTEM_USER, Listener, Mode, Patience, Query, Transaction
 
 Clock = Callable[[], float]
+FirstQueries = Callable[[Transaction], Sequence[Query]]  # they cost no round trip of their own
 
 
 class Database(ABC):
@@ -59,7 +61,13 @@ class Database(ABC):
         return [instance for instance in instances if self.is_alive(instance, now)]
 
     def transaction(
-        self, mode: Mode, user: str = SYSTEM_USER, reason: str | None = None, jobs: Sequence[str] = ()
+        self,
+        mode: Mode,
+        user: str = SYSTEM_USER,
+        reason: str | None = None,
+        jobs: Sequence[str] = (),
+        *,
+        first: FirstQueries | None = None,
     ) -> "Loan":
         """Use in a `with` statement: it commits at the end, or rolls back on any error."""
         for loan in self._loans:
@@ -71,7 +79,8 @@ class Database(ABC):
             loan.taken.acquire()
             with _growing:
                 self._loans.append(loan)
-        loan.mode, loan.tx.user, loan.tx.reason, loan.tx.jobs = mode, user, reason, jobs
+        loan.first = first
+        loan.tx.mode, loan.tx.user, loan.tx.reason, loan.tx.jobs = mode, user, reason, jobs
         return loan
 
     def close_spare(self) -> None:
@@ -93,17 +102,17 @@ class Loan:
     def __init__(self, tx: Transaction, label: str, clock: Clock | None) -> None:
         self.tx, self.label, self.clock = tx, label, clock
         self.taken = threading.Lock()
-        self.mode: Mode = "read"
+        self.first: FirstQueries | None = None
 
     def __enter__(self) -> Transaction:
         tx = self.tx
+        tx.runs, tx.revisions, tx.has_sequel = LoadedRuns(), 0, False
         try:
-            now = tx.begin(self.mode)
+            now, tx.first_answers = tx.begin(self.first(tx) if self.first else ())
         except BaseException as error:
             self._abandon(error)
             raise
         tx.now = self.clock() if self.clock else now
-        tx.wake = tx.has_sequel = False
         return tx
 
     def __exit__(
@@ -113,17 +122,22 @@ class Loan:
             self._abandon(error)
             return
         try:
+            self.tx.store_runs()
             self.tx.commit()
         except BaseException as failure:
             self._abandon(failure)
             raise
+        self._give_back()
+
+    def _give_back(self) -> None:
+        self.tx.runs.close()
         self.taken.release()
 
     def _abandon(self, error: BaseException) -> None:
         try:
             self.tx.rollback()
         finally:
-            self.taken.release()
+            self._give_back()
         if cause := self.tx.outage(error):
             raise Unavailable(f"database {self.label}: {cause}") from None
 

@@ -1,11 +1,10 @@
 """The immutable copies of definitions that runs point to."""
 
-from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL beside it
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec import MsgspecError, Struct
+from msgspec import MsgspecError, Struct, structs
 from msgspec.json import Decoder, decode, encode
 
 from nightrun.model.job import Definition, Job
@@ -31,6 +30,8 @@ class _Outline(Struct):
 
 
 def copy_of(definition: Definition) -> Copy:
+    from hashlib import blake2b  # it loads OpenSSL, which a command that only looks can do without
+
     body = encode(definition)
     return Copy(int.from_bytes(blake2b(body, digest_size=8).digest()) >> 1, body, definition)
 
@@ -54,7 +55,12 @@ def fetch(tx: Transaction, numbers: Iterable[int]) -> None:
 def of_jobs(tx: Transaction, jobs: Collection[JobState]) -> dict[str, Definition]:
     """The definitions in force, by name."""
     fetch(tx, [job.definition for job in jobs])
-    return {job.name: get(tx, job.definition) for job in jobs}
+    found = {job.name: get(tx, job.definition) for job in jobs}
+    # A damaged one may have lost its name.
+    return {
+        name: each if each.name == name else structs.replace(each, name=name, saved=True)
+        for name, each in found.items()
+    }
 
 
 def _read(tx: Transaction, numbers: list[int]) -> list[Copy]:
@@ -74,7 +80,11 @@ def _decoded(number: int, body: bytes) -> Copy:
         with suppress(MsgspecError, ValueError):
             outline = decode(body, type=_Outline)
         return Copy(
-            number, body, Definition(name=outline.name, job=Job(), zone=outline.zone, saved=outline.saved)
+            number,
+            body,
+            Definition(
+                name=outline.name, job=Job(timezone=outline.zone), zone=outline.zone, saved=outline.saved
+            ),
         )
 
 

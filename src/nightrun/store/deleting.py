@@ -25,6 +25,9 @@ BULKY = {"output": ("run", "stream", "position"), "attachments": ("run", "name",
 
 def runs(tx: Transaction, numbers: Sequence[int]) -> None:
     """With all that belongs to them, but for what is bulky."""
+    tx.store_runs()
+    for number in numbers:
+        tx.runs.by_number.pop(number, None)
     for table, columns in _OF_RUNS.items():
         for column in columns:
             tx.write(f"DELETE FROM {table} WHERE {column} IN each(?)", (tx.each(numbers),))

@@ -8,6 +8,8 @@ from nightrun.model.state import RunState
 from nightrun.store import runs
 from nightrun.store.transaction import Transaction
 
+_LEAVING = "SELECT predecessor, successor, needs FROM edges WHERE predecessor IN each(?)"
+
 
 class Edge(NamedTuple):
     predecessor: int
@@ -20,14 +22,16 @@ def add(tx: Transaction, edges: Sequence[Edge]) -> None:
 
 
 def leaving(tx: Transaction, predecessors: Sequence[int]) -> list[Edge]:
-    sql = "SELECT predecessor, successor, needs FROM edges WHERE predecessor IN each(?)"
-    return [Edge(*row) for row in tx.rows(sql, (tx.each(predecessors),))]
+    return [Edge(*row) for row in tx.rows(_LEAVING, (tx.each(predecessors),))]
 
 
-def successors(tx: Transaction, predecessors: Sequence[int]) -> list[RunState]:
-    """Where the edges that leave these runs lead. It can be asked together with `leaving`."""
+def with_successors(tx: Transaction, predecessors: Sequence[int]) -> list[tuple[Edge, RunState]]:
+    """The edges that leave these runs, each with the run that it leads to."""
+    numbers = (tx.each(predecessors),)
     clauses = "id IN listed(SELECT successor FROM edges WHERE predecessor IN each(?))"
-    return runs.select(tx, clauses, (tx.each(predecessors),))
+    edges, rows = tx.ask([(_LEAVING, numbers), runs.query(clauses, numbers)])
+    successors = {run.id: run for run in runs.from_rows(tx, rows)}
+    return [(Edge(*row), successors[row[1]]) for row in edges if row[1] in successors]
 
 
 def arriving(tx: Transaction, successor: int) -> list[Edge]:

@@ -1,6 +1,6 @@
-"""Insert, load and update runs, by sets."""
+"""Insert and load runs, by sets. In a write transaction, a loaded run is changed by assigning to its fields."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import compress
 from operator import attrgetter, ne
@@ -10,7 +10,8 @@ from msgspec import structs
 
 from nightrun.model import limits
 from nightrun.model.state import IN_PROCESS, RunState
-from nightrun.store.transaction import Transaction
+from nightrun.store.loaded_runs import StoredRun
+from nightrun.store.transaction import Query, Row, Transaction
 
 COLUMNS = ", ".join(RunState.__struct_fields__)
 UNREAD = ""  # which no JSON is
@@ -21,6 +22,7 @@ _LISTED = ", ".join(
     for name in RunState.__struct_fields__
 )
 _PARAMS_AT_ONCE = 8
+_number = attrgetter("id")
 
 _SHARED = [name for name in RunState.__struct_fields__ if name not in ("id", "params")]
 _shared_values = attrgetter(*_SHARED)
@@ -33,6 +35,11 @@ _WAKE_AT = "(SELECT CAST(1 AS DOUBLE PRECISION) FROM system WHERE intercepts <> 
 
 def insert(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:
     """One run for each of `params`, otherwise all alike. The numbers come in the same order."""
+    tx.runs.note_unloaded_change()
+    return _insert_each(tx, like, params)
+
+
+def _insert_each(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:
     sql, values = _insert(like, "SELECT {}, value FROM each(?) RETURNING id")
     return sorted([number for (number,) in tx.rows(sql, (*values, tx.each(params)))])
 
@@ -40,6 +47,7 @@ def insert(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:
 def insert_last(tx: Transaction, like: RunState, params: str) -> int:
     """Insert one run, as the last thing that the transaction does."""
     sql, values = _insert(like, "VALUES ({}, ?)")
+    tx.runs.note_unloaded_change()
     return tx.insert_last(sql, (*values, params))
 
 
@@ -64,39 +72,43 @@ def _literal(default: object) -> str:
 
 
 def add(tx: Transaction, run: RunState) -> RunState:
-    (run.id,) = insert(tx, run, [run.params])
-    return run
+    """Store a run that is not ready yet. Further changes go to the object that this gives."""
+    (run.id,) = _insert_each(tx, run, [run.params])
+    return _adopt_new(tx, [run])[0]
 
 
-def add_children(tx: Transaction, parent: int, new: Sequence[RunState]) -> None:
+def add_children(tx: Transaction, parent: int, new: Sequence[RunState]) -> list[RunState]:
     """Store and number runs that differ, in the order given. Only a write transaction makes children."""
     sql = f"{_INTO} VALUES ({'?, ' * len(_SHARED)}?)"
     tx.write_many(sql, [(*_shared_values(run), run.params) for run in new])
     latest = tx.rows("SELECT id FROM runs WHERE parent = ? ORDER BY id DESC LIMIT ?", (parent, len(new)))
     for run, (number,) in zip(reversed(new), latest, strict=True):
         run.id = number
+    return _adopt_new(tx, new)
 
 
-def update(tx: Transaction, runs: Sequence[RunState], fields: str, *, unseen: bool = False) -> None:
-    """Store the named fields, given with blanks between them. Of two copies of a run, the last counts."""
-    if runs:
-        rows = list(map(_values_of(fields), {run.id: run for run in runs}.values()))
-        tx.update("runs", fields, rows, unseen=unseen)
+def _adopt_new(tx: Transaction, new: Sequence[RunState]) -> list[RunState]:
+    tx.runs.wakes = True
+    return tx.runs.adopt(map(structs.astuple, new))
 
 
-@cache
-def _values_of(fields: str) -> Callable[[RunState], tuple[Any, ...]]:
-    return attrgetter(*fields.split(), "id")
-
-
-def set_pulses(tx: Transaction, rows: Sequence[tuple[float | None, str, int, int]]) -> None:
-    """Each row is progress, pulse, run and claim."""
-    sql = "UPDATE runs SET progress = coalesce(?, progress), pulse = ? WHERE id = ? AND claim = ? AND ended + 0 IS NULL"
-    tx.write_many(sql, rows)
+def change_all(tx: Transaction, fields: Mapping[str, Any], clauses: str, values: Sequence[Any]) -> None:
+    """Wake runs of which there may be too many to load."""
+    sql = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in fields)} WHERE {clauses} RETURNING id"
+    for (number,) in tx.rows(sql, (*fields.values(), *values)):
+        if run := tx.runs.by_number.get(number):
+            for name, value in fields.items():
+                setattr(run, name, value)
+        else:
+            tx.runs.note_unloaded_change()
 
 
 def select(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> list[RunState]:
-    return [RunState(*row) for row in tx.rows(_select(clauses), values)]
+    return from_rows(tx, tx.rows(*query(clauses, values)))
+
+
+def query(clauses: str, values: Sequence[Any]) -> Query:
+    return _select(clauses), values
 
 
 @cache
@@ -104,9 +116,13 @@ def _select(clauses: str) -> str:
     return f"SELECT {COLUMNS} FROM runs WHERE {clauses}"
 
 
+def from_rows(tx: Transaction, rows: Sequence[Row]) -> list[RunState]:
+    return tx.runs.adopt(rows) if tx.mode == "write" else [StoredRun(*row) for row in rows]
+
+
 def select_listed(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> list[RunState]:
-    """Parameters and results that are too large for a list come as `UNREAD`."""
-    return [RunState(*row) for row in tx.rows(f"SELECT {_LISTED} FROM runs WHERE {clauses}", values)]
+    """Parameters and results that are too large for a list come as `UNREAD`. These runs cannot be changed."""
+    return [StoredRun(*row) for row in tx.rows(f"SELECT {_LISTED} FROM runs WHERE {clauses}", values)]
 
 
 def load_listed(tx: Transaction, numbers: Sequence[int]) -> list[RunState]:
@@ -121,12 +137,18 @@ def params_of(tx: Transaction, numbers: Sequence[int]) -> Iterator[tuple[int, st
 
 
 def get(tx: Transaction, number: int) -> RunState | None:
-    found = select(tx, "id = ?", (number,))
-    return found[0] if found else None
+    return tx.runs.by_number.get(number) or next(iter(select(tx, "id = ?", (number,))), None)
 
 
 def load(tx: Transaction, numbers: Sequence[int]) -> list[RunState]:
-    return select(tx, "id IN each(?)", (tx.each(numbers),)) if numbers else []
+    """In the order of their numbers."""
+    known = tx.runs.by_number
+    if known.keys() >= (wanted := {*numbers}):
+        return [known[number] for number in sorted(wanted)]
+    found = select(tx, "id IN each(?)", (tx.each(sorted(wanted.difference(known))),))
+    return sorted(
+        {run.id: run for run in (*found, *filter(None, map(known.get, wanted)))}.values(), key=_number
+    )
 
 
 def newest(tx: Transaction) -> int:
@@ -147,7 +169,7 @@ def open_of(tx: Transaction, jobs: Sequence[str]) -> list[RunState]:
     """The jobs' runs that have not ended."""
     # The concatenation keeps the planner off the index by job, which holds all history.
     runs = select(tx, "ended IS NULL AND job || '' IN each(?)", (tx.each(jobs),))
-    return sorted(runs, key=attrgetter("id"))
+    return sorted(runs, key=_number)
 
 
 def waiting_definitions(tx: Transaction) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ from nightrun.model.state import InstanceRecord
 from nightrun.store import presence
 from nightrun.store.database import Clock, Database
 from nightrun.store.linked_home import instance_folder_of
-from nightrun.store.transaction import Listener, Mode, Patience, Row, Transaction
+from nightrun.store.transaction import Listener, Patience, Query, Row, Transaction
 
 _OUTAGES: dict[type[BaseException], str] = {
     apsw.BusyError: "another program keeps it locked",
@@ -70,15 +70,15 @@ class Connection(Transaction):
         ).fetchall()
         self._open, self._cursor = connection, connection.cursor()
 
-    def begin(self, mode: Mode) -> float:
+    def begin(self, first: Sequence[Query]) -> tuple[float, list[list[Row]]]:
         if self._open is None:
             self._connect()
-        self._cursor.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
-        return time.time()
+        self._cursor.execute("BEGIN" if self.mode == "read" else "BEGIN IMMEDIATE")
+        return time.time(), self._ask(first)
 
     def commit(self) -> None:
         self._cursor.execute("COMMIT")
-        if self.wake:
+        if self.wakes:
             self._bell.ring()
 
     def rollback(self) -> None:
@@ -92,8 +92,15 @@ class Connection(Transaction):
             self._open.close()
             self._open = None
 
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        return self._cursor.execute(_translate(sql), values).fetchall()
+    def _ask(self, queries: Sequence[Query]) -> list[list[Row]]:
+        return [self._cursor.execute(_translate(sql), values).fetchall() for sql, values in queries]
+
+    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._cursor.executemany(_translate(sql), rows)
+
+    def _insert_last(self, sql: str, values: Sequence[Any]) -> int:
+        # RETURNING would build a temporary table, which costs as much as the insert.
+        return self._cursor.execute(_translate(sql), values).connection.last_insert_rowid()
 
     def outside(self, sql: str, seconds: float | None = None) -> list[Row]:
         """Interrupt a read transaction for what cannot be part of one. It waits at most `seconds` for others."""
@@ -106,16 +113,6 @@ class Connection(Transaction):
             connection.set_busy_handler(_Waiter(self._patience))
         self._cursor.execute("BEGIN")
         return found
-
-    def write(self, sql: str, values: Sequence[Any] = ()) -> None:
-        self._cursor.execute(_translate(sql), values)
-
-    def write_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        self._cursor.executemany(_translate(sql), rows)
-
-    def insert_last(self, sql: str, values: Sequence[Any]) -> int:
-        # RETURNING would build a temporary table, which costs as much as the insert.
-        return self._cursor.execute(_translate(sql), values).connection.last_insert_rowid()
 
     def each(self, values: Sequence[int] | Sequence[str]) -> object:
         return encode(values).decode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from msgspec.json import Decoder, decode, encode
 
@@ -9,13 +10,16 @@ from nightrun.model.intercept import Intercept
 from nightrun.model.state import System
 from nightrun.store.transaction import Transaction
 
+COLUMNS = "revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2"
 _decode_intercepts = lru_cache(maxsize=1)(Decoder(tuple[Intercept, ...]).decode)
 
 
 def read(tx: Transaction) -> System:
-    ((revision, since, paused, settings, timezone, has_intercepts),) = tx.rows(
-        "SELECT revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2 FROM system"
-    )
+    return from_row(tx.rows(f"SELECT {COLUMNS} FROM system")[0])
+
+
+def from_row(row: Sequence[Any]) -> System:
+    revision, since, paused, settings, timezone, has_intercepts = row
     return System(revision, since, bool(paused), decode(settings), timezone, bool(has_intercepts))
 
 
@@ -38,4 +42,4 @@ def set_intercepts(tx: Transaction, rules: list[Intercept]) -> None:
 def revise(tx: Transaction) -> None:
     """Make every instance reread the settings, its peers and the runs it works on."""
     tx.write("UPDATE system SET revision = revision + 1")
-    tx.wake = True
+    tx.revisions += 1

@@ -6,6 +6,7 @@ That column is text on PostgreSQL, so numbers need `CAST(value AS BIGINT)`.
 `column IN listed(SELECT ...)`, at a statement's end, looks up each row that the subquery gives.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,9 +14,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from nightrun.store.loaded_runs import LoadedRuns
+
 # "write" is for status changes and events, one at a time. "append" is for what can go on beside them.
 Mode = Literal["read", "append", "write"]
 Row = tuple[Any, ...]
+Query = tuple[str, Sequence[Any]]
 
 SYSTEM_USER = "nightrun"
 
@@ -36,26 +40,55 @@ class Transaction(ABC):
     user: str  # who acts, and why, for the audit trail
     reason: str | None
     jobs: Sequence[str]  # the patterns that the user is limited to; with none, every job is seen
-    wake: bool  # whether instances have something to look at after the commit
+    runs: LoadedRuns
+    revisions: int  # by how much it has raised the system's revision
+    first_answers: list[list[Row]]  # to the queries that went with its beginning
+    mode: Mode
     definitions: dict[int, Any]  # the database's cache of them, which all its connections share
     has_sequel: bool  # whether its opener will write more, even after `insert_last`
 
-    @abstractmethod
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
+    @property
+    def wakes(self) -> bool:
+        """Whether instances have something to look at after the commit."""
+        return self.runs.wakes or self.revisions > 0
 
-    @abstractmethod
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        self._precede(sql)
+        return self._ask([(sql, values)])[0]
+
+    def ask(self, queries: Sequence[Query]) -> list[list[Row]]:
+        """The rows of each, in one round trip."""
+        for sql, _ in queries:
+            self._precede(sql)
+        return self._ask(queries)
+
     def write(self, sql: str, values: Sequence[Any] = ()) -> None:
-        """Run a statement without a result. It may be sent later, but before the next `rows`."""
+        """Run a statement without a result. It may be sent later, but before the next query."""
+        self.write_many(sql, (values,))
+
+    def write_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            self._precede(sql)
+            self._write(sql, rows)
+
+    def store_runs(self) -> None:
+        for fields, rows in self.runs.take_changes():
+            self._update_runs(fields, rows)
+
+    def _precede(self, sql: str) -> None:
+        """A statement about runs finds the loaded ones as they are in memory."""
+        if self.runs.changes and _is_about_runs(sql):
+            self.store_runs()
 
     @abstractmethod
-    def write_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
+    def _ask(self, queries: Sequence[Query]) -> list[list[Row]]: ...
 
-    def update(self, table: str, fields: str, rows: Sequence[Sequence[Any]], *, unseen: bool = False) -> None:
-        """Set fields, named with blanks between them. Each row has their values, and then an id of its own.
+    @abstractmethod
+    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
-        `unseen` says that it changes the answer of nothing that was read ahead.
-        """
-        self.write_many(update_sql(table, fields), rows)
+    def _update_runs(self, fields: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+        """Each row has the values of the fields, and then a run's number."""
+        self._write(update_sql(fields), rows)
 
     def flush(self) -> None:  # noqa: B027
         """Send the writes that wait, so that an error in one of them shows now."""
@@ -64,25 +97,28 @@ class Transaction(ABC):
         """The last query of a read transaction, whose end may go out with it."""
         return self.rows(sql, values)
 
-    def read_ahead(self, read: Callable[[], object]) -> None:  # noqa: B027
-        """A hint that this call is likely to come soon. Its first query may go out with the next read."""
-
-    def send_ahead(self) -> None:  # noqa: B027
-        """A hint that no read follows soon, so that a server may as well start on the writes. Not in an attempt."""
-
-    @abstractmethod
     def insert_last(self, sql: str, values: Sequence[Any]) -> int:
         """Insert one row and give its id. Nothing may follow, because the commit may go out with it."""
+        self.store_runs()
+        return self._insert_last(sql, values)
+
+    @abstractmethod
+    def _insert_last(self, sql: str, values: Sequence[Any]) -> int: ...
 
     def attempt(self, change: Callable[[], object]) -> Exception | None:
         """Make a change, or undo it and give the error if it fails on its data. The transaction goes on."""
+        self.store_runs()
+        restore_runs, revisions = self.runs.savepoint(), self.revisions
         self.rows("SAVEPOINT attempt")
         try:
             change()
+            self.store_runs()
             self.rows("RELEASE attempt")
         except Exception as error:
             if self.outage(error):
                 raise
+            restore_runs()
+            self.revisions = revisions
             self.undo_attempt()
             return error
         return None
@@ -104,8 +140,8 @@ class Transaction(ABC):
     def change_schema(self, script: str) -> None: ...
 
     @abstractmethod
-    def begin(self, mode: Mode) -> float:
-        """Connect if need be, and return the time by the clock that all instances share."""
+    def begin(self, first: Sequence[Query]) -> tuple[float, list[list[Row]]]:
+        """Connect if need be. Give the time by the clock that all instances share, and the rows of each query."""
 
     @abstractmethod
     def commit(self) -> None: ...
@@ -143,5 +179,11 @@ class Listener(ABC):
 
 
 @cache
-def update_sql(table: str, fields: str) -> str:
-    return f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in fields.split())} WHERE id = ?"
+def update_sql(fields: tuple[str, ...]) -> str:
+    return f"UPDATE runs SET {', '.join(f'{name} = ?' for name in fields)} WHERE id = ?"
+
+
+@cache
+def _is_about_runs(sql: str) -> bool:
+    """A false alarm only stores changes sooner than they had to be."""
+    return "runs" in re.findall(r"\w+", sql)

@@ -6,7 +6,7 @@ from nightrun.lifecycle import control, end
 from nightrun.model.errors import Refused
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState
-from nightrun.store import runs, system, trees
+from nightrun.store import system, trees
 from nightrun.store.transaction import Transaction
 
 
@@ -38,5 +38,4 @@ def kill_task(tx: Transaction, chosen: Sequence[RunState]) -> None:
         raise Refused("None of these jobs has a task in hand. To end the jobs, leave out --task.")
     for run in working:
         run.stop, run.message = Reason.ERROR, control.by_user(tx, "Killed")
-    runs.update(tx, working, "stop message")
     system.revise(tx)

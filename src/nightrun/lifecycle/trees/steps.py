@@ -10,11 +10,9 @@ from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.tree import TreeWork
 from nightrun.model.tree_state import TreeJobState
-from nightrun.store import definitions, runs, trees
+from nightrun.store import definitions, trees
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations
-
-_GOING_ON = "claim status queue not_before predecessors expires wake_at stop message cpu_seconds peak_memory"
 
 
 def goes_on(tx: Transaction, run: RunState, report: Report, work: TreeWork) -> bool:
@@ -33,7 +31,6 @@ def goes_on(tx: Transaction, run: RunState, report: Report, work: TreeWork) -> b
     job.settled, job.pid, job.rate, job.waits_for = run.claim, None, None, ""
     if going_on:
         _carry_on(tx, run, job, report)
-        runs.update(tx, [run], _GOING_ON)
     trees.update_job(tx, job, f"{tasks.CHUNK} settled pid rate waits_for window_closed")
     wake(tx, job.tree, came_back=had_tasks)  # this job too, if what it waits for has come meanwhile
     return going_on
@@ -87,10 +84,10 @@ def _carry_on(tx: Transaction, run: RunState, job: TreeJobState, report: Report)
     """After a crash it keeps its place, and gets a new process. Otherwise it gives that up."""
     if not run.reason and report.rest:
         run.status, run.queue, run.expires, job.window_closed = Status.RELEASED, None, None, False
-        run.wake_at, tx.wake = tx.now, True
+        run.wake_at = tx.now
         if report.rest.seconds is not None:
             run.not_before = tx.now + report.rest.seconds
         elif report.rest.waits_for:
             run.predecessors, job.waits_for = 1, "\n".join(report.rest.waits_for)
-    run.reason = run.stop = run.message = None
+    run.reason = run.stop = run.message = run.return_code = None
     run.claim += 1

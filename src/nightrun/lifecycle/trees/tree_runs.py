@@ -57,8 +57,7 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
         job.waits_for = ""
         trees.update_job(tx, job, "waits_for")
         if run.predecessors and not run.ended:
-            run.predecessors, run.wake_at, tx.wake = 0, tx.now, True
-            runs.update(tx, [run], "predecessors wake_at")
+            run.predecessors, run.wake_at = 0, tx.now
 
 
 def watch_window(tx: Transaction, run: RunState) -> None:

@@ -8,14 +8,14 @@ from nightrun.store.transaction import Mode, Patience
 
 _WRITE_LOCK = int.from_bytes(b"nightrun")
 
-TIME = b"SELECT date_part('epoch', clock_timestamp())"
-LOCK_AND_TIME = TIME + b" FROM pg_advisory_xact_lock(%d)" % _WRITE_LOCK
+TIME = "SELECT date_part('epoch', clock_timestamp())"
+LOCK_AND_TIME = f"{TIME} FROM pg_advisory_xact_lock({_WRITE_LOCK})"
 # The server's own timeout misses a holder that froze in the middle of sending or receiving.
 EVICT = (
-    b"SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
-    b"WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = current_user "
-    b"AND (classid::bigint << 32 | objid::bigint) = %d AND state = 'active' AND wait_event_type = 'Client' "
-    b"AND state_change < clock_timestamp() - make_interval(secs => $1)" % _WRITE_LOCK
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+    "WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = current_user "
+    f"AND (classid::bigint << 32 | objid::bigint) = {_WRITE_LOCK} AND state = 'active' AND wait_event_type = 'Client' "
+    "AND state_change < clock_timestamp() - make_interval(secs => ?)"
 )
 # A reader holds up nothing but the vacuum.
 _READER_SETTING: Statement = (b"SET LOCAL idle_in_transaction_session_timeout = '10min'", ())

@@ -48,19 +48,19 @@ def statement(sql: str) -> bytes:
 
 
 @cache
-def update(table: str, fields: str, rows: int) -> bytes:
+def update_runs(fields: tuple[str, ...], rows: int) -> bytes:
     """One statement for several rows, because getting a table's indexes ready costs more than changing a row."""
     if rows == 1:
-        return statement(update_sql(table, fields))
-    names = [*fields.split(), "id"]
+        return statement(update_sql(fields))
+    names = [*fields, "id"]
     places = [[f"${row * len(names) + place + 1}" for place in range(len(names))] for row in range(rows)]
-    typed = [f"(NULL::{table}).{name}" for name in names]  # a row that gives the others their types
+    typed = [f"(NULL::runs).{name}" for name in names]  # a row that gives the others their types
     values = ", ".join(f"({', '.join(row)})" for row in (typed, *places))
     return (
-        f"UPDATE {table} SET {', '.join(f'{name} = new.{name}' for name in names[:-1])} "
+        f"UPDATE runs SET {', '.join(f'{name} = new.{name}' for name in names[:-1])} "
         f"FROM (VALUES {values}) AS new ({', '.join(names)}) "
         # With `+ 0` and the list of ids, the only plan is to look up each row once.
-        f"WHERE {table}.id + 0 = new.id AND {table}.id IN ({', '.join(f'{row[-1]}::bigint' for row in places)})"
+        f"WHERE runs.id + 0 = new.id AND runs.id IN ({', '.join(f'{row[-1]}::bigint' for row in places)})"
     ).encode()
 
 

@@ -1,7 +1,7 @@
 """The PostgreSQL dialect. Statements without a result wait, and go out with the next read or the commit."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,10 @@ from psycopg.pq.abc import PGresult
 from nightrun.store.postgres import receipts as postgres_receipts
 from nightrun.store.postgres import sql as postgres_sql
 from nightrun.store.postgres.begin import EVICT, LOCK_AND_TIME, TIME, opening, settings
-from nightrun.store.postgres.early import EarlyAnswers
 from nightrun.store.postgres.listener import NOTIFY
 from nightrun.store.postgres.sql import SCHEMA
-from nightrun.store.postgres.wire import Batch, Broken, Silent, Statement, Wire
-from nightrun.store.transaction import Mode, Row, Transaction
+from nightrun.store.postgres.wire import Broken, Silent, Statement, Wire
+from nightrun.store.transaction import Query, Row, Transaction
 
 if TYPE_CHECKING:
     from nightrun.store.postgres.database import Postgres
@@ -29,49 +28,40 @@ _CLOCK_SECONDS = 1.0  # how long a reading of the server's clock is carried forw
 _OUTAGES = ("08", "53", "57", "58", "XX", "42501", "25006", "25P03", "40P01")
 
 
-class _Noted(Exception):
-    """Ends a call that was made only to learn its query."""
-
-
 class Connection(Transaction):
     def __init__(self, database: "Postgres") -> None:
         self._database, self._patience = database, database.patience
         self._wire: Wire | None = None
         self._receipts = postgres_receipts.Receipts()
-        self._mode: Mode = "read"
         self._waiting: list[Statement] = []
-        self._is_reading_ahead = False
-        self._ahead: list[Statement] = []  # to go out after the next read
-        self._early = EarlyAnswers()
         self._begun = False  # whether the server has heard of this transaction
         self._reading = (0.0, 0.0, 0.0)  # the server's clock, with our monotonic and wall clocks just after
 
-    def begin(self, mode: Mode) -> float:
-        self._mode, self._begun = mode, False
-        self._waiting = [opening(mode)]
+    def begin(self, first: Sequence[Query]) -> tuple[float, list[list[Row]]]:
+        self._waiting, self._begun = [opening(self.mode)], False
         server, monotonic, wall = self._reading
         elapsed = time.monotonic() - monotonic
         # The wall clock shows whether this machine has slept meanwhile.
-        if mode != "write" and elapsed < _CLOCK_SECONDS and time.time() - wall < _CLOCK_SECONDS:
-            return server + elapsed
+        if self.mode != "write" and elapsed < _CLOCK_SECONDS and time.time() - wall < _CLOCK_SECONDS:
+            return server + elapsed, self._ask(first) if first else []
         try:
-            now: float = self._ask((LOCK_AND_TIME if mode == "write" else TIME, ()))[0][0]
+            ((now,),), *answers = self._ask([(LOCK_AND_TIME if self.mode == "write" else TIME, ()), *first])
         except LockNotAvailable:
             self.rollback()
             with suppress(psycopg.Error):
-                self._ask((EVICT, (self._patience.stall,)))
+                self._ask([(EVICT, (self._patience.stall,))])
             self._begun = False
             raise
         self._reading = now, time.monotonic(), time.time()
-        return now
+        return now, answers
 
     def commit(self) -> None:
-        if self._mode == "read":
+        if self.mode == "read":
             self.rollback()
         elif self._begun or self._waiting:
             self._commit(after_insert=False)
 
-    def insert_last(self, sql: str, values: Sequence[Any]) -> int:
+    def _insert_last(self, sql: str, values: Sequence[Any]) -> int:
         sql += " RETURNING id"
         if self.has_sequel:
             return int(self.rows(sql, values)[0][0])
@@ -80,10 +70,9 @@ class Connection(Transaction):
 
     def _commit(self, *, after_insert: bool) -> int:
         """Give the id that the last statement returned, if it was an insert."""
-        statements, self._waiting, self._ahead = self._waiting, [], []
-        self._early.clear()
+        statements, self._waiting = self._waiting, []
         last = len(statements) - 1
-        if self.wake:
+        if self.wakes:
             statements.append((NOTIFY, (self._database.listener_name,)))
         if confirms := self._patience.confirms:
             statements += self._receipts.next(self._reading[0], after_insert)
@@ -109,7 +98,7 @@ class Connection(Transaction):
                 statements[-2:-1] = self._receipts.next(self._reading[0], after_insert)
                 is_whole = False
         self._begun = False
-        if self.wake and wire.is_pooled:
+        if self.wakes and wire.is_pooled:
             self._database.ring()
         return number
 
@@ -128,8 +117,7 @@ class Connection(Transaction):
         ) from None
 
     def rollback(self) -> None:
-        self._waiting, self._ahead = [], []
-        self._early.clear()
+        self._waiting = []
         if self._begun and self._wire and self._wire.is_open:
             try:
                 self._wire.exchange([(b"ROLLBACK", ())], self._patience.silence)
@@ -142,58 +130,32 @@ class Connection(Transaction):
             self._wire.close()
         self._wire, self._begun = None, False
 
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        statement = postgres_sql.statement(sql)
-        if self._is_reading_ahead:
-            self._ahead.append((statement, values))
-            raise _Noted
-        if early := self._early.take(statement, values):
-            wire, (batch, place) = self._open_wire(), early
-            return wire.rows(wire.answers(batch, self._patience.silence)[place], statement)
-        return self._ask((statement, values))
+    def _ask(self, queries: Sequence[Query]) -> list[list[Row]]:
+        statements = [(postgres_sql.statement(sql), values) for sql, values in queries]
+        self._waiting += statements
+        answers, wire = self._flush(self._patience.silence)[-len(statements) :], self._open_wire()
+        return [wire.rows(answer, sql) for answer, (sql, _) in zip(answers, statements, strict=True)]
 
     def flush(self) -> None:
         if self._waiting:
             self._flush(self._patience.silence)
 
     def read_last(self, sql: str, values: Sequence[Any]) -> list[Row]:
-        assert self._mode == "read"
+        assert self.mode == "read"
         statement = postgres_sql.statement(sql)
         self._waiting += ((statement, values), (b"ROLLBACK", ()))
         answer, self._begun = self._flush(self._patience.silence)[-2], False
         return self._open_wire().rows(answer, statement)
 
-    def read_ahead(self, read: Callable[[], object]) -> None:
-        self._is_reading_ahead = True
-        try:
-            read()
-        except _Noted:
-            pass
-        finally:
-            self._is_reading_ahead = False
-
-    def write(self, sql: str, values: Sequence[Any] = ()) -> None:
-        self.write_many(sql, (values,))
-
-    def write_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         statement = postgres_sql.statement(sql)
-        if rows:
-            self._early.outdate(statement)
         for values in rows:
             self._queue(statement, values)
 
-    def update(self, table: str, fields: str, rows: Sequence[Sequence[Any]], *, unseen: bool = False) -> None:
+    def _update_runs(self, fields: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         for start in range(0, len(rows), _ROWS_IN_UPDATE):
             some = rows[start : start + _ROWS_IN_UPDATE]
-            statement = postgres_sql.update(table, fields, len(some))
-            if not unseen:
-                self._early.outdate(statement)
-            self._queue(statement, [value for row in some for value in row])
-
-    def send_ahead(self) -> None:
-        if self._begun and self._waiting:
-            statements, self._waiting = self._waiting, []
-            self._open_wire().send(statements)
+            self._queue(postgres_sql.update_runs(fields, len(some)), [value for row in some for value in row])
 
     def _queue(self, statement: bytes, values: Sequence[Any]) -> None:
         self._waiting.append((statement, values))
@@ -240,38 +202,24 @@ class Connection(Transaction):
             return error.diag.message_primary or "the connection broke"
         return None
 
-    def _ask(self, statement: Statement) -> list[Row]:
-        # The first that is read ahead is needed at once. The server answers the others while we work on that one.
-        soon, later, self._ahead = self._ahead[:1], self._ahead[1:], []
-        self._early.outdate(statement[0])
-        self._waiting += (statement, *soon)
-        answers = self._flush(self._patience.silence, later)
-        self._early.keep(soon, Batch([], answers))
-        return self._open_wire().rows(answers[-1 - len(soon)], statement[0])
-
-    def _flush(self, seconds: float | None, later: Sequence[Statement] = ()) -> list[PGresult]:
+    def _flush(self, seconds: float | None) -> list[PGresult]:
         statements, self._waiting = self._waiting, []
         if not self._begun:
             wire, self._begun = self._connected(), True
             try:
-                return self._exchange(wire, statements, seconds, later)
+                return self._exchange(wire, statements, seconds)
             except Silent:
                 raise
             except Broken:
                 # Nothing of the transaction was seen yet, so it can as well begin on a new connection.
                 self._connected()
                 self._begun = True
-        return self._exchange(self._open_wire(), statements, seconds, later)
+        return self._exchange(self._open_wire(), statements, seconds)
 
-    def _exchange(
-        self, wire: Wire, statements: list[Statement], seconds: float | None, later: Sequence[Statement] = ()
-    ) -> list[PGresult]:
+    def _exchange(self, wire: Wire, statements: list[Statement], seconds: float | None) -> list[PGresult]:
         """Which settings a transaction needs is known only here, with the connection that it begins on."""
-        needed = settings(wire, self._mode, self._patience) if statements[0][0].startswith(b"BEGIN") else []
-        batch = wire.send([statements[0], *needed, *statements[1:]] if needed else statements)
-        if later:
-            self._early.keep(later, wire.send(later))
-        return wire.answers(batch, seconds)[len(needed) :]
+        needed = settings(wire, self.mode, self._patience) if statements[0][0].startswith(b"BEGIN") else []
+        return wire.exchange([statements[0], *needed, *statements[1:]], seconds)[len(needed) :]
 
     def _open_wire(self) -> Wire:
         if not (self._wire and self._wire.is_open):

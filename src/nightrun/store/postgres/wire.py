@@ -5,13 +5,11 @@ It uses libpq's pipeline through psycopg's `pq` layer. The cursor layer has no d
 
 import math
 import select
-from collections import deque
 from collections.abc import Sequence
 from itertools import count
-from typing import Any, NoReturn
+from typing import Any
 
 import psycopg
-from msgspec import Struct
 from psycopg import pq
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Transformer
@@ -35,13 +33,6 @@ class Broken(Exception):
 
 class Silent(Broken):
     """The server did not answer in time."""
-
-
-class Batch(Struct):
-    """Statements that went out together."""
-
-    preparing: list[tuple[int, bytes]]  # each that had to be prepared, after the place of that answer
-    answers: list[PGresult] = []
 
 
 class _Number(NumericBinaryLoader):
@@ -72,7 +63,6 @@ class Wire:
         self._loaders: dict[bytes, psycopg.abc.Transformer] = {}
         self._names: dict[bytes, bytes] = {}
         self._numbers = count(1)
-        self._unanswered: deque[Batch] = deque()
         self.settings = b""  # the statement that made the session's own
         # A pooler makes up the process number that it tells its clients. Behind one, each transaction
         # may get another session, so nothing is left in it: no prepared statement and no LISTEN.
@@ -81,35 +71,23 @@ class Wire:
         self.is_pooled = self.rows(answer) != [(self._libpq.backend_pid,)]
 
     def exchange(self, statements: Sequence[Statement], seconds: float | None) -> list[PGresult]:
-        return self.answers(self.send(statements), seconds)
-
-    def send(self, statements: Sequence[Statement]) -> Batch:
-        """Do not wait. If one of them fails, the wait for this batch or for a later one raises its error."""
+        """Give each statement's answer, or raise the first one's error. `seconds` limits each silence."""
         encoded = [(sql, *parameters(values)) for sql, values in statements]
         try:
-            batch = self._send(encoded)
+            preparing = self._send(encoded)
+            answers = self._receive(seconds)
         except BaseException as error:
-            self._give_up(error)
-        self._unanswered.append(batch)
-        return batch
-
-    def answers(self, batch: Batch, seconds: float | None) -> list[PGresult]:
-        """Give each statement's answer, or raise the first one's error. `seconds` limits each silence."""
-        failure = None
-        while self._unanswered and (failure is not None or not batch.answers):
-            first = self._unanswered.popleft()
-            try:
-                first.answers = answers = self._receive(seconds)
-            except BaseException as error:
-                self._give_up(error)
-            if failure is None:
-                failure = next((answer for answer in answers if answer.status == _FAILED), None)
-            for place, sql in reversed(first.preparing):
-                if answers.pop(place).status != _PREPARED:
-                    del self._names[sql]
+            self.close()  # nobody knows what is still on its way
+            if isinstance(error, psycopg.OperationalError):
+                raise Broken(_cause(error)) from None
+            raise
+        failure = next((answer for answer in answers if answer.status == _FAILED), None)
+        for place, sql in reversed(preparing):
+            if answers.pop(place).status != _PREPARED:
+                del self._names[sql]
         if failure is not None:
             raise psycopg.errors.error_from_result(failure)
-        return batch.answers
+        return answers
 
     def rows(self, answer: PGresult, sql: bytes | None = None) -> list[Row]:
         """Given the statement, it keeps what it has found out about the columns for the next time."""
@@ -145,13 +123,10 @@ class Wire:
     def close(self) -> None:
         self._connection.close()
 
-    def _give_up(self, error: BaseException) -> NoReturn:
-        self.close()  # nobody knows what is still on its way
-        if isinstance(error, psycopg.OperationalError):
-            raise Broken(_cause(error)) from None
-        raise error
-
-    def _send(self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]) -> Batch:
+    def _send(
+        self, statements: Sequence[tuple[bytes, list[bytes | None], list[Any] | None]]
+    ) -> list[tuple[int, bytes]]:
+        """Give each statement that had to be prepared, after the place of that answer."""
         libpq, names = self._libpq, self._names
         preparing: list[tuple[int, bytes]] = []
         for place, (sql, values, formats) in enumerate(statements):
@@ -165,7 +140,7 @@ class Wire:
                 preparing.append((place + len(preparing), sql))
             libpq.send_query_prepared(name, values, formats, _BINARY)
         libpq.pipeline_sync()
-        return Batch(preparing)
+        return preparing
 
     def _receive(self, seconds: float | None) -> list[PGresult]:
         libpq = self._libpq

@@ -33,7 +33,7 @@ def run_split(step: PreparedStep, run: CurrentRun, programs: Programs) -> Done:
         elif (split.run, split.attempt) != (parent.id, parent.attempt):
             with call.write() as tx:
                 require_same_selection(tx, split, step.definition, json.decode(parent.params))
-                started = sub_jobs.start_again(tx, parent, split, parallel)
+                started = sub_jobs.start_again(tx, runs.load(tx, [run.id])[0], split, parallel)
             note(f"Kept the split of run {split.planner}. Sub-jobs that have yet to finish: {started:,}.")
         else:
             started = 0
