@@ -11,7 +11,7 @@ from chaos.marks import Mark
 from chaos.work import work
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
+    from nightrun.client.local import Client
 
 
 @dataclass

@@ -9,7 +9,7 @@ from chaos.request import Request
 from chaos.work import PROGRAM
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
+    from nightrun.client.local import Client
 
 WEIGHT = 2
 WORKSTATION, EVENT = "FAR", "ECHO"

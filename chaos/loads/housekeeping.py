@@ -39,7 +39,7 @@ def member() -> None:
 
 @nightrun.program
 def sweep() -> None:
-    with marked(), patch("nightrun.client.stats._SETTLED", _SETTLED_SECONDS):
+    with marked(), patch("nightrun.operations.stats._SETTLED", _SETTLED_SECONDS):
         client = nightrun.current().client()
         client.delete_runs()
         client.reorganise_events(older_than="1s")

@@ -12,7 +12,7 @@ from chaos.marks import Mark
 from chaos.request import Request
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
+    from nightrun.client.local import Client
 
 WEIGHT = 1
 

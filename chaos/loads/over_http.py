@@ -18,7 +18,7 @@ from chaos.request import Request
 from chaos.work import PROGRAM
 
 if TYPE_CHECKING:
-    from nightrun.client.connection import Client
+    from nightrun.client.local import Client
 
 WEIGHT = 4
 URL, TOKEN = "CHAOS_URL", "CHAOS_TOKEN"  # variables

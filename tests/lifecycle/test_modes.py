@@ -2,9 +2,9 @@
 
 import pytest
 
-from nightrun.client.definitions.check import check_paths
 from nightrun.formats.job_file import read_job_file
 from nightrun.model.errors import BadInput, NotFound, Refused
+from nightrun.operations.definitions.apply import check_paths
 
 # The clock starts on Monday 2027-03-01 at 12:00.
 MODES = """
