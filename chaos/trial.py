@@ -18,9 +18,10 @@ from chaos.evidence import Evidence, Mail
 from chaos.faults import FAULTS, Blow
 from chaos.loads import files
 from nightrun.model.event import Event
-from nightrun.store import runs, trees
 from nightrun.store.opening import open_database
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tree_runs
+from nightrun.store.work import runs
 
 _PAUSE_SECONDS = 0.4  # between two faults, on average
 _PATIENCE = 30.0  # without any progress
@@ -170,7 +171,7 @@ def gather(cluster: Cluster) -> Evidence:
 def _gather_trees(tx: Transaction, evidence: Evidence) -> None:
     evidence.tree_jobs = {number for (number,) in tx.rows("SELECT run FROM tree_jobs")}
     for number, params in tx.rows("SELECT id, params FROM trees"):
-        for activity in trees.activities(tx, number).values():
+        for activity in tree_runs.activities(tx, number).values():
             if activity.loaded:
                 name = f"{json.decode(params)['tag']}/{activity.path}"
                 evidence.task_counts[name] = {str(status): count for status, count in activity.counts.items()}

@@ -13,8 +13,9 @@ from nightrun.delivery.sending import Sending
 from nightrun.home import find_home
 from nightrun.model.errors import Refused
 from nightrun.model.event import Event
-from nightrun.model.following import EventWait
-from nightrun.store import active, followers, splits, watches
+from nightrun.model.follows.messages import EventWait
+from nightrun.store.triggers import followers, watches
+from nightrun.store.work import active, splits
 
 PASSWORD = "stored long ago"
 

@@ -8,7 +8,7 @@ from outside import require_library
 
 from nightrun.model.user import UserRecord
 from nightrun.operations.users.authentication import issue
-from nightrun.store import users
+from nightrun.store.administration import users
 from nightrun.web.pages.sessions import cookie_name
 
 # Chromium logs every answer from 400 on, also the refusals that a page goes on to show.

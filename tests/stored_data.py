@@ -22,7 +22,7 @@ import msgspec
 from harness import PROGRAMS, System
 from ruamel.yaml import YAML
 
-from nightrun.store.schema import tables
+from nightrun.store.maintenance.schema import tables
 
 RELEASES = Path(__file__).parent / "store" / "releases"
 DATABASE, BACKUP, RECORD = "nightrun.db.gz", "nightrun.backup", "record.json"

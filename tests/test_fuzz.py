@@ -23,15 +23,15 @@ from nightrun.formats.crontab import read_crontab
 from nightrun.formats.ics import read_ics
 from nightrun.formats.job_file import read_job_file, write_job_file
 from nightrun.home import find_home
-from nightrun.model import sap_options
 from nightrun.model.errors import BadInput
-from nightrun.model.row_source import RowSource
-from nightrun.model.selections.selection import Selection
+from nightrun.model.follows import sap_options
+from nightrun.model.parallel import RowSource
 from nightrun.model.sizes import parse_size
 from nightrun.model.start import Start
 from nightrun.rules import command_line, return_codes, sap_systems
-from nightrun.rules.task_filter import TaskFilter
 from nightrun.rules.templates import inspecting, names, rendering
+from nightrun.rules.trees.task_filter import TaskFilter
+from nightrun.selections.selection import Selection
 from nightrun.sources.csv_file import csv_rows
 from nightrun.timing import durations, wall_clock, windows
 from nightrun.timing.recurrence import Recurrence

@@ -11,7 +11,7 @@ from nightrun.formats.ics import read_ics
 from nightrun.home import find_home
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.sources.csv_file import csv_rows
 
 PAGE = (Path(__file__).parents[1] / "docs" / "limits.md").read_text()

@@ -46,7 +46,7 @@ def test_listing_runs_imports_only_what_it_needs(served):
     )
     assert "released" in done.stdout
     modules = imported(done.stderr)
-    assert "nightrun.store.history" in modules
+    assert "nightrun.store.reports.history" in modules
     assert needless(modules, "explain", "instance", "lifecycle", "programs", "worker") == []
 
 

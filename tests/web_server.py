@@ -9,7 +9,7 @@ import httpx
 import nightrun
 from nightrun.model.user import UserRecord
 from nightrun.operations.users.authentication import issue
-from nightrun.store import users
+from nightrun.store.administration import users
 from nightrun.web.server import make_server
 
 

@@ -46,7 +46,7 @@ class System:
         self._url, self._connection, self.submitted = url, connect(url), 0
         self._connection.execute(self.schema)
         os.mkfifo(_BELL)
-        self._bell = os.open(_BELL, os.O_RDWR | os.O_NONBLOCK)
+        self._wake_ups = os.open(_BELL, os.O_RDWR | os.O_NONBLOCK)
 
     def worker_commands(self, at_once: int) -> list[list[str]]:
         root = f"PYTHONPATH={Path(__file__).parents[2]}"
@@ -59,7 +59,7 @@ class System:
         sql = f"INSERT INTO runs (id, program, number, status) VALUES {', '.join(rows)}"
         self._connection.execute(f"{sql}; NOTIFY bell" if self._url else sql)
         if not self._url:
-            os.write(self._bell, b".")
+            os.write(self._wake_ups, b".")
         self.submitted += len(numbers)
 
     def submit_each(self, program: str, numbers: Sequence[int]) -> None:

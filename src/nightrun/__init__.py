@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Unavailable
     from nightrun.model.parallel import Parallel, Worklist
     from nightrun.model.run import Reason, Run, Status
-    from nightrun.model.selections.selection import Selection
     from nightrun.programs.marker import program
+    from nightrun.selections.selection import Selection
     from nightrun.worker.as_pdf import as_pdf
     from nightrun.worker.current import current
 
@@ -40,7 +40,7 @@ _MODULES = {
     "model.errors": ("BadInput", "NightrunError", "NotFound", "Refused", "Unavailable"),
     "model.parallel": ("Parallel", "Worklist"),
     "model.run": ("Reason", "Run", "Status"),
-    "model.selections.selection": ("Selection",),
+    "selections.selection": ("Selection",),
     "programs.marker": ("program",),
     "worker.as_pdf": ("as_pdf",),
     "worker.current": ("current",),

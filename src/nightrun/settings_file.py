@@ -13,10 +13,10 @@ import msgspec
 from nightrun.model import limits
 from nightrun.model.delivery_settings import check_delivery
 from nightrun.model.errors import BadInput, KeyPath, Problem, did_you_mean
+from nightrun.model.follows.workstation import check_workstations
 from nightrun.model.settings import Settings, check_processes
 from nightrun.model.text_file import pasting_fault, read_text
 from nightrun.model.web import check_web
-from nightrun.model.workstation import check_workstations
 
 DATABASE_URL = re.compile(r"sqlite:///[^\0]+\Z|postgres(ql)?://")
 # The value is left out of the message, because it may hold a password.

@@ -10,7 +10,7 @@ from nightrun.instance.duties import deadlines
 from nightrun.instance.duties.outbox import Outbox
 from nightrun.lifecycle import leases
 from nightrun.model.state import InstanceRecord
-from nightrun.store import watches
+from nightrun.store.triggers import watches
 
 sqlite = pytest.mark.databases("sqlite")
 OPS = '[contacts]\nops = ["ops@example.com"]\n[alerts]\ndefault = ["ops"]\n'

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nightrun.explain.deadlocks import find_deadlocks
+from nightrun.readiness.deadlocks import find_deadlocks
 
 sqlite = pytest.mark.databases("sqlite")
 PARENTS = """

@@ -14,7 +14,7 @@ from nightrun.formats.crontab import read_crontab
 from nightrun.formats.job_file import write_job_file
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Forbidden, NotFound, Refused
-from nightrun.store import outbox
+from nightrun.store.results import outbox
 
 sqlite = pytest.mark.databases("sqlite")
 LIST = """

@@ -13,7 +13,7 @@ from served import Served, free_port, until
 from web_server import token_for
 
 import nightrun
-from nightrun.store import watches
+from nightrun.store.triggers import watches
 
 RAISES = 1000
 KILLS = int(os.environ.get("NIGHTRUN_KILLS", "2"))

@@ -6,7 +6,7 @@ from harness import claim
 from nightrun.lifecycle.record import record_pulses
 from nightrun.model.messages import Pulse
 from nightrun.model.state import InstanceRecord
-from nightrun.store import instances
+from nightrun.store.administration import instances
 
 
 def test_an_active_run_shows_its_step_figures_output_and_timeout(system):

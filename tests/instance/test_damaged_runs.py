@@ -56,7 +56,9 @@ def test_an_applied_job_with_an_unreadable_definition_keeps_no_instance_from_sta
 
 @pytest.mark.unforeseen
 @pytest.mark.parametrize(
-    "damage", [{"body": NO_DURATION}, {"columns": "date = NULL"}, {"columns": "stays = 'x'"}], ids=str
+    "damage",
+    [{"body": NO_DURATION}, {"columns": "date = NULL"}, {"columns": "process_history = 'x'"}],
+    ids=str,
 )
 def test_a_run_that_cannot_be_claimed_fails_alone(system, damage):
     numbers = [system.client.submit("work:ok"), damaged(system, **damage)]

@@ -6,7 +6,7 @@ from harness import System
 
 from nightrun.explain.facts import Facts
 from nightrun.explain.risk import Outlook
-from nightrun.store import edges, runs
+from nightrun.store.work import edges, runs
 from nightrun.timing import wall_clock
 
 BLOCK = 'program: "work:block"'

@@ -9,7 +9,7 @@ import pytest
 from nightrun import Refused, Unavailable
 from nightrun.lifecycle import record
 from nightrun.model.messages import Report
-from nightrun.store.database import Loan
+from nightrun.store.database import PooledConnection
 
 
 @pytest.mark.databases("sqlite")
@@ -36,18 +36,18 @@ def test_commits_whose_answers_are_lost_neither_drop_nor_repeat_a_step(system, m
     """)
     numbers = [system.client.start("job") for _ in range(10)]
     system.start()
-    commit, commits = Loan.__exit__, []
+    commit, commits = PooledConnection.__exit__, []
 
-    def lose_answers(loan, *error):
-        mode = loan.tx.mode
-        commit(loan, *error)
+    def lose_answers(pooled, *error):
+        mode = pooled.tx.mode
+        commit(pooled, *error)
         if mode != "read":
-            commits.append(loan)
+            commits.append(pooled)
             if len(commits) % 3:
                 raise Unavailable("the connection broke")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Loan, "__exit__", lose_answers)
+        patch.setattr(PooledConnection, "__exit__", lose_answers)
         system.settle()
     assert system.statuses(numbers) == ["finished"] * 10
     lines = (system.folder / "trace").read_text().split()

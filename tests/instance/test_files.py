@@ -8,7 +8,7 @@ from nightrun.formats.file_trace import trace
 from nightrun.instance.duties.file_scan import Scan
 from nightrun.model.errors import BadInput, Forbidden
 from nightrun.rules.file_starts import FilePattern
-from nightrun.store import watches
+from nightrun.store.triggers import watches
 
 sqlite = pytest.mark.databases("sqlite")
 

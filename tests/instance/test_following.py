@@ -12,8 +12,8 @@ from nightrun.delivery import incidents
 from nightrun.home import find_home
 from nightrun.instance.duties import following
 from nightrun.instance.duties.watching import DORMANT
-from nightrun.model.following import EventWait
-from nightrun.model.workstation import Workstation
+from nightrun.model.follows.messages import EventWait
+from nightrun.model.follows.workstation import Workstation
 
 sqlite_only = pytest.mark.databases("sqlite")
 
@@ -153,7 +153,7 @@ def test_the_token_shows_nowhere(pair, monkeypatch):
     def repeat_it(*_, **__):
         raise BadInput(f"I do not like {pair.there.web.token}")
 
-    monkeypatch.setattr("nightrun.store.events.times", repeat_it)
+    monkeypatch.setattr("nightrun.store.triggers.events.times", repeat_it)
     pair.connect()
     pair.follow()
     with pytest.raises(Unavailable, match=r"I do not like \*\*\*"):

@@ -38,5 +38,5 @@ def test_a_dormant_duty_looks_again_only_when_it_is_roused():
         assert looks.acquire(timeout=30)
         assert all(ticks.acquire(timeout=30) for _ in range(5))
         assert not looks.acquire(blocking=False)
-        watching.rouse()
+        watching.wake()
         assert looks.acquire(timeout=30)

@@ -8,7 +8,8 @@ from nightrun.lifecycle.leases import reap
 from nightrun.model.errors import Refused
 from nightrun.operations.as_run import RunCall
 from nightrun.operations.call import Parent
-from nightrun.store import instances, runs
+from nightrun.store.administration import instances
+from nightrun.store.work import runs
 
 PARENTS = """
 import os

@@ -27,7 +27,10 @@ from nightrun.operations.as_run import RunCall
 from nightrun.operations.call import Parent
 from nightrun.rules import blockers, outcome
 from nightrun.rules.locks import HOLDING
-from nightrun.store import definitions, edges, history, instances, jobs, presence, queue, runs, system
+from nightrun.store.administration import instances, presence, system
+from nightrun.store.applied import jobs
+from nightrun.store.reports import history
+from nightrun.store.work import definitions, edges, queue, runs
 
 LEGAL = {
     "scheduled": {"released", "cancelled"},

@@ -12,7 +12,7 @@ from nightrun.lifecycle.advance import BATCH, advance
 from nightrun.lifecycle.record import record
 from nightrun.model.messages import Report
 from nightrun.model.state import InstanceRecord
-from nightrun.store import queue
+from nightrun.store.work import queue
 
 ZONES = {
     "Europe/Berlin": "DE-BY",

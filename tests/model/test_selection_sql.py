@@ -11,7 +11,7 @@ import pytest
 from outside import require_library
 
 from nightrun import BadInput, Selection
-from nightrun.model.selections.entries import OPTIONS, PATTERNS, RANGES
+from nightrun.selections.entries import OPTIONS, PATTERNS, RANGES
 
 LETTERS = "aAbBäÄéß😀 _%\\*+#?[]^-'\n10"
 NO_CASE = "CREATE COLLATION no_case (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"

@@ -11,7 +11,7 @@ import pytest
 
 from nightrun import BadInput
 from nightrun.client.local import every_operation
-from nightrun.model.following import EventWait
+from nightrun.model.follows.messages import EventWait
 
 OPERATIONS = {each.name: each for each in every_operation()}
 

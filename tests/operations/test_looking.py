@@ -3,7 +3,7 @@
 import pytest
 
 from nightrun.operations import output_lines
-from nightrun.store import output
+from nightrun.store.results import output
 
 pytestmark = pytest.mark.databases("sqlite", "postgres")
 
@@ -115,18 +115,18 @@ def test_the_night_has_each_stay_in_a_work_process(system):
     system.client.start("load")
     system.settle()
 
-    def stays(**period):
+    def process_history(**period):
         spans = [span for span in system.client.tonight(**period).spans if span.job == "load"]
         return [(span.process, span.outcome, span.started.minute, span.ended.minute) for span in spans]
 
-    assert stays() == [(1, "error", 0, 0)]
+    assert process_history() == [(1, "error", 0, 0)]
     system.submit_blocking()
     system.settle()
     system.write("data", "")
     system.clock.advance(minutes=10)
     system.settle()
-    assert stays() == [(1, "error", 0, 0), (2, "finished", 10, 10)]
-    assert stays(since="5m") == [(2, "finished", 10, 10)]
+    assert process_history() == [(1, "error", 0, 0), (2, "finished", 10, 10)]
+    assert process_history(since="5m") == [(2, "finished", 10, 10)]
 
 
 @pytest.mark.parametrize("narrowed", [{"status": ["ready"]}, {"since": "1h"}, {}])

@@ -5,7 +5,8 @@ from unittest import mock
 import pytest
 
 from nightrun.operations.definitions import details
-from nightrun.store import definitions, runs, users
+from nightrun.store.administration import users
+from nightrun.store.work import definitions, runs
 from nightrun.timing import timetable
 
 MANY = 50

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from nightrun.model.outbox import Envelope, Stage
 from nightrun.model.web import Web
-from nightrun.store import outbox
+from nightrun.store.results import outbox
 from nightrun.web.pages import runs, site
 
 

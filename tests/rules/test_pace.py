@@ -1,6 +1,6 @@
 import pytest
 
-from nightrun.rules.pace import Pace
+from nightrun.rules.trees.chunks import Pace
 
 
 def rate_after(*phases, idle=0):

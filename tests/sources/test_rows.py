@@ -9,7 +9,7 @@ import pytest
 from worklists import Erp
 
 from nightrun.model.errors import BadInput, NightrunError
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.model.settings import Source
 from nightrun.model.step import Secret
 from nightrun.sources.rows import rows

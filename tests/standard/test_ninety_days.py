@@ -13,8 +13,10 @@ from nightrun.formats.job_file import load_job_file
 from nightrun.model.outbox import Envelope, Stage
 from nightrun.operations.call import Call
 from nightrun.standard import install
-from nightrun.store import outbox, upkeep, watches
-from nightrun.store.schema import tables
+from nightrun.store.maintenance import upkeep
+from nightrun.store.maintenance.schema import tables
+from nightrun.store.results import outbox
+from nightrun.store.triggers import watches
 
 # A new table must be listed here with a cause, or else be filled by the load below and emptied by a standard job.
 NEED_NO_JOB = {

@@ -12,7 +12,9 @@ from nightrun.model.errors import BadInput, Refused
 from nightrun.model.outbox import Envelope, Stage
 from nightrun.operations import housekeeping
 from nightrun.operations.call import Call
-from nightrun.store import deleting, outbox, watches
+from nightrun.store.maintenance import deleting
+from nightrun.store.results import outbox
+from nightrun.store.triggers import watches
 
 sqlite = pytest.mark.databases("sqlite")
 

@@ -15,7 +15,7 @@ from stored_data import RELEASES, opened
 from nightrun.cli.main import nightrun
 from nightrun.home import find_home
 from nightrun.model.errors import Refused
-from nightrun.store import space
+from nightrun.store.maintenance import space
 
 MB = 10**6
 PROGRAMS = """

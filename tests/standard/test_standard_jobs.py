@@ -12,7 +12,7 @@ from nightrun.model.errors import Refused
 from nightrun.operations.call import Call
 from nightrun.standard import database
 from nightrun.standard.install import install
-from nightrun.store import upkeep
+from nightrun.store.maintenance import upkeep
 
 sqlite = pytest.mark.databases("sqlite")
 
@@ -92,7 +92,7 @@ def test_rotation_deletes_only_its_own_backups_and_only_after_a_new_one(system, 
     for run.id in range(8, 12):
         written.append(database.backup(str(folder), keep=2))
     assert sorted(map(str, folder.iterdir())) == [str(folder / "monday.backup"), *written[-2:]]
-    monkeypatch.setattr("nightrun.store.backup.copying.batches", lambda _: 1 / 0)
+    monkeypatch.setattr("nightrun.store.maintenance.backup.batches", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         database.backup(str(folder), keep=1)
     assert len(list(folder.iterdir())) == 3

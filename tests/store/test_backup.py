@@ -11,9 +11,9 @@ from filling import fill
 from harness import System
 
 from nightrun.model.errors import BadInput, Refused
-from nightrun.store.backup import archive, copying
+from nightrun.store.maintenance import backup, backup_file
+from nightrun.store.maintenance.schema import tables
 from nightrun.store.opening import MIGRATIONS
-from nightrun.store.schema import tables
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def content(system):
 
 @pytest.mark.parametrize("target", ["sqlite", "postgres"])
 def test_a_restored_system_has_everything_and_repeats_nothing(system, new_system, file, target, monkeypatch):
-    monkeypatch.setattr(copying, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(backup, "_BATCH_ROWS", 2)
     filled = fill(system)
     system.client.backup(file)
     saved = content(system)
@@ -89,7 +89,7 @@ def test_a_backup_under_load_is_of_one_moment(system, new_system, file, monkeypa
     """Each submit adds one run and one edge together, and these are far apart in the file."""
     first = system.client.submit("work:ok")
     system.client.submit_many("work:ok", [{}] * 20)
-    added, pages = [], copying._pages
+    added, pages = [], backup._pages
 
     def pages_between_writes(tx, table):
         for page in pages(tx, table):
@@ -100,8 +100,8 @@ def test_a_backup_under_load_is_of_one_moment(system, new_system, file, monkeypa
             writer.start()
             writer.join()
 
-    monkeypatch.setattr(copying, "_BATCH_ROWS", 5)
-    monkeypatch.setattr(copying, "_pages", pages_between_writes)
+    monkeypatch.setattr(backup, "_BATCH_ROWS", 5)
+    monkeypatch.setattr(backup, "_pages", pages_between_writes)
     before = content(system)
     system.client.backup(file)
     assert len(added) > 5
@@ -167,11 +167,11 @@ def test_a_bad_file_changes_nothing(system, file):
             system.client.restore(file)
     for batches in (
         [],
-        [archive.Batch("strange", ["id"], [(1,)])],
-        [archive.Batch("definitions", ["id", "body"], [(1, b""), (1, b"")])],
+        [backup_file.Batch("strange", ["id"], [(1,)])],
+        [backup_file.Batch("definitions", ["id", "body"], [(1, b""), (1, b"")])],
     ):
         file.unlink()
-        archive.write(file, len(MIGRATIONS), batches, overwrite=False)
+        backup_file.write(file, len(MIGRATIONS), batches, overwrite=False)
         with pytest.raises(BadInput, match="does not fit"):
             system.client.restore(file)
     for path, cause in [(file.parent, "not a file"), (file.parent / "absent", "No such file")]:
@@ -200,7 +200,7 @@ def test_a_backup_is_private_and_replaces_nothing_by_accident(system, file, monk
         system.client.backup(system.home.database, overwrite=True)
     with pytest.raises(BadInput, match="No such file"):
         system.client.backup(file.parent / "absent" / "file")
-    monkeypatch.setattr(copying, "_pages", lambda *_: 1 / 0)
+    monkeypatch.setattr(backup, "_pages", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         system.client.backup(file, overwrite=True)
     assert (os.listdir(file.parent), file.read_bytes()) == ([file.name], first)

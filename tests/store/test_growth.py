@@ -14,11 +14,13 @@ from postgres_server import execute
 from store import test_postgres_plans
 from store.test_query_plans import Meter
 
-from nightrun.explain import awaited, facts
+from nightrun.explain import facts
 from nightrun.lifecycle import advance
+from nightrun.readiness import awaited
 from nightrun.rules.locks import Request
-from nightrun.store import catalog, locks, queue
-from nightrun.store import system as stored_system
+from nightrun.store.administration import system as stored_system
+from nightrun.store.applied import catalog
+from nightrun.store.work import locks, queue
 
 MANY = 3000
 

@@ -3,7 +3,7 @@
 import pytest
 
 from nightrun.model.run import Status
-from nightrun.store import children, queue, runs
+from nightrun.store.work import children, queue, runs
 
 
 @pytest.fixture

@@ -17,8 +17,9 @@ from postgres_server import DROP_CONNECTIONS, execute
 import nightrun
 from nightrun import BadInput, Refused, Unavailable
 from nightrun.model.run import Status
-from nightrun.store import catalog, system
-from nightrun.store.catalog import Entry
+from nightrun.store.administration import system
+from nightrun.store.applied import catalog
+from nightrun.store.applied.catalog import Entry
 from nightrun.store.opening import open_database
 
 TEXTS = ["b", "B", "_a", "é", "a b", 'say "so"', "back\\slash", "{x,y}", "NULL", "", "it's ?", "😀"]
@@ -71,7 +72,7 @@ def test_each_transaction_has_its_settings_and_leaves_none_to_a_pooler(postgres,
     with ExitStack() as stack:
         url = stack.enter_context(postgres.pgbouncer(postgres_url)) if pooled else postgres_url
         database = stack.enter_context(closing(open_database(url)))
-        database.patience.turn, database.patience.stall = 3, 4
+        database.timeouts.lock, database.timeouts.idle_transaction = 3, 4
         assert [settings(mode) for mode in ("read", "write", "read", "append")] == [
             ("3s", "10min"),
             ("3s", "4s"),
@@ -130,7 +131,7 @@ def test_a_write_that_waited_and_failed_fails_its_transaction(database, writes_m
 
 def test_one_writer_at_a_time_but_appends_go_on(database, postgres_url):
     with closing(open_database(postgres_url)) as other, database.transaction("write"):
-        other.patience.turn = 0.05
+        other.timeouts.lock = 0.05
         with pytest.raises(Unavailable, match="keeps it locked"), other.transaction("write"):
             pass
         with other.transaction("append") as tx:

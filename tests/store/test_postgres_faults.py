@@ -14,7 +14,7 @@ from served import until
 
 from nightrun import Unavailable
 from nightrun.operations.as_run import open_as_run
-from nightrun.store import system as system_row
+from nightrun.store.administration import system as system_row
 from nightrun.store.opening import open_database
 from nightrun.store.postgres.wire import Wire
 
@@ -98,16 +98,16 @@ def test_a_commit_whose_fate_cannot_be_learnt_says_so(system, proxy):
         proxy.refusing = True
         return True
 
-    system.database.patience.turn, proxy.loses_commit = 0.2, lose_and_refuse
+    system.database.timeouts.lock, proxy.loses_commit = 0.2, lose_and_refuse
     with pytest.raises(Unavailable, match="not known whether the change was stored"):
         system.client.submit("work:ok")
 
 
 def test_nobody_hangs_on_a_frozen_server(system, proxy):
-    system.database.patience.silence, proxy.silent = 0.1, True
+    system.database.timeouts.answer, proxy.silent = 0.1, True
     with pytest.raises(Unavailable, match="has not answered"):
         system.client.runs()
-    system.database.patience.silence, proxy.silent = 60, False
+    system.database.timeouts.answer, proxy.silent = 60, False
     assert len(system.runs()) == 1
 
 
@@ -129,8 +129,8 @@ def test_a_frozen_holder_of_the_write_lock_is_put_out(postgres_url, while_receiv
             until(can_write)
 
     with closing(open_database(postgres_url)) as frozen, closing(open_database(postgres_url)) as other:
-        frozen.patience.stall = other.patience.stall = 0.5
-        other.patience.turn = 0.1
+        frozen.timeouts.idle_transaction = other.timeouts.idle_transaction = 0.5
+        other.timeouts.lock = 0.1
         with pytest.raises(Unavailable, match="Nothing was changed"):
             freeze()
         with other.transaction("read") as tx:
@@ -162,7 +162,7 @@ def test_a_connection_lost_while_several_statements_are_out_neither_drops_nor_re
 
     def send_and_cut(wire, statements):
         sent = send(wire, statements)
-        if len(statements) > 2 and wire in (each.tx._wire for each in dispatcher._database._loans):
+        if len(statements) > 2 and wire in (each.tx._wire for each in dispatcher._database._pool):
             pipelined.append(statements)
             if len(pipelined) % 7 == 0:
                 with socket.socket(fileno=os.dup(wire.socket)) as same:

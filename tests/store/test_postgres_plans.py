@@ -12,7 +12,9 @@ from postgres_server import execute
 from store.test_query_plans import JOBS, LOADS, at_most
 
 from nightrun.model.state import RunState
-from nightrun.store import expiry, figures, runs
+from nightrun.store.maintenance import expiry
+from nightrun.store.reports import figures
+from nightrun.store.work import runs
 
 MANY = 5000
 MOST = 700  # a bounded look at the history reads up to 500

@@ -18,7 +18,7 @@ from nightrun.model.delivery_settings import Alerts
 from nightrun.model.settings import Settings
 from nightrun.model.state import RunState
 from nightrun.rules.locks import Request
-from nightrun.store import locks
+from nightrun.store.work import locks
 
 SHORT, LONG = 200, 20_000
 STEPS_PER_TICK = 10

@@ -14,7 +14,7 @@ from stored_data import RECORD, RELEASES, answer, opened
 from nightrun.delivery.sending import Sending
 from nightrun.home import find_home
 from nightrun.model.job import JobFile
-from nightrun.store import definitions
+from nightrun.store.work import definitions
 
 every_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from nightrun.model.errors import BadInput, Refused
-from nightrun.rules.chunks import next_size
-from nightrun.rules.task_filter import TaskFilter
+from nightrun.rules.trees.chunks import next_size
+from nightrun.rules.trees.task_filter import TaskFilter
 
 sqlite_only = pytest.mark.databases("sqlite")
 

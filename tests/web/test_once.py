@@ -9,7 +9,7 @@ from web_server import token_for
 
 from nightrun import Unavailable
 from nightrun.operations.call import Call
-from nightrun.store import audit, requests
+from nightrun.store.administration import audit, requests
 from nightrun.web.api.once import once
 
 WORK = {"program": "work:ok"}

@@ -13,7 +13,7 @@ import nightrun
 from nightrun import BadInput, Refused, Unavailable
 from nightrun.cli.main import nightrun as command
 from nightrun.model.errors import Forbidden, Unauthenticated
-from nightrun.store import requests
+from nightrun.store.administration import requests
 
 pytestmark = pytest.mark.databases("sqlite")
 

@@ -9,7 +9,7 @@ from served import until
 
 from nightrun.client import remote
 from nightrun.client.local import Client
-from nightrun.store import marks
+from nightrun.store.reports import change_counters
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def count_calls(monkeypatch, owner, name):
 
 def test_waiters_share_one_look_and_hold_no_thread(system, http, threads, monkeypatch):
     numbers = system.client.submit_many("work:ok", [{}] * 40)
-    looks = count_calls(monkeypatch, marks, "read")
+    looks = count_calls(monkeypatch, change_counters, "read")
     waiting = [threads.submit(http.get, f"/runs/{number}/wait") for number in numbers]
     until(lambda: looks and len(looks[-1][1]) == 40)
     transactions, before = count_calls(monkeypatch, system.database, "transaction"), len(looks)
@@ -45,7 +45,7 @@ def test_waiters_share_one_look_and_hold_no_thread(system, http, threads, monkey
 
 
 def test_waiting_for_the_next_event(system, threads, monkeypatch):
-    client, looks = system.web.connect(), count_calls(monkeypatch, marks, "read")
+    client, looks = system.web.connect(), count_calls(monkeypatch, change_counters, "read")
     client.raise_event("GO", "old")
     (old,) = client.next_events("GO")
     assert client.next_events("GO", after=old.id, timeout=0.01) == []

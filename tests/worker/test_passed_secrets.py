@@ -17,7 +17,7 @@ from served import NIGHTRUN
 from nightrun import Selection
 from nightrun.rules import step_secrets
 from nightrun.rules.step_secrets import Finder
-from nightrun.store.schema import tables
+from nightrun.store.maintenance.schema import tables
 
 SECRET = "canary-71"
 ENV = "env: {KEY: {from_file: key}}"

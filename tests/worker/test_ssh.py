@@ -161,12 +161,14 @@ def test_what_a_step_leaves_behind_is_ended_unless_it_is_to_stay(driver):
     run = driver.run(host="far", shell="setsid sleep 600 & echo $!")
     assert f"left behind: pid {int(run.spool)}." in run.log
     assert not alive(int(run.spool))
-    stays = psutil.Process(int(driver.run(host="far", shell="sleep 600 & echo $!", leave_running=True).spool))
+    process_history = psutil.Process(
+        int(driver.run(host="far", shell="sleep 600 & echo $!", leave_running=True).spool)
+    )
     try:
         assert driver.run(host="far", run="true").log == "Welcome\n"
-        assert alive(stays.pid)
+        assert alive(process_history.pid)
     finally:
-        stays.kill()
+        process_history.kill()
 
 
 @pytest.mark.databases("sqlite")

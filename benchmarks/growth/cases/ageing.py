@@ -5,7 +5,7 @@ from contextlib import closing
 
 from benchmarks.growth.sweep import Sweep
 from nightrun.operations.call import open_call
-from nightrun.store import figures
+from nightrun.store.reports import figures
 
 
 def count_as_collected(until: float) -> None:

@@ -7,7 +7,7 @@ from benchmarks.growth.cases.ageing import delete_ended_runs
 from benchmarks.growth.cases.sample_jobs import NOOP, NOTHING, in_hours, numbered
 from benchmarks.growth.sweep import Sweep
 from benchmarks.running import expect
-from nightrun.model.following import EventWait
+from nightrun.model.follows.messages import EventWait
 
 
 def events(sweep: Sweep, size: int) -> None:

@@ -9,7 +9,7 @@ from nightrun.checks.params import check_variant, check_written
 from nightrun.checks.programs import Installed
 from nightrun.checks.trees import check_activities
 from nightrun.model.job import Definition, JobFile
-from nightrun.model.views.diagnosis import Symptom
+from nightrun.model.views.system import Symptom
 
 
 def check_programs(

@@ -31,7 +31,7 @@ def settle_calendars(
                         calendar, (home or Path(source.place).parent) / calendar.ics
                     )
                 settled[key] = calendars.settle(key.name, calendar)
-                uncertain_failures += calendars.doubts(calendar)
+                uncertain_failures += calendars.warnings(calendar)
             except BadInput as error:
                 problems = [Problem(("ics",), str(error))]
         faults += map(source.locate, under(key.path, problems))

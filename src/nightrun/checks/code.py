@@ -5,11 +5,11 @@ from typing import Any
 
 from nightrun.checks.chains import Placed
 from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.follows.sap_options import LOCAL, read_follows
 from nightrun.model.job import Definition, Job
-from nightrun.model.sap_options import LOCAL, read_follows
 from nightrun.model.start import Start
 from nightrun.model.step import Step
-from nightrun.rules.access_inputs import steering
+from nightrun.rules.access_inputs import command_inputs
 from nightrun.rules.chains import placed_members
 from nightrun.rules.code_words import code_words, is_code_variable, runs_input, shell_runs_input
 from nightrun.rules.command_line import words
@@ -122,7 +122,7 @@ def check_follows(definition: Definition) -> Iterator[Problem]:
     for path, job in [((), definition.job), *placed_members(definition.job)]:
         if job.start and job.start.follows:
             workstation, event = read_follows(job.start.follows)
-            if workstation != LOCAL and event.param is None and steering(definition).event:
+            if workstation != LOCAL and event.param is None and command_inputs(definition).event:
                 yield Problem(
                     (*path, "start", "follows"),
                     f"whoever raises the event on {workstation} could choose a command or an option with its "

@@ -7,8 +7,7 @@ from nightrun.checks.steps import blank_text, is_program_name
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Problem, attempt, did_you_mean, under
 from nightrun.model.event import check_event
-from nightrun.model.parallel import Parallel, Worklist
-from nightrun.model.row_source import FORMS, RowSource
+from nightrun.model.parallel import FORMS, Parallel, RowSource, Worklist
 from nightrun.model.signature import Signature
 
 _ONLY_WITH = {

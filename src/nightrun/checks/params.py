@@ -12,7 +12,7 @@ from nightrun.model.errors import BadInput, KeyPath, Problem, did_you_mean, refu
 from nightrun.model.job import Definition
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
-from nightrun.model.tree import is_under
+from nightrun.model.trees.definition import is_under
 from nightrun.programs.parameters import check_params, checker
 from nightrun.rules.chains import placed_members
 from nightrun.rules.resolving import templated_parts, variant_of, with_members

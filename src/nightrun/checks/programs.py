@@ -22,12 +22,12 @@ from nightrun.checks.imports import (
 from nightrun.checks.parallel import unknown_source
 from nightrun.home import Home
 from nightrun.model.errors import KeyPath, Problem
+from nightrun.model.follows.sap_options import read_follows
+from nightrun.model.follows.workstation import unknown_workstation, with_local
 from nightrun.model.job import Definition, Job, JobFile
-from nightrun.model.row_source import RowSource
-from nightrun.model.sap_options import read_follows
+from nightrun.model.parallel import RowSource
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
-from nightrun.model.workstation import unknown_workstation, with_local
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
 from nightrun.rules.resolving import define_leaves

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Problem, attempt
 from nightrun.model.event import check_event
-from nightrun.model.sap_options import read_follows
+from nightrun.model.follows.sap_options import read_follows
 from nightrun.model.start import After, OnEvent, OnFile, Start
 from nightrun.timing.cron import check_cron
 from nightrun.timing.durations import Duration, parse_duration, seconds

@@ -10,7 +10,7 @@ from nightrun.checks.chains import Placed
 from nightrun.checks.code import check_event_values
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Definition, JobFile
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.model.step import Step
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words

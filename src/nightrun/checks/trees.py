@@ -19,37 +19,37 @@ from nightrun.model import limits
 from nightrun.model.errors import Problem, attempt, did_you_mean, under
 from nightrun.model.job import Definition, Job, JobFile, Key
 from nightrun.model.step import Step
-from nightrun.model.tree import Activity, Tree, is_under
+from nightrun.model.trees.definition import Activity, Tree, is_under
 from nightrun.model.values import to_json
-from nightrun.rules import trees
 from nightrun.rules.resolving import define_leaves
 from nightrun.rules.templates.inspecting import used_names
 from nightrun.rules.templates.names import Known
+from nightrun.rules.trees import activities
 
 _PLAIN = Activity()
 _NOT_FOR_ACTIVITIES = ("name", "parallel", "leave_running", "return_codes")
-_FOR_BRANCHES = ("description", "after", "activities", "params", "env", *trees.HANDED_DOWN)
+_FOR_BRANCHES = ("description", "after", "activities", "params", "env", *activities.HANDED_DOWN)
 
 
 def check_tree(key: Key, tree: Tree) -> Iterator[Problem]:
-    every = dict(trees.written(tree.activities))
+    every = dict(activities.written(tree.activities))
     if not 1 <= len(every) <= limits.TREE_ACTIVITIES:
         yield Problem(("activities",), f"a tree has from 1 to {limits.TREE_ACTIVITIES:,} activities.")
         return
     problems = list(_names(tree.activities, 1)) or [
         problem
         for path, activity in every.items()
-        for problem in under(trees.key_path(path), _activity(path, activity, every))
+        for problem in under(activities.key_path(path), _activity(path, activity, every))
     ]
     yield from problems
     yield from attempt(("params",), to_json, tree.params, "the parameters", limits.PARAMS_BYTES)
     try:
         if not problems:
-            trees.leaves(tree)
+            activities.leaves(tree)
     except CycleError as error:
         ring = error.args[1][::-1]
         cause = f"these activities wait for each other in a cycle: {' -> '.join(ring)[:1000]}. Remove one 'after'."
-        yield Problem(trees.key_path(ring[0]), cause)
+        yield Problem(activities.key_path(ring[0]), cause)
 
 
 def _names(activities: Mapping[str, Activity], depth: int) -> Iterator[Problem]:
@@ -86,7 +86,7 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
     if activity.max_errors is not None and not 1 <= activity.max_errors < 2**62:
         yield Problem(("max_errors",), "'max_errors' must be 1 or more. For no limit, leave it out.")
     for name in activity.afters:
-        found = trees.awaited(path, name, every)
+        found = activities.awaited(path, name, every)
         if found is None:
             advice = (
                 did_you_mean(name, every) or " 'after' names one beside it, or beside one of its branches."
@@ -145,9 +145,11 @@ def _fields_in_cwd(definition: Definition, fields: set[str]) -> Iterator[Problem
         yield Problem(("steps", 0, "cwd"), cause)
 
 
-def _located(leaf: trees.Leaf, problems: Iterable[Problem]) -> Iterator[Problem]:
+def _located(leaf: activities.Leaf, problems: Iterable[Problem]) -> Iterator[Problem]:
     for path, cause in problems:
         if path[0] == "params":  # the tree's own
             yield Problem(path, cause)
         else:
-            yield Problem((*trees.key_path(leaf.path), *(path[2:] if path[0] == "steps" else path)), cause)
+            yield Problem(
+                (*activities.key_path(leaf.path), *(path[2:] if path[0] == "steps" else path)), cause
+            )

@@ -7,10 +7,10 @@ from msgspec import Struct, structs
 
 from nightrun.model.errors import KeyPath, Problem
 from nightrun.model.job import VARIANTS, VARS, Key
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.model.start import OnFile, Start
 from nightrun.model.step import Step
-from nightrun.model.tree import Tree
+from nightrun.model.trees.definition import Tree
 
 # Only nightrun's own names, since other tools have braces too, as in docker --format '{{.Id}}'.
 find_template = re.compile(r"\{\{\s*(date|due|params|vars|event|results)\b").search

@@ -8,7 +8,7 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask, load
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 from nightrun.operations.described import describe
 from nightrun.operations.operation import NOT_OFFERED, Operation
 

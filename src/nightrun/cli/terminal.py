@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import click
 import msgspec
 
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 
 _GAP = "  "
 _NARROWEST = 20

@@ -5,8 +5,8 @@ import click
 from nightrun.cli.command import ask, has_url_option, named_home
 from nightrun.client.workstations import WorkstationConnection
 from nightrun.home import Home, find_home
-from nightrun.model.sap_options import LOCAL
-from nightrun.model.workstation import Workstation
+from nightrun.model.follows.sap_options import LOCAL
+from nightrun.model.follows.workstation import Workstation
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Operation, P, R
 from nightrun.operations.workstations import workstation_of

@@ -19,9 +19,9 @@ from nightrun.home import Home
 from nightrun.model.errors import Unavailable
 from nightrun.model.outbox import SENDING_LANES, Lane
 from nightrun.model.settings import Settings
-from nightrun.store import outbox
 from nightrun.store.database import Database
 from nightrun.store.opening import open_home
+from nightrun.store.results import outbox
 
 _LOOK_SECONDS = 0.25
 _LINGER_SECONDS = 3

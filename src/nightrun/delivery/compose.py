@@ -1,11 +1,11 @@
-"""Make a parcel of a row of the outbox."""
+"""Compose what a row of the outbox is to send."""
 
 from collections.abc import Iterator
 
 from msgspec import structs
 
 from nightrun.delivery import lists, wording
-from nightrun.delivery.parcel import File, Parcel
+from nightrun.delivery.outgoing import File, Outgoing
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import one_line
 from nightrun.model import limits
@@ -15,15 +15,16 @@ from nightrun.model.settings import Settings
 from nightrun.model.sizes import spell_size
 from nightrun.model.state import RunState
 from nightrun.rules import outcome
-from nightrun.store import attachments, outbox, runs
 from nightrun.store.database import Database
+from nightrun.store.results import attachments, outbox
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 from nightrun.timing import wall_clock
 
 _INLINE_BYTES = 256 * limits.KIB
 
 
-def compose(database: Database, settings: Settings, row: OutboxRow) -> Parcel | None:
+def compose(database: Database, settings: Settings, row: OutboxRow) -> Outgoing | None:
     """None if there is nothing to send. An alert's text is kept in the row, so that each attempt says the same."""
     envelope = row.opened()
     if row.kind == "spool":
@@ -31,15 +32,17 @@ def compose(database: Database, settings: Settings, row: OutboxRow) -> Parcel | 
     with database.transaction("read") as tx:
         if row.kind == "document":
             file = File(envelope.filename, outbox.document(tx, row.id))
-            return Parcel(envelope, row.token, envelope.body, [file])
+            return Outgoing(envelope, row.token, envelope.body, [file])
         if not envelope.body:
             facts = Facts(tx, database, wall_clock.zone(settings.timezone))
             row.seal(envelope := structs.replace(envelope, body=wording.text(facts, settings, row)))
     known = {"topic": envelope.topic, "job": row.job or None, "run": row.run, "count": envelope.count}
-    return Parcel(envelope, row.token, envelope.body, facts=known | {"url": wording.link(settings, row.run)})
+    return Outgoing(
+        envelope, row.token, envelope.body, facts=known | {"url": wording.link(settings, row.run)}
+    )
 
 
-def _output(database: Database, row: OutboxRow, envelope: Envelope) -> Parcel | None:
+def _output(database: Database, row: OutboxRow, envelope: Envelope) -> Outgoing | None:
     with database.transaction("read") as tx:
         run = runs.get(tx, row.run or 0)
         if run is None:
@@ -65,12 +68,12 @@ def _output(database: Database, row: OutboxRow, envelope: Envelope) -> Parcel | 
     if run.reason:
         envelope = structs.replace(envelope, subject=f"{envelope.subject} (cancelled: {run.reason})")
     if data and envelope.format == "text" and not envelope.printer and (text := _inline(data)):
-        return Parcel(envelope, row.token, text, files)
+        return Outgoing(envelope, row.token, text, files)
     if data:
         is_pdf = envelope.format == "pdf"
         name = f"{run.job}-{run.id}.{'pdf' if is_pdf else 'txt'}"
         files.insert(0, File(name, lists.as_pdf(run, data) if is_pdf else data))
-    return Parcel(
+    return Outgoing(
         envelope, row.token, f"The output of run {run.id} ({one_line(run.job)}) is attached.", files
     )
 

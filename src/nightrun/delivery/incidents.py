@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from nightrun.delivery import contacts, sight
+from nightrun.delivery import contacts, visibility
 from nightrun.delivery.wording import headline, tally
 from nightrun.explain.why.ended import failed_predecessor
 from nightrun.model.outbox import Envelope, Incident, OutboxRow, Topic
 from nightrun.model.run import Reason
 from nightrun.model.settings import Settings
 from nightrun.model.state import RunState
-from nightrun.store import definitions, incidents, jobs, outbox, runs
+from nightrun.store.applied import jobs
 from nightrun.store.database import Database
+from nightrun.store.results import incidents, outbox
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import durations
 
 _BATCH = 500
@@ -63,10 +65,10 @@ def _news(tx: Transaction, settings: Settings, row: OutboxRow, roots: _Roots) ->
         yield _News(topic, run, envelope.about, job, True, addresses)
         return
     own = {address for address in addresses if not contacts.is_default(settings, address)}
-    own_sight = sight.of_own_contacts(tx, run) if own else ()
+    own_sight = visibility.of_own_contacts(tx, run) if own else ()
     for address in addresses:
         seen = own_sight if address in own else ()
-        with sight.limited(tx, seen):
+        with visibility.limited(tx, seen):
             root = _root(tx, run, roots[seen])
         yield _News(topic, run, "", root.job, root.id == run.id, [address])
 

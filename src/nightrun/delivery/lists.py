@@ -7,7 +7,7 @@ from nightrun.model import limits
 from nightrun.model.errors import Refused
 from nightrun.model.sizes import spell_size
 from nightrun.model.state import RunState
-from nightrun.store import output, output_notes
+from nightrun.store.results import output, output_notes
 from nightrun.store.transaction import Transaction
 
 

@@ -9,10 +9,10 @@ from email import policy, utils
 from email.headerregistry import Address
 from email.message import EmailMessage
 
-from nightrun.delivery.parcel import TIMEOUT_SECONDS, NotDelivered, Parcel, reveal
+from nightrun.delivery.outgoing import TIMEOUT_SECONDS, NotDelivered, Outgoing, reveal
 from nightrun.home import Home
 from nightrun.model.delivery_settings import Mail
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 
 _LOGIN_WANTED = 530
 
@@ -24,11 +24,11 @@ class Mailer:
         self._home = home
         self._smtp: smtplib.SMTP | None = None
 
-    def send(self, parcel: Parcel) -> None:
-        mail, envelope = self._settings(), parcel.envelope
+    def send(self, outgoing: Outgoing) -> None:
+        mail, envelope = self._settings(), outgoing.envelope
         wanted = [address for address in envelope.addresses if address not in envelope.accepted]
         is_ascii = all(address.isascii() for address in (mail.sender, *envelope.addresses))
-        data = _message(mail, parcel, is_ascii).as_bytes()
+        data = _message(mail, outgoing, is_ascii).as_bytes()
         smtp = self.connect()
         with self._failing(mail):
             try:
@@ -113,21 +113,21 @@ class Mailer:
             raise NotDelivered(f"Mail server {mail.host}:{mail.port_used}: {cause.rstrip('.')}.") from None
 
 
-def _message(mail: Mail, parcel: Parcel, is_ascii: bool) -> EmailMessage:
+def _message(mail: Mail, outgoing: Outgoing, is_ascii: bool) -> EmailMessage:
     message = EmailMessage(policy.SMTP.clone(utf8=not is_ascii, cte_type="7bit"))
     for header, addresses in (
         ("From", [mail.sender]),
-        ("To", parcel.envelope.to),
-        ("Cc", parcel.envelope.cc),
+        ("To", outgoing.envelope.to),
+        ("Cc", outgoing.envelope.cc),
     ):
         if addresses:
             message[header] = [Address("", *address.split("@")) for address in addresses]
-    message["Subject"] = parcel.subject
+    message["Subject"] = outgoing.subject
     message["Date"] = utils.formatdate(localtime=True)
-    message["Message-ID"] = f"<{parcel.token}@{mail.sender.partition('@')[2]}>"
+    message["Message-ID"] = f"<{outgoing.token}@{mail.sender.partition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(parcel.body)
-    for file in parcel.files:
+    message.set_content(outgoing.body)
+    for file in outgoing.files:
         kind, packing = mimetypes.guess_type(f"file.{file.name}")
         if packing or not kind or kind.startswith(("message/", "multipart/")):
             kind = "application/octet-stream"

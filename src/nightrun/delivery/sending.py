@@ -8,15 +8,15 @@ from contextlib import closing
 from msgspec import structs
 
 from nightrun.delivery.compose import compose
-from nightrun.delivery.parcel import NotDelivered
+from nightrun.delivery.outgoing import NotDelivered
 from nightrun.delivery.transports import Transports
 from nightrun.home import Home
 from nightrun.lifecycle.outbox import alert_undelivered, drop
 from nightrun.model.errors import Refused, Unavailable
 from nightrun.model.outbox import Lane, OutboxRow, Stage
 from nightrun.model.values import clean_text
-from nightrun.store import outbox
 from nightrun.store.database import Database
+from nightrun.store.results import outbox
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations
 
@@ -56,8 +56,8 @@ class Sending:
     def _send(self, transports: Transports, row: OutboxRow) -> bool | NotDelivered:
         """False if there was nothing to send."""
         try:
-            if parcel := compose(self._database, self._home.settings, row):
-                transports.send(parcel)
+            if outgoing := compose(self._database, self._home.settings, row):
+                transports.send(outgoing)
         except NotDelivered as error:
             return error
         except (Refused, Unavailable) as error:
@@ -65,7 +65,7 @@ class Sending:
         except Exception as error:
             log.exception("Delivery %d failed.", row.id)
             return NotDelivered(f"nightrun could not send it: {type(error).__name__}")
-        return parcel is not None
+        return outgoing is not None
 
     def _settle(self, row: OutboxRow, outcome: bool | NotDelivered) -> None:
         """It waits for the database, since what is not noted as sent is sent again."""

@@ -7,12 +7,12 @@ from msgspec import structs
 
 from nightrun.delivery.contacts import addresses, envelope_for
 from nightrun.delivery.mail import Mailer
-from nightrun.delivery.parcel import NotDelivered, Parcel
+from nightrun.delivery.outgoing import NotDelivered, Outgoing
 from nightrun.delivery.transports import Transports
 from nightrun.home import Home
 from nightrun.model.delivery_settings import unreachable
 from nightrun.model.errors import refuse_all
-from nightrun.store.outbox import new_token
+from nightrun.store.results.outbox import new_token
 
 
 def check_mail(home: Home) -> str | None:
@@ -36,7 +36,7 @@ def send_test(home: Home, to: Sequence[str] = ()) -> list[tuple[str, str | None]
             envelope = structs.replace(envelope_for(address), subject="[nightrun] A test")
             try:
                 transports.send(
-                    Parcel(envelope, new_token(), "Alerts can reach you.\n", facts={"topic": "test"})
+                    Outgoing(envelope, new_token(), "Alerts can reach you.\n", facts={"topic": "test"})
                 )
             except NotDelivered as error:
                 outcomes.append((envelope.destination, str(error)))

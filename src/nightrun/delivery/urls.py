@@ -5,31 +5,31 @@ import time
 
 from msgspec import json
 
-from nightrun.delivery.parcel import TIMEOUT_SECONDS, NotDelivered, Parcel, reveal
+from nightrun.delivery.outgoing import TIMEOUT_SECONDS, NotDelivered, Outgoing, reveal
 from nightrun.home import Home
 from nightrun.model.delivery_settings import Endpoint, is_mailbox
 
 _TRY_LATER = (408, 425, 429)
 
 
-def send(home: Home, parcel: Parcel) -> None:
-    name, index = parcel.envelope.contact or "", parcel.envelope.entry
+def send(home: Home, outgoing: Outgoing) -> None:
+    name, index = outgoing.envelope.contact or "", outgoing.envelope.entry
     entry = next(iter(home.settings.contacts.get(name, [])[index:]), None)
     if entry is None or is_mailbox(entry):
         raise NotDelivered(f"Contact {name!r} no longer has a URL in place {index + 1}.", final=True)
     place, endpoint = f"contact {name!r}", Endpoint(url=entry) if isinstance(entry, str) else entry
     url = reveal(place, endpoint.url, home.path)
     if url.lower().startswith(("http://", "https://")):
-        _post(url, reveal(place, endpoint.secret or "", home.path), parcel)
+        _post(url, reveal(place, endpoint.secret or "", home.path), outgoing)
     else:
-        _apprise(url, parcel)
+        _apprise(url, outgoing)
 
 
-def _post(url: str, secret: str, parcel: Parcel) -> None:
+def _post(url: str, secret: str, outgoing: Outgoing) -> None:
     import httpx
 
     body = json.encode(
-        {"id": parcel.token, **(parcel.facts or {}), "subject": parcel.subject, "text": parcel.body}
+        {"id": outgoing.token, **(outgoing.facts or {}), "subject": outgoing.subject, "text": outgoing.body}
     )
     headers = {"content-type": "application/json", "nightrun-timestamp": str(int(time.time()))}
     if secret:
@@ -48,13 +48,13 @@ def _post(url: str, secret: str, parcel: Parcel) -> None:
         raise NotDelivered(f"The webhook answered {status}.", final=status < 500 and status not in _TRY_LATER)
 
 
-def _apprise(url: str, parcel: Parcel) -> None:
+def _apprise(url: str, outgoing: Outgoing) -> None:
     import apprise
 
     services = apprise.Apprise()
     if not services.add(url):
         raise NotDelivered("apprise does not understand the URL.", final=True)
     kinds = apprise.NotifyType
-    kind = kinds.SUCCESS if parcel.envelope.topic in ("finished", "recovered") else kinds.FAILURE
-    if not services.notify(parcel.body, parcel.subject, kind, body_format=apprise.NotifyFormat.TEXT):
+    kind = kinds.SUCCESS if outgoing.envelope.topic in ("finished", "recovered") else kinds.FAILURE
+    if not services.notify(outgoing.body, outgoing.subject, kind, body_format=apprise.NotifyFormat.TEXT):
         raise NotDelivered(f"apprise could not notify the {url.partition(':')[0]} service.")

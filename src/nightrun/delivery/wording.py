@@ -4,15 +4,17 @@ import logging
 import socket
 from collections.abc import Iterator
 
-from nightrun.delivery import contacts, sight
+from nightrun.delivery import contacts, visibility
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import command, one_line, when
 from nightrun.explain.why.answer import explain
 from nightrun.model.outbox import Envelope, Incident, OutboxRow
-from nightrun.model.plurals import counted
 from nightrun.model.settings import Settings
 from nightrun.model.state import RunState
-from nightrun.store import outbox, runs, watches
+from nightrun.model.text import counted
+from nightrun.store.results import outbox
+from nightrun.store.triggers import watches
+from nightrun.store.work import runs
 from nightrun.timing.durations import spell
 
 _LOG_LINES = 20
@@ -57,7 +59,9 @@ def link(settings: Settings, run: int | None) -> str | None:
 def text(facts: Facts, settings: Settings, row: OutboxRow) -> str:
     envelope, run = row.opened(), runs.get(facts.tx, row.run or 0)
     is_default = contacts.is_default(settings, contacts.address_of(envelope))
-    with sight.limited(facts.tx, sight.of_own_contacts(facts.tx, run) if run and not is_default else ()):
+    with visibility.limited(
+        facts.tx, visibility.of_own_contacts(facts.tx, run) if run and not is_default else ()
+    ):
         paragraphs = [*_paragraphs(facts, row, envelope, run), link(settings, row.run)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

@@ -4,16 +4,20 @@ import datetime as dt
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from nightrun.explain.awaited import find_event
-from nightrun.explain.deadlocks import Deadlocks, find_deadlocks
 from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.messages import Stream
 from nightrun.model.state import InstanceRecord, RunState, System
+from nightrun.readiness.awaited import find_event
+from nightrun.readiness.deadlocks import Deadlocks, find_deadlocks
 from nightrun.rules.modes import ModePlan
-from nightrun.store import audit, definitions, instances, modes, output, runs, statistics, system
+from nightrun.store.administration import audit, instances, system
+from nightrun.store.applied import modes
 from nightrun.store.database import Database
+from nightrun.store.reports import figures
+from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock
 
 _AUDIT_ENTRIES = 200
@@ -74,7 +78,7 @@ class Facts:
         return self._raised[run.id] if run.awaits else None
 
     def usual_duration(self, run: RunState) -> float | None:
-        return statistics.usual_duration(self.tx, run.job, run.id)
+        return figures.usual_duration(self.tx, run.job, run.id)
 
     def tail(self, run: RunState, stream: Stream, count: int) -> list[str]:
         return output.last_lines(self.tx, run.id, stream, count)

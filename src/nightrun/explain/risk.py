@@ -14,7 +14,7 @@ from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.rules import outcome, times
 from nightrun.rules.locks import HOLDING, stages
-from nightrun.store import children, edges, locks, runs
+from nightrun.store.work import children, edges, locks, runs
 from nightrun.timing.durations import spell
 
 _FOLLOWED = 5000  # runs, for one estimate

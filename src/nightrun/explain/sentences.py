@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nightrun.explain.facts import Facts
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store.history import sees_run
+from nightrun.store.reports.history import sees_run
 from nightrun.timing.durations import spell
 
 LISTED = 5

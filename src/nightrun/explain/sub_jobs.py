@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store import splits
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import splits
 
 
 class StepProgress(NamedTuple):

@@ -13,9 +13,9 @@ from nightrun.model import limits
 from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
-from nightrun.store import output
 from nightrun.store.database import Database
-from nightrun.store.output import Piece
+from nightrun.store.results import output
+from nightrun.store.results.output import Piece
 from nightrun.store.transaction import Transaction
 
 _SHORT_BYTES = 64 * limits.KIB  # so much output rides with the results

@@ -16,9 +16,9 @@ from nightrun.lifecycle.batches import Batching, one_by_one, together
 from nightrun.model.errors import UNFORESEEN, Unavailable
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState, System
-from nightrun.store import queue, runs
 from nightrun.store.database import Clock, Database
 from nightrun.store.transaction import Listener, Transaction
+from nightrun.store.work import queue, runs
 
 log = logging.getLogger("nightrun")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import inf
 
 from nightrun.model.state import InstanceRecord
-from nightrun.store import instances
+from nightrun.store.administration import instances
 from nightrun.store.database import Database
 
 RENEWALS = 20  # in the time of one lease

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 
 
 class _Format(logging.Formatter):

@@ -15,7 +15,8 @@ from nightrun.model.settings import Settings
 from nightrun.model.state import InstanceRecord
 from nightrun.model.user import UserRecord
 from nightrun.rules import capacity, secret_variables
-from nightrun.store import catalog, instances, modes, presence, system, users
+from nightrun.store.administration import instances, presence, system, users
+from nightrun.store.applied import catalog, modes
 from nightrun.store.database import Database
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations, wall_clock

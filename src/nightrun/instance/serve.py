@@ -25,17 +25,17 @@ from nightrun.model.state import INSTANCE_NAME
 from nightrun.operations import zone
 from nightrun.operations.secret_arguments import own_secrets
 from nightrun.process_tree import KEEPER_VARIABLE, kill_unkept
-from nightrun.store import presence
+from nightrun.store.administration import presence
 from nightrun.store.database import Clock
 from nightrun.store.opening import open_home
-from nightrun.store.transaction import Patience
+from nightrun.store.transaction import Timeouts
 from nightrun.timing import durations, wall_clock
 
 log = logging.getLogger("nightrun")
 
 # An instance that was killed holds its lock until its keeper has ended all its processes.
-_LOCK_PATIENCE = 2.0
-_STARTING_PATIENCE = 30.0
+_LOCK_TIMEOUT = 2.0
+_STARTING_TIMEOUT = 30.0
 _SPARE_SECONDS = 10.0
 
 
@@ -70,11 +70,11 @@ class Instance:
     def __enter__(self) -> "Instance":
         home = self._home
         with ExitStack() as stack:
-            database = open_home(home, clock=self._clock, patience=_STARTING_PATIENCE)
+            database = open_home(home, clock=self._clock, timeout=_STARTING_TIMEOUT)
             stack.callback(database.close)
             if database.needs_leases:
                 home.make_state()
-            lock = presence.hold(database.instance_folder, self.name, _LOCK_PATIENCE)
+            lock = presence.hold(database.instance_folder, self.name, _LOCK_TIMEOUT)
             if lock is None:
                 raise Refused(
                     f"Instance '{self.name}' is running already. For a second one, give it a --name."
@@ -87,7 +87,7 @@ class Instance:
             self._member.join(gives_up=lambda: bool(self._asked_to_stop))
             stack.callback(self._leave)
             zone.follow_setting(database, home)
-            _hurry(database.patience, self._member.record.lease or inf)
+            _hurry(database.timeouts, self._member.record.lease or inf)
             pool = Pool(
                 home.path,
                 kill_grace=durations.seconds(home.settings.kill_grace),
@@ -114,7 +114,7 @@ class Instance:
                 stack.callback(self.outbox.close)
                 duties += self.outbox.duties()
             self.watching = Watching(duties)
-            self.dispatcher.on_revision = self.watching.rouse
+            self.dispatcher.on_revision = self.watching.wake
             interrupts, self._interrupter = map(stack.enter_context, socket.socketpair())
             self.dispatcher.wake_on(interrupts.fileno(), lambda: interrupts.recv(100))
             self._stack = stack.pop_all()
@@ -185,10 +185,14 @@ def _without_remains(folder: Path, name: str, lock: int) -> Iterator[str]:
             sign.unlink()
 
 
-def _hurry(patience: Patience, lease: float) -> None:
+def _hurry(timeouts: Timeouts, lease: float) -> None:
     """Short waits keep the dispatcher answering to signals and renewing its lease. It tries again anyway."""
-    patience.turn, patience.stall, patience.silence = min(lease / 8, 2), min(lease / 4, 5), lease / 4
-    patience.confirms = False  # it rereads what it owns
+    timeouts.lock, timeouts.idle_transaction, timeouts.answer = (
+        min(lease / 8, 2),
+        min(lease / 4, 5),
+        lease / 4,
+    )
+    timeouts.confirms_commits = False  # it rereads what it owns
 
 
 @contextmanager

@@ -12,8 +12,9 @@ from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.rules.outcome import past_timeout
 from nightrun.rules.process_kinds import process_kind
-from nightrun.store import definitions, output, runs
+from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 
 _REMEMBERED = 10_000
 

@@ -18,7 +18,7 @@ log = logging.getLogger("nightrun")
 
 CANNOT_START = 78  # the web process's exit code when it has logged a cause that will not go away
 
-_PORT_PATIENCE = 2.0  # the web process of an instance that was killed lets go of the port within this time
+_PORT_TIMEOUT = 2.0  # the web process of an instance that was killed lets go of the port within this time
 _LONGEST_PAUSE = 30.0
 
 
@@ -53,7 +53,7 @@ class WebProcess:
 
     def _listen(self) -> socket.socket:
         host, port = self._web.host, self._web.port
-        give_up = time.monotonic() + _PORT_PATIENCE
+        give_up = time.monotonic() + _PORT_TIMEOUT
         while True:
             try:
                 family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from nightrun.lifecycle import barred, children, claim, create, deadlines, events, intercepts, locks
+from nightrun.lifecycle import children, claim, create, deadlines, events, intercepts, locks
 from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.members import start_members
@@ -15,8 +15,10 @@ from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
 from nightrun.rules import blockers, outcome, series, times
 from nightrun.rules.locks import overlap_lock
-from nightrun.store import definitions, jobs, queue, system, users
+from nightrun.store.administration import system, users
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, queue
 
 BATCH = 500
 _PASSES = 8  # in one turn, so that a long cascade does not keep results waiting
@@ -164,7 +166,7 @@ def _see_to_parents(tx: Transaction, active: Sequence[RunState]) -> None:
 def _start_chains(tx: Transaction, chains: Sequence[RunState]) -> None:
     """A chain needs no work process, so it goes from ready to active at once."""
     if chains:
-        chains = barred.turn_away(tx, chains, users.restricted(tx))
+        chains = claim.cancel_denied(tx, chains, users.restricted(tx))
     for run in chains:
         run.queue = None
     claim.activate(tx, chains)

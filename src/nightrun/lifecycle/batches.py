@@ -11,8 +11,8 @@ from nightrun.model.messages import Report
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
-from nightrun.store import runs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 
 log = logging.getLogger("nightrun")
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from nightrun.model.run import FAILURES, STOPS
 from nightrun.model.state import RunState
-from nightrun.store import children, runs, system
+from nightrun.store.administration import system
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, runs
 
 _NAMED = 3
 

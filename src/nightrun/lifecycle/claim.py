@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from msgspec import Raw
 from msgspec.json import encode
 
-from nightrun.lifecycle import barred, edges, events
+from nightrun.lifecycle import edges, events
+from nightrun.lifecycle.end import end
 from nightrun.model.messages import Assignment
-from nightrun.model.run import Status
+from nightrun.model.run import Reason, Status
 from nightrun.model.state import IN_PROCESS, InstanceRecord, RunState
 from nightrun.model.user import UserRecord
-from nightrun.rules import blockers, capacity, stays
-from nightrun.store import children, definitions, queue, runs
+from nightrun.rules import blockers, capacity, process_history
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, definitions, queue, runs
 from nightrun.timing import durations
 
-_TURNED_AWAY = 500  # in one turn
+_DENIED_AT_ONCE = 500  # in one turn
 
 
 def _candidates(tx: Transaction, instance: InstanceRecord, idle: int) -> list[RunState]:
@@ -30,9 +31,9 @@ def choose(
     `restricted` are the users who are locked or have an expiry.
     """
     waiting = _candidates(tx, instance, len(idle))
-    if restricted and any(barred.cause(run, restricted, tx.now) for run in waiting):
-        waiting = barred.turn_away(tx, _candidates(tx, instance, len(idle) + _TURNED_AWAY), restricted)
-        tx.runs.next_wake = tx.now  # more may have to be turned away, or to start in their place
+    if restricted and any(_denial(run, restricted, tx.now) for run in waiting):
+        waiting = cancel_denied(tx, _candidates(tx, instance, len(idle) + _DENIED_AT_ONCE), restricted)
+        tx.runs.next_wake = tx.now  # more may have to be cancelled, or to start in their place
     claimed = capacity.admitted(waiting, len(idle), instance.reserved_for_a)
     for run, process in zip(claimed, idle, strict=False):
         run.queue, run.instance, run.process = IN_PROCESS, instance.name, process
@@ -43,8 +44,8 @@ def activate(tx: Transaction, starting: Sequence[RunState]) -> None:
     first_attempts, of_jobs = [], []
     for run in starting:
         definition = definitions.get(tx, run.definition)
-        if run.stays and run.queue == IN_PROCESS:
-            stays.come_back(run, tx.now)
+        if run.process_history and run.queue == IN_PROCESS:
+            process_history.come_back(run, tx.now)
         resumes = run.status == Status.ACTIVE  # after its children
         run.status, run.claim, run.message = Status.ACTIVE, run.claim + 1, None
         if not (resumes and definition.job.all_steps[run.step].parallel):  # that began before its sub-jobs
@@ -93,3 +94,23 @@ def results(tx: Transaction, run: RunState, members: Sequence[str]) -> str:
                 found[name] = Raw((member.result or "null").encode())
         run = chain
     return encode(found).decode()
+
+
+def _denial(run: RunState, users: Mapping[str, UserRecord], now: float) -> str | None:
+    """One that has children behind it is active already, and goes on."""
+    user = users.get(run.username)
+    denial = user and run.status != Status.ACTIVE and user.denial(now)
+    return f"Its user {run.username!r} {denial}." if denial else None
+
+
+def cancel_denied(
+    tx: Transaction, starting: Sequence[RunState], users: Mapping[str, UserRecord]
+) -> list[RunState]:
+    """Cancel the runs of users who are locked or have expired, and give the others."""
+    ending = []
+    for run in starting:
+        if message := _denial(run, users, tx.now):
+            run.reason, run.message = Reason.ERROR, message
+            ending.append(run)
+    end(tx, ending)
+    return [run for run in starting if run.ended is None]

@@ -9,8 +9,10 @@ from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.rules import blockers
-from nightrun.store import definitions, jobs, queue, system
+from nightrun.store.administration import system
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, queue
 
 _INSTEAD = {
     Status.ACTIVE: "To end it: nightrun kill {}",

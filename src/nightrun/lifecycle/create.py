@@ -6,9 +6,10 @@ from nightrun.lifecycle import children, deadlines, edges, outbox
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.rules import blockers, series
-from nightrun.store import definitions, jobs, runs
-from nightrun.store.definitions import Copy
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
+from nightrun.store.work.definitions import Copy
 
 
 def blank(tx: Transaction, copy: Copy, user: str | None = None) -> RunState:

@@ -10,8 +10,9 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Status
 from nightrun.model.state import JobState, RunState
 from nightrun.rules import times
-from nightrun.store import definitions, jobs, runs
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import durations, wall_clock, windows
 
 

@@ -1,8 +1,8 @@
 """Alert of each deadlock once. The audit trail remembers it across restarts and instances."""
 
-from nightrun.explain.deadlocks import Cycle, find_deadlocks, parents_in
 from nightrun.lifecycle import outbox
-from nightrun.store import audit
+from nightrun.readiness.deadlocks import Cycle, find_deadlocks, parents_in
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
 
 _ACTION = "deadlock"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from nightrun.model.start import When
 from nightrun.model.state import RunState
 from nightrun.rules import outcome
-from nightrun.store import edges, runs
-from nightrun.store.edges import Edge
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import edges, runs
+from nightrun.store.work.edges import Edge
 
 Need = tuple[RunState, When]
 

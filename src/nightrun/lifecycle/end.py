@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from nightrun.lifecycle import children, create, deadlines, edges, events, locks, outbox, restart
 from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import RunState
-from nightrun.store import definitions, jobs
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions
 
 
 def end(tx: Transaction, ending: Sequence[RunState]) -> None:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 from msgspec.json import decode, encode
 
-from nightrun.explain.awaited import find_event
 from nightrun.lifecycle import deadlines
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, Event, EventProfile, as_raised, awaited
+from nightrun.model.follows.sap_options import LOCAL, followed_by
 from nightrun.model.job import EVENT_PROFILES, Definition
 from nightrun.model.run import FAILURES, Reason
-from nightrun.model.sap_options import LOCAL, followed_by
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import matches
+from nightrun.readiness.awaited import find_event
 from nightrun.rules import series
-from nightrun.store import catalog, edges, events, queue, runs, watches
+from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events, watches
+from nightrun.store.work import edges, queue, runs
 
 
 def raise_event(tx: Transaction, name: str, param: str | None = None) -> None:

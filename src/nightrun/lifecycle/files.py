@@ -6,8 +6,10 @@ from nightrun.model.event import FILE, FILE_SOURCE, Event
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
-from nightrun.store import runs, system, watches
+from nightrun.store.administration import system
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import watches
+from nightrun.store.work import runs
 
 _TEXT_LENGTH = 2000
 

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from nightrun.lifecycle import events, outbox
 from nightrun.model.event import Event
-from nightrun.model.following import EventWait, Followed, Position
-from nightrun.model.sap_options import followed_by, read_follows
-from nightrun.model.workstation import Workstation
+from nightrun.model.follows.messages import EventWait, Followed, Position
+from nightrun.model.follows.sap_options import followed_by, read_follows
+from nightrun.model.follows.workstation import Workstation
 from nightrun.rules import chains
-from nightrun.store import audit, definitions, jobs, watches
+from nightrun.store.administration import audit
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.watches import Watch
+from nightrun.store.triggers import watches
+from nightrun.store.triggers.watches import Watch
+from nightrun.store.work import definitions
 
 
 def begin(tx: Transaction, unbegun: Sequence[Watch], ahead: float, workstation: Workstation) -> None:

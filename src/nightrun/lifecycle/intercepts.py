@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nightrun.model.intercept import Intercept
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store import audit, system
+from nightrun.store.administration import audit, system
 from nightrun.store.transaction import Transaction
 
 

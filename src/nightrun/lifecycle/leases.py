@@ -6,9 +6,10 @@ from nightrun.lifecycle import events, outbox
 from nightrun.lifecycle.record import record_lost
 from nightrun.model.event import SYSTEM_START
 from nightrun.model.state import InstanceRecord, RunState
-from nightrun.store import audit, instances, runs, system
+from nightrun.store.administration import audit, instances, system
 from nightrun.store.database import Database
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 
 
 def join(tx: Transaction, database: Database, instance: InstanceRecord, timezone: str) -> None:

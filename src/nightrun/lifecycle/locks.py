@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.rules.locks import HOLDING, Request, front, rank, stages
-from nightrun.store import locks, queue, runs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import locks, queue, runs
 
 _HEAD = 8
 

@@ -8,9 +8,10 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.rules import chains, restarting, series, times
-from nightrun.store import children, definitions, history, runs
-from nightrun.store.definitions import Copy
+from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, definitions, runs
+from nightrun.store.work.definitions import Copy
 
 
 def start_members(tx: Transaction, chain: RunState, definition: Definition) -> None:

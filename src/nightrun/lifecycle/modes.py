@@ -7,7 +7,8 @@ from nightrun.model.event import MODE_SWITCH
 from nightrun.model.mode import Switch
 from nightrun.model.state import ANYWHERE
 from nightrun.rules.modes import ModePlan
-from nightrun.store import audit, modes
+from nightrun.store.administration import audit
+from nightrun.store.applied import modes
 from nightrun.store.transaction import Transaction
 
 

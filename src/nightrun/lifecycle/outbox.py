@@ -7,8 +7,9 @@ from nightrun.model.job import Definition, Recipient
 from nightrun.model.outbox import Envelope, OutboxRow, Stage, Topic
 from nightrun.model.run import FAILURES, Status
 from nightrun.model.state import RunState
-from nightrun.store import attachments, definitions, outbox, runs
+from nightrun.store.results import attachments, outbox
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 
 _GATHER_SECONDS = 2  # so that a cascade has ended, and is counted, before its alert is written
 _REHEARSAL = "The run was started with --no-deliver."

@@ -12,11 +12,12 @@ from nightrun.model.job import Definition, Job
 from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, StepRecord
-from nightrun.rules import outcome, stays
-from nightrun.store import active, definitions, output, output_notes, runs
-from nightrun.store.output import Piece
-from nightrun.store.output_notes import Attempt
+from nightrun.rules import outcome, process_history
+from nightrun.store.results import output, output_notes
+from nightrun.store.results.output import Piece
+from nightrun.store.results.output_notes import Attempt
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import active, definitions, runs
 from nightrun.timing import durations
 
 News = TypeVar("News", Report, Pulse)
@@ -33,7 +34,7 @@ def record(tx: Transaction, reports: Sequence[Report], claims: Mapping[int, int]
         elif run.queue == IN_PROCESS:
             tree_jobs.append(run)
         else:
-            stays.leave(run, tx.now, None)
+            process_history.leave(run, tx.now, None)
     return conclude(tx, reported) + tree_jobs
 
 
@@ -73,7 +74,7 @@ def conclude(tx: Transaction, done: Sequence[RunState]) -> list[RunState]:
     for run in done:
         if run.children:
             if run.queue == IN_PROCESS:
-                stays.leave(run, tx.now, run.reason)
+                process_history.leave(run, tx.now, run.reason)
             # Until they have ended it needs no work process, and `stop` keeps its own failure.
             run.stop, run.reason, run.queue, run.claim = run.stop or run.reason, None, None, run.claim + 1
             if run.stop in STOPS or (run.expires and run.expires <= tx.now):
@@ -176,7 +177,7 @@ def _retry(tx: Transaction, run: RunState, job: Job) -> None:
         note = "\n" + note
     output.append(tx, [Piece(run.id, "log", size, note.encode(), run.claim)])
     if run.queue == IN_PROCESS:
-        stays.leave(run, tx.now, run.reason)
+        process_history.leave(run, tx.now, run.reason)
     run.status, run.queue, run.attempt = Status.RELEASED, None, run.attempt + 1
     run.reason = run.stop = run.expires = None
     run.result = output_notes.noted_result(tx, run.id) if run.result and job.steps else None

@@ -12,11 +12,13 @@ from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import ANYWHERE, RunState, StepRecord
-from nightrun.model.tree import tree_id
+from nightrun.model.trees.definition import tree_id
 from nightrun.rules import chains, outcome
-from nightrun.store import audit, definitions, edges, jobs, runs
-from nightrun.store.definitions import Copy
+from nightrun.store.administration import audit
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, edges, runs
+from nightrun.store.work.definitions import Copy
 
 
 def current_copy(tx: Transaction, run: RunState) -> Copy:

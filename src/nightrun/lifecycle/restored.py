@@ -3,8 +3,10 @@
 from nightrun.lifecycle import control
 from nightrun.lifecycle.record import record_lost
 from nightrun.model.views.system import Restored
-from nightrun.store import incidents, instances, outbox, runs
+from nightrun.store.administration import instances
+from nightrun.store.results import incidents, outbox
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 
 _LOST = "The run was active when the backup was taken. Check how far it got before you restart it."
 _HELD = "It was waiting when the backup was taken, and may have been sent since."

@@ -1,27 +1,34 @@
-"""Keep each saved job's waiting runs in step with its definition."""
+"""Keep each saved job's waiting runs and watches in step with its definition."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.json import encode
 
-from nightrun.lifecycle import control, create, deadlines, end, outbox, watches
-from nightrun.model.job import Definition
+from nightrun.lifecycle import control, create, deadlines, end, outbox
+from nightrun.model.event import FILE
+from nightrun.model.follows.sap_options import read_follows
+from nightrun.model.job import Definition, Job
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
 from nightrun.rules import series, times, zone_move
-from nightrun.store import audit, definitions, events, jobs, runs, system
-from nightrun.store.definitions import Copy
+from nightrun.store.administration import audit, system
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.watches import give_back_file
+from nightrun.store.triggers import events, watches
+from nightrun.store.triggers.watches import FILES, Watch, give_back_file
+from nightrun.store.work import definitions, runs
+from nightrun.store.work.definitions import Copy
 from nightrun.timing.series import just_before
 
 
 def install(tx: Transaction, copies: Sequence[Copy]) -> None:
     """Put added or changed jobs in force. Runs that have started keep the definition they started with."""
     known, last = jobs.every(tx), events.last_number(tx)
-    watches.install(tx, [copy.definition for copy in copies])
-    waiting = _waiting(tx, [copy.definition.name for copy in copies])
+    names = [copy.definition.name for copy in copies]
+    wanted = [each for copy in copies for each in _watches(copy.definition.name, copy.definition.job, tx.now)]
+    watches.replace(tx, names, wanted)
+    waiting = _waiting(tx, names)
     for copy in copies:
         new = copy.definition
         job, cursor = known.get(new.name), 0 if series.takes_history(new.job.start) else last
@@ -38,7 +45,7 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
                 _reschedule(tx, standing, job, old)
         elif replan and (new.job.has_condition or job.last_run is None):
             create.standing(tx, copy, tx.user, after=tx.now, cursor=cursor, disabled=job.disabled)
-    deadlines.expect_anew(tx, [copy.definition.name for copy in copies])
+    deadlines.expect_anew(tx, names)
 
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
@@ -72,7 +79,7 @@ def _put_in_force(tx: Transaction, job: JobState, copy: Copy, waiting: Sequence[
 def remove(tx: Transaction, names: Sequence[str]) -> None:
     waiting = [run for own in _waiting(tx, names).values() for run in own]
     jobs.remove(tx, names)
-    watches.remove(tx, names)
+    watches.replace(tx, names, [])
     end.cancel(tx, waiting, Reason.WITHDRAWN, f"Its job was removed by {tx.user}.")
 
 
@@ -163,3 +170,13 @@ def _replan(tx: Transaction, run: RunState, job: JobState, after: float) -> None
     if job.disabled:
         run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
     outbox.note_plan(tx, run)
+
+
+def _watches(name: str, job: Job, now: float) -> Iterator[Watch]:
+    if job.start and job.start.follows and (awaits := series.watched(job.start)):
+        workstation = read_follows(job.start.follows).workstation
+        yield Watch(name, name.partition("/")[0], workstation, awaits, now)
+    elif job.start and job.start.file:
+        yield Watch(name, name.partition("/")[0], FILES, FILE, now)
+    for key, member in job.members.items():
+        yield from _watches(f"{name}/{key}", member, now)

@@ -14,10 +14,11 @@ from nightrun.model.values import clean_text
 from nightrun.model.wildcards import matches
 from nightrun.rules.locks import Request, at_once_lock
 from nightrun.rules.sub_jobs import sub_job_definition
-from nightrun.store import definitions, output, runs, splits
-from nightrun.store import locks as lines
-from nightrun.store.splits import Part, Split
+from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs, splits
+from nightrun.store.work import locks as lines
+from nightrun.store.work.splits import Part, Split
 
 PAGE = 100
 _QUOTED = 300

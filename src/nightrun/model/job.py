@@ -11,7 +11,7 @@ from nightrun.model.mode import Mode
 from nightrun.model.parallel import Parallel
 from nightrun.model.start import Start
 from nightrun.model.step import Retry, Secret, Step
-from nightrun.model.tree import Activity, Tree, TreeWork
+from nightrun.model.trees.definition import Activity, Tree, TreeWork
 
 JobClass = Literal["A", "B", "C"]
 

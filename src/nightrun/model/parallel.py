@@ -1,13 +1,25 @@
-"""The `parallel` key of a step, and the plan that follows from it."""
+"""The `parallel` key of a step, where its rows come from, and the plan that follows from it."""
 
 from enum import IntEnum
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from nightrun.model.row_source import RowSource
-
 Detail = Literal["never", "on-error", "always"]
+FORMS = ("table", "sql", "csv", "program")
+
+
+class RowSource(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Exactly one of FORMS is set."""
+
+    source: str | None = None  # for `table` and `sql`
+    table: str | None = None
+    sql: str | None = None
+    csv: str | None = None
+    encoding: str | None = None  # of `csv`
+    decimal: Literal["point", "comma"] | None = None  # of `csv`
+    program: str | None = None
+    params: dict[str, Any] = {}  # for `program`
 
 
 class Worklist(RowSource, frozen=True, kw_only=True):

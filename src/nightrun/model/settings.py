@@ -7,9 +7,9 @@ from msgspec import Struct
 from nightrun.model import limits
 from nightrun.model.delivery_settings import Alerts, Contacts, Mail, Outbox
 from nightrun.model.errors import Problem
+from nightrun.model.follows.workstation import Workstation
 from nightrun.model.step import Secret
 from nightrun.model.web import Web
-from nightrun.model.workstation import Workstation
 
 
 class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

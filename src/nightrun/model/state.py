@@ -83,7 +83,9 @@ class RunState(Struct, gc=False):
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     steps: str | None = None  # in a job of several steps, a JSON list of StepRecord
-    stays: str | None = None  # once it has given a work process up without ending, a JSON list of Stay
+    process_history: str | None = (
+        None  # once it has given a work process up without ending, a JSON list of ProcessUse
+    )
     no_deliver: bool = False  # a rehearsal: nothing of it leaves the system
     sends: bool = False  # it has attached a file or addressed a document
 
@@ -98,7 +100,7 @@ class StepRecord(Struct, array_like=True):
     failed: bool
 
 
-class Stay(Struct, array_like=True, gc=False):
+class ProcessUse(Struct, array_like=True, gc=False):
     """A run's time in one work process. One without an end lasts as long as the run."""
 
     instance: str

@@ -46,7 +46,7 @@ class UserRecord(Struct, kw_only=True):
     def is_limited_scheduler(self) -> bool:
         return self.role == "scheduler" and bool(self.jobs)
 
-    def barred(self, now: float) -> str | None:
+    def denial(self, now: float) -> str | None:
         """Why nothing can be done in this user's name, if so."""
         if self.locked:
             return "is locked"

@@ -37,10 +37,8 @@ def _plain(value: object) -> object:
         raise TypeError(
             "it is a generator. A program that yields can only list the rows of a worklist or of tasks"
         )
-    from nightrun.model.selections.selection import Selection
-
-    if isinstance(value, Selection):
-        return value.as_json()
+    if as_json := getattr(value, "__nightrun_json__", None):  # a selection
+        return as_json()
     raise TypeError(f"a value of type '{type(value).__name__}' has no JSON form")
 
 

@@ -7,8 +7,9 @@ from nightrun.model.run import WAITING, Approval, Reason
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.rules.resolving import with_members
-from nightrun.store import approvals, audit, definitions, runs
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import approvals, definitions, runs
 from nightrun.timing.wall_clock import local
 
 

@@ -10,10 +10,10 @@ from nightrun.model.errors import Refused
 from nightrun.model.messages import Assignment
 from nightrun.model.settings import Settings
 from nightrun.operations.call import Call, Parent
-from nightrun.store import runs
 from nightrun.store.database import Database
 from nightrun.store.opening import open_home
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 from nightrun.timing import wall_clock
 
 # It outlasts the run, so that a warm work process inspects each child's program once.

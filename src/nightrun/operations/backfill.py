@@ -11,7 +11,7 @@ from nightrun.operations.new_runs import params_checker
 from nightrun.operations.operation import operation
 from nightrun.operations.start import audit_and_advance, refuse_overlap
 from nightrun.rules import past_times
-from nightrun.store import definitions
+from nightrun.store.work import definitions
 
 
 @operation("operator", route="POST /jobs/{job}/backfill", patterns="lookup")

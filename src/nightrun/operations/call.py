@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from nightrun.home import Home, find_home
 from nightrun.model.step import Secret
 from nightrun.model.user import Actor
-from nightrun.store import system
+from nightrun.store.administration import system
 from nightrun.store.database import Database
 from nightrun.store.opening import open_database, open_home
 from nightrun.store.transaction import Transaction

@@ -14,8 +14,8 @@ from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.capacity import LIVE_SETTINGS, in_force
 from nightrun.rules.modes import ModePlan
 from nightrun.settings_file import check_settings
-from nightrun.store import audit, system
-from nightrun.store import modes as stored_modes
+from nightrun.store.administration import audit, system
+from nightrun.store.applied import modes as stored_modes
 
 
 @operation("viewer", patterns="no job", cli=Cli("config get", Section.SYSTEM, 140))

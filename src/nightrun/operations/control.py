@@ -11,8 +11,9 @@ from nightrun.operations import approvals, lookup, views
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import audit, runs
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 
 Change = Callable[[Transaction, Sequence[RunState]], None]
 

@@ -14,8 +14,11 @@ from nightrun.operations import arguments, lookup, views
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import audit, history, outbox, output_notes, runs
+from nightrun.store.administration import audit
+from nightrun.store.reports import history
+from nightrun.store.results import outbox, output_notes
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
 from nightrun.timing.wall_clock import local
 
 _STATUSES = {str(stage): [stage] for stage in Stage if stage != Stage.NEW} | {"undelivered": [*UNDELIVERED]}

@@ -16,8 +16,9 @@ from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.operations.call import Call
 from nightrun.operations.operation import checked
-from nightrun.store import attachments, definitions, outbox, runs
+from nightrun.store.results import attachments, outbox
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 
 Content = str | os.PathLike[str] | bytes  # a path, or the bytes themselves
 

@@ -7,7 +7,7 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import attachments, output_notes
+from nightrun.store.results import attachments, output_notes
 
 
 @operation("viewer", route="GET /runs/{run}/files", patterns="lookup", cli=Cli("files", Section.LOOK, 70))

@@ -16,10 +16,13 @@ from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.stats import collect_figures
 from nightrun.retention.expired_runs import ExpiredRuns
-from nightrun.store import audit, deleting, expiry, output_notes, runs, space, splits, system
-from nightrun.store.deleting import BATCH, BULKY
-from nightrun.store.tasks import remove_last
+from nightrun.store.administration import audit, system
+from nightrun.store.maintenance import deleting, expiry, space
+from nightrun.store.maintenance.deleting import BATCH, BULKY
+from nightrun.store.results import output_notes
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees.tasks import remove_last
+from nightrun.store.work import runs, splits
 from nightrun.timing import durations, wall_clock
 
 _SLOWEST_SUBMIT = 3600  # seconds

@@ -7,7 +7,7 @@ from nightrun.model.errors import BadInput, NotFound, Refused
 from nightrun.model.intercept import Intercept
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import audit, system
+from nightrun.store.administration import audit, system
 from nightrun.timing.wall_clock import local
 
 

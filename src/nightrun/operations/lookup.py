@@ -8,8 +8,10 @@ from nightrun.model.run import WAITING
 from nightrun.model.state import JobState, RunState
 from nightrun.model.values import clean_text
 from nightrun.model.wildcards import covers
-from nightrun.store import children, definitions, history, jobs, runs
+from nightrun.store.applied import jobs
+from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, definitions, runs
 
 RunName = int | str
 

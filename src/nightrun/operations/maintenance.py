@@ -7,7 +7,7 @@ from nightrun.model.errors import BadInput
 from nightrun.model.views.system import Restored, Shrunk
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import audit
+from nightrun.store.administration import audit
 from nightrun.store.opening import stored_format
 
 
@@ -25,10 +25,11 @@ def backup(call: Call, file: str | Path, *, overwrite: bool = False, reason: str
     Example:
         nightrun backup monday.backup
     """
-    from nightrun.store.backup import archive, copying
+    from nightrun.store.maintenance import backup_file
+    from nightrun.store.maintenance.backup import batches
 
     with call.read() as tx:
-        archive.write(_path(file), stored_format(tx), copying.batches(tx), overwrite)
+        backup_file.write(_path(file), stored_format(tx), batches(tx), overwrite)
     if reason:
         with call.append(reason) as tx:
             audit.add(tx, "backup", str(_path(file)))
@@ -48,11 +49,12 @@ def restore(call: Call, file: str | Path, *, reason: str | None = None) -> Resto
         nightrun restore monday.backup
     """
     from nightrun.lifecycle.restored import make_safe
-    from nightrun.store.backup import archive, copying
+    from nightrun.store.maintenance import backup_file
+    from nightrun.store.maintenance.backup import load
 
     path = _path(file)
-    with archive.read(path) as (version, content), call.write(reason) as tx:
-        copying.load(tx, str(path), version, content)
+    with backup_file.read(path) as (version, content), call.write(reason) as tx:
+        load(tx, str(path), version, content)
         audit.add(tx, "restore", str(path))
         return make_safe(tx)
 
@@ -60,7 +62,7 @@ def restore(call: Call, file: str | Path, *, reason: str | None = None) -> Resto
 @operation("admin")
 def check_database(call: Call) -> list[str]:
     """Read the whole database, while instances go on working, and list what is damaged."""
-    from nightrun.store import upkeep
+    from nightrun.store.maintenance import upkeep
 
     with call.read() as tx:
         return upkeep.faults(tx)
@@ -73,7 +75,7 @@ def update_statistics(call: Call, *, reason: str | None = None) -> list[str]:
     Parameters:
         reason: Why. Only with one does it go into the audit trail.
     """
-    from nightrun.store import upkeep
+    from nightrun.store.maintenance import upkeep
 
     with call.read() as tx:
         large = upkeep.large_tables(tx)
@@ -98,7 +100,7 @@ def shrink_database(call: Call, *, reason: str | None = None) -> Shrunk:
     Example:
         nightrun shrink
     """
-    from nightrun.store import space
+    from nightrun.store.maintenance import space
 
     before = space.on_disk(call.database)
     note = space.give_back(call.database)

@@ -6,8 +6,8 @@ from nightrun.model.run import FAILURES, Member, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.operations import views
 from nightrun.rules import chains
-from nightrun.store import children, definitions, splits
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, definitions, splits
 
 _SHOWN = 500
 

@@ -10,7 +10,7 @@ from nightrun.operations import views
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
 from nightrun.rules.modes import ModePlan
-from nightrun.store import modes as stored
+from nightrun.store.applied import modes as stored
 from nightrun.timing.timetable import dates_of, weekdays_of
 from nightrun.timing.wall_clock import local
 

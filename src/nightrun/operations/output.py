@@ -10,7 +10,7 @@ from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import operation
 from nightrun.operations.polling import polls
-from nightrun.store import output, output_notes
+from nightrun.store.results import output, output_notes
 
 _PIECES = 8
 

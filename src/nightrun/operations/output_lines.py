@@ -10,7 +10,7 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import operation
-from nightrun.store import output, output_notes
+from nightrun.store.results import output, output_notes
 
 _PIECES = 8
 _LINE_LENGTH = 2000

@@ -10,14 +10,14 @@ from nightrun.lifecycle import sub_jobs
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.parallel import Parallel
-from nightrun.model.selections.selection import Selection
 from nightrun.model.values import require_near_limit
 from nightrun.operations import lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.programs.marker import program_name
-from nightrun.store import audit
+from nightrun.selections.selection import Selection
+from nightrun.store.administration import audit
 
 
 @operation(

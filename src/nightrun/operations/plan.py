@@ -19,7 +19,7 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules import chains, past_times
-from nightrun.store import definitions
+from nightrun.store.work import definitions
 
 
 @operation(

@@ -14,8 +14,11 @@ from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.polling import polls
-from nightrun.store import audit, definitions, history, output, search, splits
-from nightrun.store import runs as stored
+from nightrun.store.administration import audit
+from nightrun.store.reports import history, search
+from nightrun.store.results import output
+from nightrun.store.work import definitions, splits
+from nightrun.store.work import runs as stored
 
 _STATUSES = (*Status, history.FAILED, history.INTERCEPTED)
 
@@ -114,7 +117,7 @@ def show(call: Call, run: RunName) -> RunDetail:
     from nightrun.model.views.deliveries import AttachedFile
     from nightrun.operations import approvals, deliveries
     from nightrun.operations.members import member_views
-    from nightrun.store import attachments, outbox
+    from nightrun.store.results import attachments, outbox
 
     zone = call.zone
     with call.read() as tx:

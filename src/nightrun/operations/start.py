@@ -10,8 +10,7 @@ from msgspec.json import decode
 from nightrun.lifecycle import control, create
 from nightrun.lifecycle import restart as restarts
 from nightrun.lifecycle.advance import advance
-from nightrun.lifecycle.kept_members import check_skips, kept_members
-from nightrun.lifecycle.kept_splits import keep_members_splits, keep_splits
+from nightrun.lifecycle.kept_work import check_skips, keep_members_splits, keep_splits, kept_members
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.job import Definition
 from nightrun.model.run import Restarted, Status
@@ -25,9 +24,10 @@ from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules import past_times, restarting
 from nightrun.rules.locks import overlap_lock
 from nightrun.rules.resolving import define, used_by
-from nightrun.store import audit, definitions, locks, runs
-from nightrun.store.definitions import Copy
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, locks, runs
+from nightrun.store.work.definitions import Copy
 
 
 @operation(

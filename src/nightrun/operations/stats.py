@@ -14,9 +14,10 @@ from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.figures import HOUR, count, hour_of, occupy
-from nightrun.store import audit, definitions, instances, runs
-from nightrun.store import figures as stored
+from nightrun.store.administration import audit, instances
+from nightrun.store.reports import figures as stored
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing.wall_clock import day_start, local
 
 BRIEF_HOURS = 24

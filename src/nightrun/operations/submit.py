@@ -26,9 +26,11 @@ from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.operations.parallel import read_parallel
 from nightrun.programs.marker import program_name
 from nightrun.rules import series
-from nightrun.store import audit, definitions, events, runs
-from nightrun.store.definitions import Copy
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events
+from nightrun.store.work import definitions, runs
+from nightrun.store.work.definitions import Copy
 
 Program = str | Callable[..., Any]
 Predecessors = lookup.RunName | Sequence[lookup.RunName]

@@ -15,10 +15,13 @@ from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.locks import HOLDING
-from nightrun.store import audit as trail
-from nightrun.store import catalog, history, instances, runs, system
-from nightrun.store import locks as lines
+from nightrun.store.administration import audit as trail
+from nightrun.store.administration import instances, system
+from nightrun.store.applied import catalog
+from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import locks as lines
+from nightrun.store.work import runs
 from nightrun.timing.wall_clock import local
 
 _WAITERS_LISTED = 20

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from nightrun.model.run import FAILURES, Status
-from nightrun.model.state import Stay
+from nightrun.model.state import ProcessUse
 from nightrun.model.views.tonight import Attention, Span, Tonight
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
-from nightrun.rules import stays
-from nightrun.store import history, runs
-from nightrun.store import tonight as stored
+from nightrun.rules import process_history
+from nightrun.store.reports import history
+from nightrun.store.reports import tonight as stored
 from nightrun.store.transaction import Row, Transaction
+from nightrun.store.work import runs
 from nightrun.timing.wall_clock import local
 
 _READY_FOR_LONG = 15 * 60
@@ -61,7 +62,7 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
 
 def _spans(row: Row, since: float, zone: ZoneInfo) -> Iterator[Span]:
     number, job, outcome, instance, process, started, recorded, ended = row
-    for stay in stays.decode(recorded) if recorded else [Stay(instance, process, started)]:
+    for stay in process_history.decode(recorded) if recorded else [ProcessUse(instance, process, started)]:
         if stay.ended is None or stay.ended >= since:
             yield Span(
                 run=number,

@@ -13,11 +13,11 @@ from nightrun.model.event import Event
 from nightrun.model.job import Job
 from nightrun.model.run import AuditEntry, RaisedEvent, Reason, Run, Status, StepState, SubJobDetail
 from nightrun.model.state import ANYWHERE, RunState, StepRecord
-from nightrun.model.tree import tree_id
+from nightrun.model.trees.definition import tree_id
 from nightrun.rules import outcome
-from nightrun.store import definitions, runs
-from nightrun.store.splits import Part
 from nightrun.store.transaction import Row, Transaction
+from nightrun.store.work import definitions, runs
+from nightrun.store.work.splits import Part
 from nightrun.timing.wall_clock import local
 
 

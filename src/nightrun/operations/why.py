@@ -5,7 +5,7 @@ from nightrun.operations import lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import runs
+from nightrun.store.work import runs
 
 
 @operation(

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from nightrun.home import SETTINGS_FILE, Home
 from nightrun.model.errors import BadInput
+from nightrun.model.follows.workstation import Workstation, unknown_workstation, with_local
 from nightrun.model.secret_values import read_secret
-from nightrun.model.workstation import Workstation, unknown_workstation, with_local
 
 
 def workstation_of(home: Home, name: str) -> Workstation:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from nightrun.checks.parallel import check_parameters
 from nightrun.model.errors import BadInput
 from nightrun.model.parallel import Parallel
-from nightrun.model.selections.entries import KINDS
-from nightrun.model.selections.selection import Selection
 from nightrun.model.signature import Signature
 from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_value
+from nightrun.selections.entries import KINDS
+from nightrun.selections.selection import Selection
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?").fullmatch
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch

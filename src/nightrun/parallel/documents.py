@@ -10,7 +10,7 @@ from typing import Any
 
 from nightrun.model.errors import BadInput
 from nightrun.model.scalars import SCALARS, Mismatch, shown
-from nightrun.model.selections.entries import read_value
+from nightrun.selections.entries import read_value
 
 Weight = int | float
 _HEAVIEST = 1e100  # so that sums and squares stay finite

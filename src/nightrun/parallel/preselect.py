@@ -16,9 +16,8 @@ from nightrun.parallel.criteria import Criterion, Wanted, unmatched_note, unused
 from nightrun.parallel.documents import Documents
 from nightrun.parallel.query import preselection, query_text
 from nightrun.rules.templates.names import Context
-from nightrun.sources.connection import connect
 from nightrun.sources.fields import SUM_LABELS, Row, Rows, find_field, require_field
-from nightrun.sources.origins import Origins
+from nightrun.sources.origins import Origins, connect
 from nightrun.sources.rows import rows
 
 _NUMBERS = (int, float, Decimal)

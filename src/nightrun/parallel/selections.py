@@ -9,7 +9,7 @@ from typing import Any
 from nightrun.model.errors import BadInput
 from nightrun.model.limits import SELECTION_ENTRIES, SELECTION_RANGES
 from nightrun.model.scalars import shown
-from nightrun.model.selections.entries import Entry, written
+from nightrun.selections.entries import Entry, written
 
 _ODD_BEGINNING = re.compile(r"\0[\s\0!<>]").search
 

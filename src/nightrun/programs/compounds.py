@@ -152,8 +152,8 @@ def from_schema(schema: dict[str, Any]) -> Conversion:
     """A conversion that accepts at least what the one that wrote this schema accepts."""
     match schema:
         case _ if SELECTION in schema:
-            from nightrun.model.selections.entries import KINDS
-            from nightrun.model.selections.selection import Selection
+            from nightrun.selections.entries import KINDS
+            from nightrun.selections.selection import Selection
 
             return Selection.__nightrun_conversion__(SCALARS[KINDS[schema[SELECTION]]])
         case _ if CUSTOM in schema:

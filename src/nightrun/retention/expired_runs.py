@@ -7,9 +7,12 @@ family, which stays until all of it can go.
 from collections.abc import Sequence
 
 from nightrun.model.job import Definition
-from nightrun.store import definitions, expiry, figures, jobs, runs
-from nightrun.store.expiry import Kin
+from nightrun.store.applied import jobs
+from nightrun.store.maintenance import expiry
+from nightrun.store.maintenance.expiry import Kin
+from nightrun.store.reports import figures
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import durations
 
 _PAGE = 500

@@ -4,11 +4,13 @@ from collections import defaultdict
 from math import inf, nextafter
 
 from nightrun.model.event import FILE, Event, as_raised, awaited
+from nightrun.model.follows.sap_options import LOCAL, followed_by
 from nightrun.model.job import Definition
-from nightrun.model.sap_options import LOCAL, followed_by
 from nightrun.rules import chains, series
-from nightrun.store import definitions, events, followers, jobs, runs, watches
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events, followers, watches
+from nightrun.store.work import definitions, runs
 
 
 class NeededEvents:

@@ -9,11 +9,10 @@ from msgspec import NODEFAULT, Struct, structs
 from nightrun.model.calendar import Calendar, ClosedDays
 from nightrun.model.errors import KeyPath, Problem
 from nightrun.model.job import CALENDARS, JOBS, LOCKS, TREES, VARIANTS, VARS, Job, Key, Notify, Recipient
-from nightrun.model.parallel import Parallel, Worklist
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import Parallel, RowSource, Worklist
 from nightrun.model.start import After, OnEvent, Start
 from nightrun.model.step import Retry, Step
-from nightrun.model.tree import Activity, Tree
+from nightrun.model.trees.definition import Activity, Tree
 
 KINDS = frozenset({VARS, VARIANTS, CALENDARS, LOCKS, JOBS, TREES})
 

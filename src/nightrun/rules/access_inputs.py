@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 
+from nightrun.model.follows.sap_options import LOCAL, read_follows
 from nightrun.model.job import BUILT_IN, Definition, Job, Variants
-from nightrun.model.sap_options import LOCAL, read_follows
 from nightrun.model.start import OnEvent
-from nightrun.model.tree import Tree
+from nightrun.model.trees.definition import Tree
 from nightrun.rules.access import fields_set
 from nightrun.rules.command_line import words
 from nightrun.rules.resolving import with_members
@@ -28,7 +28,7 @@ is_interpreter = re.compile(
 ).fullmatch
 
 
-class Steering(NamedTuple):
+class CommandInputs(NamedTuple):
     params: frozenset[str]
     event: bool
     everything: bool  # any input may, as by way of a member's result
@@ -37,18 +37,18 @@ class Steering(NamedTuple):
         return [name for name in names if self.everything or name in self.params]
 
 
-def steering(definition: Definition) -> Steering:
+def command_inputs(definition: Definition) -> CommandInputs:
     """A chain counts as a whole, since it hands its parameters and its event down."""
-    return _steering(definition.job, definition.variants, templated=definition.saved)
+    return _command_inputs(definition.job, definition.variants, templated=definition.saved)
 
 
-def tree_steers(tree: Tree, variants: Variants) -> bool:
+def tree_command_inputs(tree: Tree, variants: Variants) -> bool:
     """A tree's parameters shape its tasks, whose fields are parameters again, so any may reach anywhere."""
-    found = _steering(tree, variants, templated=True)
+    found = _command_inputs(tree, variants, templated=True)
     return found.everything or bool(found.params)
 
 
-def _steering(written: Job | Tree, variants: Variants, *, templated: bool) -> Steering:
+def _command_inputs(written: Job | Tree, variants: Variants, *, templated: bool) -> CommandInputs:
     sensitive: list[Any] = []
     layers = [params for named in variants.values() for params in named.values()]
     built_in = False
@@ -58,7 +58,7 @@ def _steering(written: Job | Tree, variants: Variants, *, templated: bool) -> St
         elif path[-1] == "program":
             built_in |= content.startswith(BUILT_IN)  # nightrun's own work on its files and history
         elif path[-1] == "run":
-            sensitive += _steering_words(words(content))
+            sensitive += _deciding_words(words(content))
         elif not allowed and path[-1] not in _HARMLESS:
             sensitive.append(to_builtins(content))
     if not templated:  # what was submitted is literal
@@ -68,7 +68,7 @@ def _steering(written: Job | Tree, variants: Variants, *, templated: bool) -> St
         names |= new
         sensitive += [layer[name] for layer in layers for name in new if name in layer]
     everything = built_in or bool(used_names("results", sensitive))
-    return Steering(frozenset(names), everything or bool(used_names("event", sensitive)), everything)
+    return CommandInputs(frozenset(names), everything or bool(used_names("event", sensitive)), everything)
 
 
 def awaited_events(definition: Definition) -> list[OnEvent]:
@@ -85,7 +85,7 @@ def events_of(job: Job) -> list[OnEvent]:
     ]
 
 
-def _steering_words(line: list[str]) -> Iterator[str]:
+def _deciding_words(line: list[str]) -> Iterator[str]:
     executable, *arguments = line
     name = os.path.basename(executable)
     has_script = bool(arguments) and not (arguments[0].startswith("-") or is_templated(arguments[0]))

@@ -20,11 +20,11 @@ from nightrun.model.job import (
     Key,
     Variants,
 )
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.model.step import Step
-from nightrun.model.tree import Activity, Tree
-from nightrun.rules import trees
+from nightrun.model.trees.definition import Activity, Tree
 from nightrun.rules.templates.inspecting import used_names, used_vars
+from nightrun.rules.trees import activities
 
 
 def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anchor: float = 0) -> Definition:
@@ -90,7 +90,7 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
     if isinstance(value, Tree):
         return {
             used
-            for leaf in trees.leaves(value)
+            for leaf in activities.leaves(value)
             for used in _used_by_activity(key, value, leaf.activity, shared)
         }
     if not isinstance(value, Job):
@@ -110,14 +110,16 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
 
 def _used_by_activity(key: Key, tree: Tree, activity: Activity, shared: JobFile) -> set[Key]:
     named = {Key(VARS, name) for name in used_vars(_row_source_parts(activity.tasks)) if name in shared.vars}
-    return named | uses(key, trees.as_job(tree, activity), shared)
+    return named | uses(key, activities.as_job(tree, activity), shared)
 
 
-def define_leaves(name: str, tree: Tree, shared: JobFile, zone: str) -> list[tuple[trees.Leaf, Definition]]:
+def define_leaves(
+    name: str, tree: Tree, shared: JobFile, zone: str
+) -> list[tuple[activities.Leaf, Definition]]:
     """The copy of each activity with tasks that a tree run keeps."""
     defined = []
-    for leaf in trees.leaves(tree):
-        own = define(f"{name}/{leaf.path}", trees.as_job(tree, leaf.activity), shared, zone, saved=True)
+    for leaf in activities.leaves(tree):
+        own = define(f"{name}/{leaf.path}", activities.as_job(tree, leaf.activity), shared, zone, saved=True)
         names = sorted(used_vars(_row_source_parts(leaf.activity.tasks)) & shared.vars.keys())
         variables = own.vars | {var: shared.vars[var] for var in names}
         defined.append((leaf, structs.replace(own, activity=leaf.activity, vars=variables)))

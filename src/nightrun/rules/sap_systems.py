@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from nightrun.model.errors import BadInput
-from nightrun.model.workstation import Workstation, system_number
+from nightrun.model.follows.workstation import Workstation, system_number
 
 _KEYS = ("pf", "name", "nr")
 _IN_PROFILE = {"name": "SAPSYSTEMNAME", "nr": "SAPSYSTEM"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from nightrun.model.job import Job
 from nightrun.model.settings import Settings, Source
 from nightrun.model.step import Secret, Step
-from nightrun.model.tree import Activity, Tree
+from nightrun.model.trees.definition import Activity, Tree
 
 # It names the variables with nightrun's own secrets, which a step under another user does not get.
 PRIVATE_VARIABLES = "NIGHTRUN_PRIVATE_VARIABLES"

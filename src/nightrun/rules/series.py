@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
 from nightrun.model.event import END_OF_JOB, FILE, MODE_SWITCH, START_OF_JOB, awaited
+from nightrun.model.follows.sap_options import awaits_of, read_follows
 from nightrun.model.job import Definition
 from nightrun.model.run import Reason, Status
-from nightrun.model.sap_options import awaits_of, read_follows
 from nightrun.model.start import Start
 from nightrun.model.state import RunState
 from nightrun.rules import zone_move

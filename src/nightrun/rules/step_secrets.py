@@ -140,7 +140,7 @@ def _parts(value: Any) -> Iterable[object]:
     kind = type(value)
     if names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "__struct_fields__", None):
         return [getattr(value, name, None) for name in names]
-    from nightrun.model.selections.selection import Selection
+    from nightrun.selections.selection import Selection
 
     if isinstance(value, Selection):
         return [value.as_json()]

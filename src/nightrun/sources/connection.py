@@ -2,15 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
-from nightrun.checks.parallel import unknown_source
 from nightrun.model.errors import NotFound, did_you_mean
-from nightrun.model.secret_values import read_secret
-from nightrun.model.settings import Source
 from nightrun.sources.fields import Row
-from nightrun.sources.origins import Origins
 
 
 class Sql(NamedTuple):
@@ -77,20 +72,3 @@ class Connection(ABC):
 
 def identifier(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
-
-
-def connect(name: str, origins: Origins) -> closing[Connection]:
-    if cause := unknown_source(name, list(origins.sources)):
-        raise NotFound(cause)
-    source = origins.sources[name]
-    source = source if isinstance(source, Source) else Source(url=source)
-    if (path := source.url.removeprefix("sqlite:///")) != source.url:
-        from nightrun.sources.sqlite import SqliteSource
-
-        return closing(SqliteSource(name, origins.home / path))
-    try:
-        from nightrun.sources.postgres import PostgresSource
-    except ImportError:
-        raise NotFound(f"source {name!r} needs a driver: pip install 'nightrun[postgres]'") from None
-    password = read_secret(f"source {name!r}", source.password, origins.home) if source.password else None
-    return closing(PostgresSource(name, source.url, password))

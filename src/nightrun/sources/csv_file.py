@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 from nightrun.model.errors import BadInput
 from nightrun.model.limits import CSV_COLUMNS, CSV_LINE_LENGTH
-from nightrun.model.row_source import RowSource
-from nightrun.sources.csv_dates import date_reader
-from nightrun.sources.csv_numbers import number_reader
+from nightrun.model.parallel import RowSource
+from nightrun.sources.csv_values import date_reader, number_reader
 from nightrun.sources.fields import SUM_LABELS, Row, Rows, folded, in_batches
 
 _DELIMITERS = ",;\t|"

@@ -2,7 +2,7 @@
 
 from nightrun.model.errors import BadInput
 from nightrun.model.filled import unmarked
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import RowSource
 from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_value
 from nightrun.rules.templates.sql import sql_pieces

@@ -9,7 +9,7 @@ from nightrun.model.job import STANDARD_SOURCE, Job, JobFile
 from nightrun.operations import zone
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.apply import apply_sources
-from nightrun.store import jobs
+from nightrun.store.applied import jobs
 
 _DATABASE_CALENDAR = "nightrun-db-"
 

@@ -1,4 +1,4 @@
-"""An open database: lends out connections for transactions, to any thread, and across forks."""
+"""An open database: a pool of connections for transactions, for any thread, and across forks."""
 
 import os
 import threading
@@ -10,9 +10,9 @@ from types import TracebackType
 
 from nightrun.model.errors import Unavailable
 from nightrun.model.state import InstanceRecord
-from nightrun.store import presence
+from nightrun.store.administration import presence
 from nightrun.store.loaded_runs import LoadedRuns
-from nightrun.store.transaction import SYSTEM_USER, Listener, Mode, Patience, Query, Transaction
+from nightrun.store.transaction import SYSTEM_USER, Listener, Mode, Query, Timeouts, Transaction
 
 Clock = Callable[[], float]
 FirstQueries = Callable[[Transaction], Sequence[Query]]  # they cost no round trip of their own
@@ -25,10 +25,10 @@ class Database(ABC):
     needs_leases = False  # whether instances can be on other machines
     worth_a_turn: int  # so many results are better stored at once than kept waiting for others
 
-    def __init__(self, clock: Clock | None, patience: float) -> None:
+    def __init__(self, clock: Clock | None, timeout: float) -> None:
         self.clock = clock
-        self.patience = Patience(turn=patience, silence=patience * 2)
-        self._loans: list[Loan] = []
+        self.timeouts = Timeouts(lock=timeout, answer=timeout * 2)
+        self._pool: list[PooledConnection] = []
         self._definitions: dict[int, object] = {}
         with _growing:
             _databases.add(self)
@@ -68,37 +68,37 @@ class Database(ABC):
         jobs: Sequence[str] = (),
         *,
         first: FirstQueries | None = None,
-    ) -> "Loan":
+    ) -> "PooledConnection":
         """Use in a `with` statement: it commits at the end, or rolls back on any error."""
-        for loan in self._loans:
-            if loan.taken.acquire(blocking=False):
+        for pooled in self._pool:
+            if pooled.taken.acquire(blocking=False):
                 break
         else:
-            loan = Loan(self.connection(), self.label, self.clock)
-            loan.tx.definitions = self._definitions
-            loan.taken.acquire()
+            pooled = PooledConnection(self.connection(), self.label, self.clock)
+            pooled.tx.definitions = self._definitions
+            pooled.taken.acquire()
             with _growing:
-                self._loans.append(loan)
-        loan.first = first
-        loan.tx.mode, loan.tx.user, loan.tx.reason, loan.tx.jobs = mode, user, reason, jobs
-        return loan
+                self._pool.append(pooled)
+        pooled.first = first
+        pooled.tx.mode, pooled.tx.user, pooled.tx.reason, pooled.tx.jobs = mode, user, reason, jobs
+        return pooled
 
     def close_spare(self) -> None:
-        """Close the connections that only a busy moment needed. They connect again when they are lent."""
-        for loan in self._loans[1:]:
-            if loan.taken.acquire(blocking=False):
+        """Close the connections that only a busy moment needed. They connect again when they are next used."""
+        for pooled in self._pool[1:]:
+            if pooled.taken.acquire(blocking=False):
                 try:
-                    loan.tx.close()
+                    pooled.tx.close()
                 finally:
-                    loan.taken.release()
+                    pooled.taken.release()
 
     def close(self) -> None:
-        for loan in self._loans:
-            with loan.taken:
-                loan.tx.close()
+        for pooled in self._pool:
+            with pooled.taken:
+                pooled.tx.close()
 
 
-class Loan:
+class PooledConnection:
     def __init__(self, tx: Transaction, label: str, clock: Clock | None) -> None:
         self.tx, self.label, self.clock = tx, label, clock
         self.taken = threading.Lock()
@@ -146,16 +146,16 @@ class Loan:
 # talk on one socket. So a fork waits for the open transactions, and both sides connect anew.
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
 _growing = threading.Lock()
-_held_for_fork: list[Loan] = []
+_held_for_fork: list[PooledConnection] = []
 
 
 def _before_fork() -> None:
     _growing.acquire()
     for database in _databases:
-        for loan in database._loans:
-            loan.taken.acquire()
-            _held_for_fork.append(loan)
-            loan.tx.close()
+        for pooled in database._pool:
+            pooled.taken.acquire()
+            _held_for_fork.append(pooled)
+            pooled.tx.close()
 
 
 def _after_fork() -> None:

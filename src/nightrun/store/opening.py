@@ -6,7 +6,7 @@ from pathlib import Path
 from nightrun.home import Home
 from nightrun.model.errors import BadInput, Refused, Unavailable
 from nightrun.store.database import Clock, Database
-from nightrun.store.linked_home import refuse_second_database
+from nightrun.store.sqlite.linked_home import refuse_second_database
 from nightrun.store.transaction import Transaction
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -16,7 +16,7 @@ def open_home(
     home: Home,
     *,
     clock: Clock | None = None,
-    patience: float = 60,
+    timeout: float = 60,
     was_reached: bool = False,
     is_init: bool = False,
 ) -> Database:
@@ -24,7 +24,7 @@ def open_home(
     if home.database.startswith(str(home.state)):
         home.make_state()
     return open_database(
-        home.database, state=home.state, clock=clock, patience=patience, was_reached=was_reached
+        home.database, state=home.state, clock=clock, timeout=timeout, was_reached=was_reached
     )
 
 
@@ -33,17 +33,17 @@ def open_database(
     *,
     state: Path | None = None,
     clock: Clock | None = None,
-    patience: float = 60,
+    timeout: float = 60,
     was_reached: bool = False,
     must_exist: bool = False,
 ) -> Database:
-    """`state` is the home's state folder. `patience` is how many seconds a transaction waits for its turn.
+    """`state` is the home's state folder. `timeout` is how many seconds a transaction waits for its turn.
 
     A server that `was_reached` at this address by another process is waited for as long.
     """
     path = address.removeprefix("sqlite:///")
     if address.startswith(("postgresql://", "postgres://")):
-        database = _postgres(address, state, clock, patience, was_reached)
+        database = _postgres(address, state, clock, timeout, was_reached)
     elif "://" in path:
         raise BadInput(
             "the database address must be a file's path, or begin with sqlite:/// or postgresql://"
@@ -51,9 +51,9 @@ def open_database(
     elif must_exist and not (os.path.isfile(path) and os.path.getsize(path)):
         raise _not_set_up(os.path.abspath(path))
     else:
-        from nightrun.store.sqlite import SQLite  # each driver is loaded only for its own database
+        from nightrun.store.sqlite.database import SQLite  # each driver is loaded only for its own database
 
-        database = SQLite(Path(path).absolute(), clock, patience)
+        database = SQLite(Path(path).absolute(), clock, timeout)
     try:
         migrate(database, must_exist=must_exist)
     except BaseException:
@@ -63,7 +63,7 @@ def open_database(
 
 
 def _postgres(
-    url: str, state: Path | None, clock: Clock | None, patience: float, was_reached: bool
+    url: str, state: Path | None, clock: Clock | None, timeout: float, was_reached: bool
 ) -> Database:
     try:
         import psycopg  # noqa: F401
@@ -71,7 +71,7 @@ def _postgres(
         raise Unavailable("PostgreSQL needs an extra package: pip install 'nightrun[postgres]'") from None
     from nightrun.store.postgres.database import Postgres
 
-    return Postgres(url, state, clock, patience, was_reached)
+    return Postgres(url, state, clock, timeout, was_reached)
 
 
 def _not_set_up(label: str) -> BadInput:

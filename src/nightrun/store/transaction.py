@@ -24,17 +24,17 @@ Query = tuple[str, Sequence[Any]]
 SYSTEM_USER = "nightrun"
 
 
-class Patience(Struct):
+class Timeouts(Struct):
     """How many seconds a database's transactions wait, and are waited for."""
 
-    turn: float  # for the write lock, or for a server that restarts
-    silence: float  # for any sign of the server
-    stall: float = 20  # a transaction that stands still this long is taken for frozen, and ended
-    confirms: bool = True  # whether to find out what became of a commit whose answer was lost
+    lock: float  # for the write lock, or for a server that restarts
+    answer: float  # for any sign of the server
+    idle_transaction: float = 20  # a transaction that stands still this long is taken for frozen, and ended
+    confirms_commits: bool = True  # whether to find out what became of a commit whose answer was lost
 
 
 class Transaction(ABC):
-    """A connection, lent out for one transaction at a time."""
+    """A connection, used for one transaction at a time."""
 
     now: float = 0  # the one instant at which everything in the transaction happens
     user: str  # who acts, and why, for the audit trail

@@ -92,7 +92,7 @@ def settle(name: str, calendar: Calendar) -> Calendar:
     return structs.replace(calendar, days=days, names=shown)
 
 
-def doubts(calendar: Calendar) -> Iterator[Problem]:
+def warnings(calendar: Calendar) -> Iterator[Problem]:
     for code, source in zip(_codes(calendar), _sources(calendar), strict=True):
         if calendar.workdays is None and source.weekend != {5, 6}:
             usual = ", ".join(day for index, day in enumerate(WEEKDAYS) if index not in source.weekend)

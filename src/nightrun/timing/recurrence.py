@@ -12,8 +12,7 @@ from nightrun.timing.calendar_series import UTC, NthWorkday, OnWorkdays, times_o
 from nightrun.timing.cron import Cron
 from nightrun.timing.durations import DAY, parse_duration
 from nightrun.timing.intervals import Interval
-from nightrun.timing.limited import InWindow, Until
-from nightrun.timing.series import Passed, Series, just_before
+from nightrun.timing.series import InWindow, Passed, Series, Until, just_before
 from nightrun.timing.wall_clock import (
     day_start,
     local,

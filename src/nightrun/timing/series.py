@@ -1,4 +1,4 @@
-"""What every kind of series of due times answers."""
+"""What every kind of series of due times answers, and series that leave out some times of another."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from nightrun.model.calendar import NotCovered
+from nightrun.timing.wall_clock import local
+from nightrun.timing.windows import window_at
 
 COUNTED = 1000  # passed times beyond this many are not counted
 
@@ -62,3 +65,41 @@ class Series(ABC):
             else:
                 known = due
         return known
+
+
+# Even a series that moves by a minute a day has been all round the clock by then.
+_WINDOWS_TRIED = 1500
+
+
+class InWindow(Series):
+    def __init__(self, series: Series, window: str, zone: ZoneInfo) -> None:
+        self._series, self._window, self._zone = series, window, zone
+
+    def next_after(self, instant: float) -> float | None:
+        for _ in range(_WINDOWS_TRIED):
+            if (due := self._series.next_after(instant)) is None:
+                break
+            opens, _closes = window_at(self._window, self._zone, due)
+            if opens <= due:
+                return due
+            instant = max(due, just_before(opens))
+        return None
+
+
+class Until(Series):
+    """`end` is the first instant that is too late."""
+
+    def __init__(self, series: Series, end: float, zone: ZoneInfo) -> None:
+        self._series, self._end, self._zone = series, end, zone
+
+    def next_after(self, instant: float) -> float | None:
+        try:
+            due = self._series.next_after(instant) if instant < self._end else None
+        except NotCovered as error:
+            if error.year > local(just_before(self._end), self._zone).year:
+                return None
+            raise
+        return due if due is not None and due < self._end else None
+
+    def passed(self, first_due: float, now: float) -> Passed:
+        return self._series.passed(first_due, min(now, just_before(self._end)))

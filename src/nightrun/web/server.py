@@ -135,7 +135,7 @@ def serve(home: Home, listener: socket.socket) -> int:
     """Gives the exit code."""
     with server_log(form=home.settings.log_format):
         try:
-            database = open_home(home, patience=_DATABASE_TIMEOUT)
+            database = open_home(home, timeout=_DATABASE_TIMEOUT)
             server = make_server(database, home)
             _offer_setup(database, home, listener)
         except NightrunError as error:

@@ -5,9 +5,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from nightrun.store import marks
 from nightrun.store.database import Database
-from nightrun.store.marks import Topic
+from nightrun.store.reports import change_counters
+from nightrun.store.reports.change_counters import Topic
 
 _POLL_SECONDS = 0.025
 _REST = 10  # times as long as a look took, so that very many waiters cannot take the processor
@@ -27,7 +27,7 @@ class Waiters:
         self._thread = ThreadPoolExecutor(1)
 
     async def beyond(self, topic: Topic, seen: int, seconds: float) -> int:
-        """The topic's mark once it is past `seen`, or `seen` when the time is up."""
+        """The topic's counter once it is past `seen`, or `seen` when the time is up."""
         waiter = _Waiter(topic, seen, asyncio.get_running_loop().create_future())
         self._waiting.add(waiter)
         if not self._looking or self._looking.done():
@@ -56,4 +56,4 @@ class Waiters:
     def _look(self, waiters: list[_Waiter]) -> tuple[dict[Topic, int], float]:
         began = time.thread_time()
         with self._database.transaction("read") as tx:
-            return marks.read(tx, {waiter.topic for waiter in waiters}), time.thread_time() - began
+            return change_counters.read(tx, {waiter.topic for waiter in waiters}), time.thread_time() - began

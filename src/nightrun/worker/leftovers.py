@@ -5,7 +5,7 @@ import os
 import time
 
 from nightrun.model.messages import Done
-from nightrun.model.plurals import counted
+from nightrun.model.text import counted
 from nightrun.model.values import clean_text
 from nightrun.process_tree import ADOPTS_ORPHANS, Member, ProcessTable
 

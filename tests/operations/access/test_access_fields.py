@@ -8,10 +8,9 @@ from msgspec import structs
 from nightrun.client.local import Client
 from nightrun.model.errors import Forbidden
 from nightrun.model.job import Job, JobFile, Key
-from nightrun.model.parallel import Parallel, Worklist
-from nightrun.model.row_source import RowSource
+from nightrun.model.parallel import Parallel, RowSource, Worklist
 from nightrun.model.step import Step
-from nightrun.model.tree import Activity
+from nightrun.model.trees.definition import Activity
 from nightrun.rules import access
 
 pytestmark = pytest.mark.databases("sqlite")

@@ -7,10 +7,10 @@ from harness import System
 
 from nightrun.client.local import every_operation
 from nightrun.model.errors import Refused
-from nightrun.model.following import EventWait
+from nightrun.model.follows.messages import EventWait
 from nightrun.model.outbox import Envelope
 from nightrun.operations.described import describe
-from nightrun.store import outbox
+from nightrun.store.results import outbox
 
 JOBS = """
 modes: {day: {from: "06:00", work_processes: 4}, night: {from: "20:00", work_processes: 4}}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nightrun.model.job import Job
 from nightrun.model.step import Step
-from nightrun.model.tree import Activity
+from nightrun.model.trees.definition import Activity
 from nightrun.rules.access import FIELDS
 
 

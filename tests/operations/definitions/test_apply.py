@@ -10,8 +10,9 @@ from nightrun.operations.definitions import changes
 from nightrun.operations.definitions.apply import apply, apply_sources, set_var
 from nightrun.operations.definitions.jobs import export, jobs, programs, variables
 from nightrun.operations.new_runs import submission
-from nightrun.store import audit, definitions, runs
-from nightrun.store import jobs as saved_jobs
+from nightrun.store.administration import audit
+from nightrun.store.applied import jobs as saved_jobs
+from nightrun.store.work import definitions, runs
 
 EVERY_KIND = """
     vars: {company: "010", unused: [a, "null", ~, {b: ""}]}

@@ -8,7 +8,7 @@ from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, named_home
 from nightrun.home import find_home
 from nightrun.model.errors import NightrunError
-from nightrun.model.views.diagnosis import Diagnosis
+from nightrun.model.views.system import Diagnosis
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section
 from nightrun.store.opening import open_home
@@ -38,7 +38,7 @@ def doctor(send_test: bool, as_json: bool, as_csv: bool) -> None:
     check = "settings"
     try:
         home, check = find_home(named_home()), "database"
-        with closing(open_home(home, patience=_DATABASE_TIMEOUT)) as database:
+        with closing(open_home(home, timeout=_DATABASE_TIMEOUT)) as database:
             found = examination.doctor(Call(database, home), send_test=send_test)
     except NightrunError as error:
         found = [Diagnosis(check=check, status="error", text=line) for line in str(error).splitlines()]

@@ -17,8 +17,8 @@ from nightrun.model.errors import BadInput
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section
 from nightrun.settings_file import check_settings
-from nightrun.store import linked_home
 from nightrun.store.opening import open_home
+from nightrun.store.sqlite import linked_home
 
 
 @click.command(cls=Command, cli=Cli("init", Section.SET_UP, 20), local=True, params=[options.json_option()])

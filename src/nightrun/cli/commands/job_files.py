@@ -9,7 +9,7 @@ from nightrun.cli.command import Command, ask, named_home, named_url
 from nightrun.cli.layouts import jobs as layout_jobs
 from nightrun.home import Home, find_home, machine_zone, nearest_home
 from nightrun.model.job import JobFile
-from nightrun.model.plurals import counted
+from nightrun.model.text import counted
 from nightrun.model.text_file import read_text
 from nightrun.operations.operation import Cli, Section
 

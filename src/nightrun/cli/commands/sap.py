@@ -14,10 +14,10 @@ from nightrun.cli.workstations import System, WorkstationSystem, home_with_works
 from nightrun.home import SETTINGS_FILE, find_home
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError
-from nightrun.model.printable import printable
-from nightrun.model.sap_options import LOCAL, dependency_of, read_options
+from nightrun.model.follows.sap_options import LOCAL, dependency_of, read_options
+from nightrun.model.follows.workstation import with_local
+from nightrun.model.text import printable
 from nightrun.model.text_file import read_text
-from nightrun.model.workstation import with_local
 from nightrun.operations.events import raises
 from nightrun.operations.operation import Cli, Section
 from nightrun.rules import sap_systems

@@ -11,9 +11,9 @@ from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
 from nightrun.cli.derived import Perform, derive
 from nightrun.cli.layouts import trees as layout_trees
-from nightrun.model.tree import is_under
-from nightrun.model.tree_state import TaskStatus
-from nightrun.model.views.trees import ActivityProgress, TreeJob
+from nightrun.model.trees.definition import is_under
+from nightrun.model.trees.state import TaskStatus
+from nightrun.model.trees.views import ActivityProgress, TreeJob
 from nightrun.operations import runs
 from nightrun.operations.polling import polls
 from nightrun.operations.trees import tree_runs

@@ -6,7 +6,7 @@ import click
 
 from nightrun.cli import options, results, terminal
 from nightrun.cli.command import Command, ask
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 from nightrun.operations.operation import Cli, Section
 from nightrun.operations.users.authentication import LONGEST_PASSWORD
 from nightrun.operations.users.credentials import set_password

@@ -9,9 +9,9 @@ from nightrun.cli import results, terminal
 from nightrun.cli.workstations import System, named_workstation
 from nightrun.model.errors import BadInput, Unavailable
 from nightrun.model.event import check_event
-from nightrun.model.printable import printable
+from nightrun.model.follows.sap_options import Dependency, read_dependency, read_follows
 from nightrun.model.run import RaisedEvent
-from nightrun.model.sap_options import Dependency, read_dependency, read_follows
+from nightrun.model.text import printable
 from nightrun.operations.events import raises
 from nightrun.timing import durations
 

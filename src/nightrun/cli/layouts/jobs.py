@@ -10,7 +10,7 @@ from msgspec.json import encode
 from nightrun.cli import terminal
 from nightrun.cli.layouts.runs import minute
 from nightrun.model.job import Key
-from nightrun.model.printable import printable
+from nightrun.model.text import printable
 from nightrun.model.views.definitions import Applied, JobSummary, PlannedStart, ProgramSummary
 
 

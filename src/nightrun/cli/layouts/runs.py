@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from nightrun.cli import terminal
 from nightrun.model.blocker import Why
-from nightrun.model.plurals import counted
-from nightrun.model.printable import printable
 from nightrun.model.run import Member, Run, RunDetail, Status, StepState, SubJobDetail
 from nightrun.model.sizes import spell_size
+from nightrun.model.text import counted, printable
 from nightrun.model.views.deliveries import Delivery
 from nightrun.timing import durations
 

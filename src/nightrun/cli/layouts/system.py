@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from nightrun.cli import terminal
-from nightrun.model.plurals import counted
 from nightrun.model.sizes import spell_size
+from nightrun.model.text import counted
 from nightrun.model.views.system import (
     DeletedOutput,
     InstanceState,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 
 from nightrun.cli import terminal
-from nightrun.model.tree_state import TaskStatus
-from nightrun.model.views.trees import ActivityProgress, ErrorGroup, JobGroup, Task, TreeJob, TreeRun
+from nightrun.model.trees.state import TaskStatus
+from nightrun.model.trees.views import ActivityProgress, ErrorGroup, JobGroup, Task, TreeJob, TreeRun
 from nightrun.timing.durations import spell
 
 _JOB_HEADERS = [

@@ -11,7 +11,7 @@ from nightrun.model.job import Definition
 from nightrun.model.start import After
 from nightrun.model.views.definitions import PlannedStart
 from nightrun.rules import chains, times
-from nightrun.store import statistics
+from nightrun.store.reports import figures
 from nightrun.store.transaction import Transaction
 from nightrun.timing import durations, wall_clock, windows
 from nightrun.timing.start_words import describe_triggers
@@ -80,7 +80,7 @@ class Dependants:
 
     def _step(self, name: str, begins: float) -> _Span:
         if name not in self._usual:
-            self._usual[name] = statistics.usual_duration(self._tx, name, sys.maxsize)
+            self._usual[name] = figures.usual_duration(self._tx, name, sys.maxsize)
         usual = self._usual[name]
         return _Span(begins, begins + (usual or 0), usual is not None)
 

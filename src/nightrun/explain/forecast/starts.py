@@ -17,8 +17,9 @@ from nightrun.model.views.definitions import PlannedStart
 from nightrun.model.wildcards import covers
 from nightrun.rules import series
 from nightrun.rules.modes import ModePlan
-from nightrun.store import catalog, definitions, jobs, modes, runs
+from nightrun.store.applied import catalog, jobs, modes
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock, windows
 from nightrun.timing.series import just_before
 

@@ -10,11 +10,11 @@ from nightrun.explain.sub_jobs import step_progress
 from nightrun.explain.why import ready, trees
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.messages import Pulse
-from nightrun.model.plurals import counted
 from nightrun.model.run import STOPS, Reason
 from nightrun.model.sizes import spell_size
 from nightrun.model.state import IN_PROCESS, RunState
-from nightrun.store import children
+from nightrun.model.text import counted
+from nightrun.store.work import children
 from nightrun.timing.durations import spell
 
 _QUIET_SECONDS = 30  # before that, a step's share of the CPU says little

@@ -7,10 +7,10 @@ from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import command, described, since, when
 from nightrun.explain.why import active, deadlocks, ended, users, waiting
 from nightrun.model.blocker import Cause, Finding, Why
-from nightrun.model.plurals import counted
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store.history import sees_run
+from nightrun.model.text import counted
+from nightrun.store.reports.history import sees_run
 
 _HOPS = 100
 _ABOUT_TO_START = "Nothing is in its way: it is about to start."

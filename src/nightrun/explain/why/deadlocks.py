@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from nightrun.explain.deadlocks import Cycle, Wait, parents_in
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import command, named, when
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.readiness.deadlocks import Cycle, Wait, parents_in
 from nightrun.rules.locks import AT_ONCE, is_private
-from nightrun.store.history import sees_run
+from nightrun.store.reports.history import sees_run
 
 _SHOWN = 20
 

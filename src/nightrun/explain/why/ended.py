@@ -10,11 +10,11 @@ from nightrun.model.blocker import Cause, Finding
 from nightrun.model.event import Event
 from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import RunState
-from nightrun.model.tree import tree_id
+from nightrun.model.trees.definition import tree_id
 from nightrun.rules import outcome
-from nightrun.store import children, edges, runs
-from nightrun.store.history import sees_run
+from nightrun.store.reports.history import sees_run
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import children, edges, runs
 from nightrun.timing.durations import spell
 
 _LOG_LINES = 5

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, command, listed
 from nightrun.model.blocker import Cause, Finding
-from nightrun.model.plurals import counted
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.model.text import counted
 from nightrun.rules.locks import AT_ONCE, HOLDING, Request, front, overlap_lock, rank, stages
-from nightrun.store import locks, runs
+from nightrun.store.work import locks, runs
 
 _COUNTED = 1000
 

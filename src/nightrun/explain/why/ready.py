@@ -10,10 +10,10 @@ from nightrun.explain.sentences import by_whom, command, described, when
 from nightrun.explain.why import modes
 from nightrun.model import limits
 from nightrun.model.blocker import Cause, Finding
-from nightrun.model.plurals import counted
 from nightrun.model.state import ANYWHERE, GROUP, InstanceRecord, RunState
+from nightrun.model.text import counted
 from nightrun.rules import capacity
-from nightrun.store import queue
+from nightrun.store.work import queue
 from nightrun.timing.durations import spell
 
 _COUNTED = 1000

@@ -4,9 +4,9 @@ from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, command, when
 from nightrun.model.blocker import Blocker, Cause, Finding
 from nightrun.model.state import RunState
-from nightrun.model.tree import TreeWork, is_under, tree_id
-from nightrun.rules import trees as rules
-from nightrun.store import trees
+from nightrun.model.trees.definition import TreeWork, is_under, tree_id
+from nightrun.rules.trees import activities as rules
+from nightrun.store.trees import tree_runs
 
 
 def waiting(facts: Facts, run: RunState, work: TreeWork, blocker: Blocker) -> Finding | None:
@@ -14,10 +14,10 @@ def waiting(facts: Facts, run: RunState, work: TreeWork, blocker: Blocker) -> Fi
     if blocker.cause == Cause.RETRY and blocker.until:
         sentence = f"It goes on when a task's retry is due, at {when(facts, blocker.until)}."
         return Finding(cause=Cause.RETRY, until=facts.moment(blocker.until), sentence=sentence)
-    job = trees.job(facts.tx, run.id)
+    job = tree_runs.job(facts.tx, run.id)
     if blocker.cause != Cause.PREDECESSORS or not (job and job.waits_for):
         return None
-    states, tree = trees.activities(facts.tx, work.tree), tree_id(work.tree)
+    states, tree = tree_runs.activities(facts.tx, work.tree), tree_id(work.tree)
     awaited = states[job.waits_for.splitlines()[0]]
     finding = Finding(cause=Cause.ACTIVITY, subject=awaited.path, sentence="")
     finding.purpose, finding.command = "To watch", command("tree show", tree)
@@ -34,7 +34,7 @@ def waiting(facts: Facts, run: RunState, work: TreeWork, blocker: Blocker) -> Fi
     first = next(each for each in unmet if not rules.unmet(each, states))
     others = [
         facts.definition(other).tree
-        for _, other in trees.jobs(facts.tx, work.tree)
+        for _, other in tree_runs.jobs(facts.tx, work.tree)
         if not other.ended and other.id != run.id
     ]
     if not any(other and is_under(first.path, other.root) for other in others):
@@ -44,7 +44,7 @@ def waiting(facts: Facts, run: RunState, work: TreeWork, blocker: Blocker) -> Fi
 
 
 def active(facts: Facts, run: RunState) -> Finding | None:
-    job = trees.job(facts.tx, run.id)
+    job = tree_runs.job(facts.tx, run.id)
     if job and (job.stop or job.window_closed):
         then = "It is stopped" if job.stop else "Its window has closed, so it gives up its work process"
         return Finding(cause=Cause.STOPPING, sentence=f"{then} after the task in hand.")

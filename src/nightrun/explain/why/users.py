@@ -7,13 +7,14 @@ from nightrun.explain.sentences import command, one_line, since
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.store import approvals, users
+from nightrun.store.administration import users
+from nightrun.store.work import approvals
 
 
 def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
     user = None if run.status == Status.ACTIVE else users.get(facts.tx, run.username)
-    if user and (barred := user.barred(max(facts.now, run.not_before or 0))):
-        state = barred if user.barred(facts.now) else "expires before its time"
+    if user and (denial := user.denial(max(facts.now, run.not_before or 0))):
+        state = denial if user.denial(facts.now) else "expires before its time"
         yield Finding(
             cause=Cause.USER,
             subject=user.name,

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from nightrun.explain.awaited import is_for_another_day
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, by_whom, command, listed, one_line, when
-from nightrun.explain.why import files, follows, locks, modes, ready, trees
+from nightrun.explain.why import locks, modes, ready, trees, watched
 from nightrun.model.blocker import Blocker, Cause, Finding
 from nightrun.model.event import (
     FILE,
@@ -15,11 +14,14 @@ from nightrun.model.event import (
     is_watched,
     name_and_param,
 )
-from nightrun.model.plurals import counted
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
+from nightrun.model.text import counted
+from nightrun.readiness.awaited import is_for_another_day
 from nightrun.rules import blockers, series
-from nightrun.store import children, edges, events, jobs, runs
+from nightrun.store.applied import jobs
+from nightrun.store.triggers import events
+from nightrun.store.work import children, edges, runs
 
 _VERBS = {"finished": "finish", "failed": "fail", "ended": "end", "started": "start"}
 
@@ -166,7 +168,7 @@ def _retry(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> N
 def _event(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> None:
     name, param = name_and_param(run.awaits or "")
     if is_watched(name):
-        (files if name == FILE else follows).awaited(facts, run, finding)
+        (watched.file if name == FILE else watched.followed_event)(facts, run, finding)
         _expiry(facts, run, finding)
         return
     if name == MODE_SWITCH and param:

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 from nightrun.instance.duties.watching import Duty
 from nightrun.lifecycle import deadlines
-from nightrun.store import children, runs
 from nightrun.store.database import Database
+from nightrun.store.work import children, runs
 
 _INTERVAL = 2.0
 _LEAD = 3600  # how long before its time a run is watched

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from math import inf
 
 from nightrun.formats import file_trace
-from nightrun.store import watches
 from nightrun.store.database import Database
-from nightrun.store.watches import TakenFile
+from nightrun.store.triggers import watches
+from nightrun.store.triggers.watches import TakenFile
 
 _PAGE = 1000
 _MANY, _REST_SECONDS = 20, 1.0  # after a page with more files than this, the next has to wait

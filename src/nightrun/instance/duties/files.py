@@ -17,9 +17,12 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.operations.call import Call
-from nightrun.store import definitions, deleting, runs, system, watches
+from nightrun.store.administration import system
 from nightrun.store.database import Database
+from nightrun.store.maintenance import deleting
 from nightrun.store.transaction import SYSTEM_USER
+from nightrun.store.triggers import watches
+from nightrun.store.work import definitions, runs
 from nightrun.timing import durations
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from nightrun.home import Home
 from nightrun.instance.duties.watching import DORMANT, Duty
 from nightrun.lifecycle import following
 from nightrun.model.errors import NightrunError, Unavailable
-from nightrun.model.following import MOST_WAITS
-from nightrun.model.sap_options import LOCAL
+from nightrun.model.follows.messages import MOST_WAITS
+from nightrun.model.follows.sap_options import LOCAL
 from nightrun.operations.workstations import workstation_of
-from nightrun.store import followers, watches
 from nightrun.store.database import Database
-from nightrun.store.watches import FILES, Watch
+from nightrun.store.triggers import followers, watches
+from nightrun.store.triggers.watches import FILES, Watch
 
 if TYPE_CHECKING:
     from nightrun.client.local import Client

@@ -17,8 +17,12 @@ from nightrun.lifecycle.outbox import alert, alert_unreachable
 from nightrun.model.errors import BadInput
 from nightrun.model.outbox import SENDING_LANES
 from nightrun.model.settings import Settings
-from nightrun.store import definitions, incidents, jobs, outbox, runs, statistics, watches
+from nightrun.store.applied import jobs
 from nightrun.store.database import Database
+from nightrun.store.reports import figures
+from nightrun.store.results import incidents, outbox
+from nightrun.store.triggers import watches
+from nightrun.store.work import definitions, runs
 
 log = logging.getLogger("nightrun")
 
@@ -91,7 +95,7 @@ class Outbox:
             for run in runs.active_since(tx, tx.now - _LONG_MARGIN):
                 definition = definitions.get(tx, run.definition)
                 is_watched = definition.job.told_of("long") or (definition.is_job and settings.alerts.default)
-                usual = statistics.recent_durations(tx, run.job, run.id) if is_watched else []
+                usual = figures.recent_durations(tx, run.job, run.id) if is_watched else []
                 if len(usual) < _LONG_HISTORY or run.attempt > 1:
                     continue
                 if tx.now - (run.started or tx.now) > max(usual) + max(*usual, _LONG_MARGIN):

@@ -16,7 +16,7 @@ _SOON_SECONDS = 0.02
 _DORMANT_SECONDS = 60.0  # for a run that outlives its job's definition
 
 SOON = object()  # what a look gives if the next one should not wait for the interval
-DORMANT = object()  # what it gives if no job needs it; it looks again when the duties are roused
+DORMANT = object()  # what it gives if no job needs it; it looks again when the duties are woken
 
 
 class Duty(NamedTuple):
@@ -32,47 +32,47 @@ class Watching:
     def __init__(self, duties: Sequence[Duty]) -> None:
         self._duties = duties
         self._faults: dict[Duty, str] = {}
-        self._bells: list[threading.Event] = []  # one for each thread
+        self._wake_ups: list[threading.Event] = []  # one for each thread
 
     def __enter__(self) -> None:
         self._stopping = threading.Event()
         shared = [duty for duty in self._duties if not duty.blocks]
         shares = [own for own in (shared, *([duty] for duty in self._duties if duty.blocks)) if own]
-        self._bells = [threading.Event() for _ in shares]
+        self._wake_ups = [threading.Event() for _ in shares]
         self._threads = [
             # Daemons, so that a duty that hangs cannot keep the instance from stopping.
             threading.Thread(
-                target=self._repeat, args=(own, bell, self._stopping), name="watching", daemon=True
+                target=self._repeat, args=(own, wake_up, self._stopping), name="watching", daemon=True
             )
-            for own, bell in zip(shares, self._bells, strict=True)
+            for own, wake_up in zip(shares, self._wake_ups, strict=True)
         ]
         for thread in self._threads:
             thread.start()
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self.rouse()
+        self.wake()
         give_up = time.monotonic() + _STOP_SECONDS
         for thread in self._threads:
             thread.join(max(give_up - time.monotonic(), 0))
 
-    def rouse(self) -> None:
+    def wake(self) -> None:
         """Let the dormant duties look."""
-        for bell in self._bells:
-            bell.set()
+        for wake_up in self._wake_ups:
+            wake_up.set()
 
     def step(self) -> None:
         """Let each duty look once, in the caller's thread. Errors are raised."""
         for duty in self._duties:
             duty.look()
 
-    def _repeat(self, duties: Sequence[Duty], bell: threading.Event, stopping: threading.Event) -> None:
+    def _repeat(self, duties: Sequence[Duty], wake_up: threading.Event, stopping: threading.Event) -> None:
         due = dict.fromkeys(duties, 0.0)
-        dormant: dict[Duty, float] = {}  # each with when it is due if it is roused
+        dormant: dict[Duty, float] = {}  # each with when it is due if it is woken
         while not stopping.is_set():
             duty = min(due, key=due.__getitem__)
-            if bell.wait(max(due[duty] - time.monotonic(), 0)):
-                bell.clear()
+            if wake_up.wait(max(due[duty] - time.monotonic(), 0)):
+                wake_up.clear()
                 due, dormant = due | dormant, {}
                 continue
             began = time.thread_time()

@@ -6,16 +6,17 @@ from nightrun.lifecycle import control, end
 from nightrun.model.errors import Refused
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState
-from nightrun.store import system, trees
+from nightrun.store.administration import system
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tree_runs
 
 
 def stop(tx: Transaction, chosen: Sequence[RunState]) -> None:
     """An active job sees the flag after its task in hand. One that waits has none, and ends now."""
     for run in chosen:
-        job = trees.lock_job(tx, run.id)
+        job = tree_runs.lock_job(tx, run.id)
         job.stop = True
-        trees.update_job(tx, job, "stop")
+        tree_runs.update_job(tx, job, "stop")
     waiting = [run for run in chosen if run.status != Status.ACTIVE]
     end.end(tx, [run for run in waiting if run.started])
     end.cancel(
@@ -32,7 +33,9 @@ def kill(tx: Transaction, chosen: Sequence[RunState]) -> None:
 def kill_task(tx: Transaction, chosen: Sequence[RunState]) -> None:
     """Their processes are ended as for a kill, but for a reason that a job with keep alive outlives."""
     working = [
-        run for run in chosen if run.queue == IN_PROCESS and not run.stop and trees.lock_job(tx, run.id).held
+        run
+        for run in chosen
+        if run.queue == IN_PROCESS and not run.stop and tree_runs.lock_job(tx, run.id).held
     ]
     if not working:
         raise Refused("None of these jobs has a task in hand. To end the jobs, leave out --task.")

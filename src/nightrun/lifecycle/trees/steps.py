@@ -8,20 +8,21 @@ from nightrun.model.job import Job
 from nightrun.model.messages import Journal, Report, TaskDetail
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
-from nightrun.model.tree import TreeWork
-from nightrun.model.tree_state import TreeJobState
-from nightrun.store import definitions, trees
+from nightrun.model.trees.definition import TreeWork
+from nightrun.model.trees.state import TreeJobState
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tree_runs
+from nightrun.store.work import definitions
 from nightrun.timing import durations
 
 
 def goes_on(tx: Transaction, run: RunState, report: Report, work: TreeWork) -> bool:
     """False if the run is to end, for the `reason` that it has. `tree kill --task` is a `stop` for an error."""
-    job = trees.lock_job(tx, run.id)
+    job = tree_runs.lock_job(tx, run.id)
     if run.stop == Reason.KILLED:
         run.reason = run.stop
     had_tasks = job.held > 0
-    was_loading = trees.give_up_load(tx, job, run.message)
+    was_loading = tree_runs.give_up_load(tx, job, run.message)
     survives = _settle(tx, run, job, report.journal, work) and not was_loading
     going_on = (survives if run.reason else report.rest is not None) and run.reason != Reason.KILLED
     if not run.reason:
@@ -31,7 +32,7 @@ def goes_on(tx: Transaction, run: RunState, report: Report, work: TreeWork) -> b
     job.settled, job.pid, job.rate, job.waits_for = run.claim, None, None, ""
     if going_on:
         _carry_on(tx, run, job, report)
-    trees.update_job(tx, job, f"{tasks.CHUNK} settled pid rate waits_for window_closed")
+    tree_runs.update_job(tx, job, f"{tasks.CHUNK} settled pid rate waits_for window_closed")
     wake(tx, job.tree, came_back=had_tasks)  # this job too, if what it waits for has come meanwhile
     return going_on
 
@@ -42,14 +43,14 @@ def _settle(
     """Give whether the job outlives a failure of this step."""
     if job.activity is None:
         return False
-    activity = trees.activity(tx, job.activity)
+    activity = tree_runs.activity(tx, job.activity)
     terms = definitions.get(tx, activity.definition).job
     if journal is None:
         message = f"{run.message or ''} The task may have run, in whole or in part."
-        trees.count(tx, activity.id, tasks.doubt(tx, job, message).counts)
+        tree_runs.count(tx, activity.id, tasks.doubt(tx, job, message).counts)
         return False
     settled = tasks.settle(tx, job, _with_task_in_hand(run, journal, terms), terms.retry)
-    trees.count(tx, activity.id, settled.counts)
+    tree_runs.count(tx, activity.id, settled.counts)
     if settled.failure and not work.keep_alive:
         number, detail = settled.failure
         if run.reason != Reason.KILLED:

@@ -12,9 +12,9 @@ from msgspec import Struct, field
 
 from nightrun.model.messages import Journal, TaskDetail
 from nightrun.model.step import Retry
-from nightrun.model.tree_state import ActivityState, TaskState, TaskStatus, TreeJobState
-from nightrun.store import tasks, trees
+from nightrun.model.trees.state import ActivityState, TaskState, TaskStatus, TreeJobState
 from nightrun.store.transaction import Row, Transaction
+from nightrun.store.trees import tasks, tree_runs
 from nightrun.timing import durations
 
 CHUNK = "activity chunk first_task last_task held"  # the fields of a job that these functions change
@@ -28,7 +28,7 @@ class Settled(Struct):
 def claim(tx: Transaction, job: TreeJobState, activity: int, numbers: Sequence[int]) -> None:
     """The activity must be locked since these tasks were seen to be new."""
     tasks.start(tx, activity, numbers, job.run)
-    trees.count(tx, activity, {TaskStatus.NEW: -len(numbers), TaskStatus.RUNNING: len(numbers)})
+    tree_runs.count(tx, activity, {TaskStatus.NEW: -len(numbers), TaskStatus.RUNNING: len(numbers)})
     job.activity, job.chunk = activity, job.chunk + 1
     _hold(job, numbers)
 
@@ -73,7 +73,7 @@ def move(tx: Transaction, activity: ActivityState, chosen: Sequence[TaskState], 
     )
     counts = Counter({status: len(chosen)})
     counts.subtract(TaskStatus(task.status) for task in chosen)
-    trees.count(tx, activity.id, counts)
+    tree_runs.count(tx, activity.id, counts)
 
 
 def _hold(job: TreeJobState, numbers: Sequence[int]) -> None:

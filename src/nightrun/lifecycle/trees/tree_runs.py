@@ -7,11 +7,12 @@ from msgspec.json import encode
 from nightrun.lifecycle import create
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
-from nightrun.model.tree import Tree
-from nightrun.model.tree_state import ActivityState, TreeJobState, TreeState
-from nightrun.rules import trees as rules
-from nightrun.store import definitions, runs, trees
+from nightrun.model.trees.definition import Tree
+from nightrun.model.trees.state import ActivityState, TreeJobState, TreeState
+from nightrun.rules.trees import activities as rules
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tree_runs
+from nightrun.store.work import definitions, runs
 
 
 def add(
@@ -22,14 +23,16 @@ def add(
     description: str | None,
     work: Sequence[tuple[rules.Leaf, Definition]],
 ) -> int:
-    number = trees.add(tx, TreeState(0, name, description, encode(tree).decode(), params, tx.user, tx.now))
+    number = tree_runs.add(
+        tx, TreeState(0, name, description, encode(tree).decode(), params, tx.user, tx.now)
+    )
     activities = []
     for leaf, definition in work:
         copy = definitions.copy_of(definition)
         definitions.save(tx, copy)
         needs = "\n".join(sorted(leaf.needs))
         activities.append(ActivityState(0, number, leaf.path, copy.id, needs, leaf.activity.max_errors))
-    trees.add_activities(tx, activities)
+    tree_runs.add_activities(tx, activities)
     return number
 
 
@@ -37,7 +40,7 @@ def execute(tx: Transaction, tree: TreeState, definition: Definition, count: int
     copy = definitions.copy_of(definition)
     definitions.save(tx, copy)
     numbers = create.released(tx, create.blank(tx, copy), [tree.params] * count)
-    trees.add_jobs(tx, [TreeJobState(number, tree.id) for number in numbers])
+    tree_runs.add_jobs(tx, [TreeJobState(number, tree.id) for number in numbers])
     return numbers
 
 
@@ -46,8 +49,8 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
 
     `came_back`: tasks are new again, and only a job itself can tell whether its filter admits them.
     """
-    waiting = {job.run: job for job in trees.waiting_jobs(tx, tree)}
-    states = trees.activities(tx, tree) if waiting else {}
+    waiting = {job.run: job for job in tree_runs.waiting_jobs(tx, tree)}
+    states = tree_runs.activities(tx, tree) if waiting else {}
     for run in runs.load(tx, list(waiting)):
         job, work = waiting[run.id], definitions.get(tx, run.definition).tree
         assert work
@@ -55,7 +58,7 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
         if is_stuck and not ((came_back or not work.filter) and rules.has_new_tasks(work.root, states)):
             continue
         job.waits_for = ""
-        trees.update_job(tx, job, "waits_for")
+        tree_runs.update_job(tx, job, "waits_for")
         if run.predecessors and not run.ended:
             run.predecessors, run.wake_at = 0, tx.now
 
@@ -63,4 +66,4 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
 def watch_window(tx: Transaction, run: RunState) -> None:
     """Of an active tree job, `expires` is when its window closes. It sees the flag after the task in hand."""
     if run.expires and run.expires <= tx.now:
-        trees.update_job(tx, TreeJobState(run.id, 0, window_closed=True), "window_closed")
+        tree_runs.update_job(tx, TreeJobState(run.id, 0, window_closed=True), "window_closed")

@@ -78,3 +78,13 @@ class DeletedOutput(Shrunk, kw_only=True):
 class Restored(Struct, kw_only=True):
     lost: list[int]  # the runs that were active in a work process when the backup was taken
     held: int = 0  # deliveries that were waiting then
+
+
+Verdict = Literal["ok", "warning", "error"]
+Symptom = tuple[Verdict, str]
+
+
+class Diagnosis(Struct, kw_only=True):
+    check: str
+    status: Verdict
+    text: str

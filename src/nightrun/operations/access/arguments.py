@@ -10,7 +10,7 @@ from nightrun.model.errors import Forbidden, refuse_all
 from nightrun.model.event import awaited
 from nightrun.model.job import JOBS, TREES, Definition, Job, Key
 from nightrun.model.start import Start
-from nightrun.model.tree import Tree
+from nightrun.model.trees.definition import Tree
 from nightrun.operations import lookup
 from nightrun.operations.access.definitions import beyond_patterns, offered
 from nightrun.operations.call import Call
@@ -18,9 +18,11 @@ from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.parallel import read_parallel
 from nightrun.operations.trees.lookup import find_tree
 from nightrun.rules import access
-from nightrun.rules.access_inputs import awaited_events, steering, tree_steers
-from nightrun.store import definitions, history, jobs, runs
+from nightrun.rules.access_inputs import awaited_events, command_inputs, tree_command_inputs
+from nightrun.store.applied import jobs
+from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 
 _CHOOSES_A_COMMAND = "can choose a command or an option in {!r}, so only an admin may give it."
 
@@ -55,7 +57,7 @@ def check_start(call: Call, given: Mapping[str, Any]) -> None:
         else:
             raise Forbidden("Only an admin may give parameters or a target here. Leave them out.")
     for each in (definition, *around):
-        for name in steering(each).among(list(given.get("params") or ())):
+        for name in command_inputs(each).among(list(given.get("params") or ())):
             raise Forbidden(f"The parameter {name!r} {_CHOOSES_A_COMMAND.format(each.name)}")
     if given.get("target"):
         _check_move(call, Key(JOBS, definition.name), definition.job)
@@ -66,7 +68,7 @@ def check_tree_create(call: Call, given: Mapping[str, Any]) -> None:
         return
     with call.read() as tx:
         shared = shared_definitions(tx)
-    if (tree := shared.trees.get(given["name"])) and tree_steers(tree, shared.variants):
+    if (tree := shared.trees.get(given["name"])) and tree_command_inputs(tree, shared.variants):
         raise Forbidden(f"A parameter {_CHOOSES_A_COMMAND.format(given['name'])}")
 
 
@@ -98,7 +100,7 @@ def check_raise(call: Call, given: Mapping[str, Any]) -> None:
             "You are limited to some jobs, so you may raise only events that they alone wait for."
         )
     for definition, takes_any in waiters:
-        if param and takes_any and steering(definition).event:
+        if param and takes_any and command_inputs(definition).event:
             raise Forbidden(f"The event's parameter {_CHOOSES_A_COMMAND.format(definition.name)}")
 
 

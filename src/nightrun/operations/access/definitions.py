@@ -19,7 +19,7 @@ from nightrun.model.user import Actor
 from nightrun.operations.call import Call
 from nightrun.programs.discovery import is_in_home
 from nightrun.rules.access import admin_parts, fields_set
-from nightrun.rules.access_inputs import events_of, steering
+from nightrun.rules.access_inputs import command_inputs, events_of
 from nightrun.rules.resolving import define, uses, with_members
 
 _LOCK_CYCLE = (
@@ -103,7 +103,7 @@ def _reached(actor: Actor, is_offered: Callable[[str], bool], saved: Parts, keys
 def _job_name_chooses_command(content: JobFile) -> bool:
     """The parameter of START_OF_JOB and END_OF_JOB is a name, which whoever defines a job chooses."""
     return any(
-        steering(define(name, job, content, "UTC", saved=True)).event
+        command_inputs(define(name, job, content, "UTC", saved=True)).event
         for name, job in content.jobs.items()
         if any(each.name in (START_OF_JOB, END_OF_JOB) and each.param is None for each in events_of(job))
     )

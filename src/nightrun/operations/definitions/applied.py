@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nightrun.formats import parts
 from nightrun.model.job import JOBS, JobFile
-from nightrun.store import catalog
+from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
 
 

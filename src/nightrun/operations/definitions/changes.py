@@ -22,10 +22,12 @@ from nightrun.operations.call import Call
 from nightrun.rules import secret_variables, zone_move
 from nightrun.rules.resolving import used_by
 from nightrun.rules.series import moved_into_past
-from nightrun.store import audit, catalog, definitions, jobs, runs, system
-from nightrun.store import modes as stored_modes
-from nightrun.store.catalog import Entry
+from nightrun.store.administration import audit, system
+from nightrun.store.applied import catalog, jobs
+from nightrun.store.applied import modes as stored_modes
+from nightrun.store.applied.catalog import Entry
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock
 from nightrun.timing.workdays import Workdays
 

@@ -20,7 +20,9 @@ from nightrun.operations.operation import operation
 from nightrun.rules.access import admin_parts
 from nightrun.rules.chains import all_members
 from nightrun.rules.resolving import variant_of, with_members
-from nightrun.store import catalog, definitions, history
+from nightrun.store.applied import catalog
+from nightrun.store.reports import history
+from nightrun.store.work import definitions
 
 _PAST = 30
 

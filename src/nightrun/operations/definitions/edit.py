@@ -19,7 +19,8 @@ from nightrun.operations.definitions.apply import apply_sources
 from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.rules import series, zone_move
 from nightrun.rules.resolving import define
-from nightrun.store import definitions, jobs
+from nightrun.store.applied import jobs
+from nightrun.store.work import definitions
 from nightrun.timing import wall_clock
 from nightrun.timing.start_words import describe
 

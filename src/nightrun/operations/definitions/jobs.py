@@ -15,9 +15,10 @@ from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.rules.resolving import uses
-from nightrun.store import catalog, definitions, runs
-from nightrun.store import jobs as saved_jobs
+from nightrun.store.applied import catalog
+from nightrun.store.applied import jobs as saved_jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock
 from nightrun.timing.start_words import describe
 

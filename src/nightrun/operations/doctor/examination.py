@@ -11,10 +11,13 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.outbox import Stage
 from nightrun.model.sizes import spell_size
-from nightrun.model.views.diagnosis import Diagnosis, Symptom
+from nightrun.model.views.system import Diagnosis, Symptom
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
-from nightrun.store import instances, outbox, runs, space, system, upkeep
+from nightrun.store.administration import instances, system
+from nightrun.store.maintenance import space, upkeep
+from nightrun.store.results import outbox
+from nightrun.store.work import runs
 from nightrun.timing.durations import spell
 
 _CHECKED_BYTES = 256 * limits.MIB

@@ -10,9 +10,9 @@ from pathlib import Path
 from nightrun.home import SETTINGS_FILE, VARIABLES_FILE, Home, last_link
 from nightrun.model.delivery_settings import is_mailbox
 from nightrun.model.settings import Settings
-from nightrun.model.views.diagnosis import Symptom
+from nightrun.model.views.system import Symptom
 from nightrun.operations.call import Call
-from nightrun.store import linked_home
+from nightrun.store.sqlite import linked_home
 
 _PASSWORD_IN_URL = re.compile(r"postgres(?:ql)?://(?:[^:@/]*:[^@]+@|.*[?&](?:ssl)?password=[^&])")
 _SHARE = "Make .nightrun in each release a link to one folder outside them"

@@ -12,11 +12,14 @@ from nightrun.home import Home
 from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
 from nightrun.model.state import ANYWHERE
-from nightrun.model.views.diagnosis import Symptom
+from nightrun.model.views.system import Symptom
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.rules.resolving import with_members
-from nightrun.store import definitions, followers, instances, jobs, runs, users
+from nightrun.store.administration import instances, users
+from nightrun.store.applied import jobs
+from nightrun.store.triggers import followers
+from nightrun.store.work import definitions, runs
 
 _DELETE_RUNS = f"{BUILT_IN}standard.housekeeping:delete_runs"
 _SILENT_DAYS = 7
@@ -100,8 +103,8 @@ class _Applied:
         if coming and coming.held:
             yield "warning", f"its next run is held. To let it go: nightrun release {coming.id}"
         user = self._users.get(coming.username if coming else job.job.user or "")
-        if user and (barred := user.barred(self._now)):
-            yield "error", f"its user {user.name!r} {barred}."
+        if user and (denial := user.denial(self._now)):
+            yield "error", f"its user {user.name!r} {denial}."
         for target in sorted({each.target or ANYWHERE for each in with_members(job.job)} - self._targets):
             if self._targets:
                 yield "error", f"no instance that is running serves its target {target!r}."

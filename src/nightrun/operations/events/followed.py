@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 
 from nightrun.model.errors import BadInput
 from nightrun.model.event import awaited, check_event
-from nightrun.model.following import MOST_WAITS, EventWait, Followed, Position
+from nightrun.model.follows.messages import MOST_WAITS, EventWait, Followed, Position
 from nightrun.operations import arguments, views
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
 from nightrun.operations.polling import polls
-from nightrun.store import events, followers
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events, followers
 from nightrun.timing import wall_clock
 
 _PER_WAIT, _PER_ANSWER = 500, 2000

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from nightrun.model.errors import BadInput, NotFound, Refused
-from nightrun.model.following import EventWait, Follower
+from nightrun.model.follows.messages import EventWait, Follower
 from nightrun.operations.call import Call
 from nightrun.operations.events.followed import check_waits
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.store import audit
-from nightrun.store import followers as stored
+from nightrun.store.administration import audit
+from nightrun.store.triggers import followers as stored
 from nightrun.timing import wall_clock
 
 _PER_USER = 20

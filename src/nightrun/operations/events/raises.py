@@ -27,9 +27,12 @@ from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.polling import polls
 from nightrun.retention.needed_events import NeededEvents
 from nightrun.rules.access_inputs import awaited_events
-from nightrun.store import audit, catalog, definitions, followers, jobs
-from nightrun.store import events as stored
+from nightrun.store.administration import audit
+from nightrun.store.applied import catalog, jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events as stored
+from nightrun.store.triggers import followers
+from nightrun.store.work import definitions
 from nightrun.timing import durations, wall_clock
 
 _BATCH = 2000

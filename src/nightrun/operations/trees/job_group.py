@@ -10,16 +10,18 @@ from nightrun.lifecycle.trees import control
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
-from nightrun.model.tree import is_under, tree_id
-from nightrun.model.tree_state import TreeJobState
-from nightrun.model.views.trees import JobGroup, JobStatistics, StopState, TreeJob
+from nightrun.model.trees.definition import is_under, tree_id
+from nightrun.model.trees.state import TreeJobState
+from nightrun.model.trees.views import JobGroup, JobStatistics, StopState, TreeJob
 from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import TREE_ID, find_root, find_tree
 from nightrun.operations.trees.tasks import describe
-from nightrun.store import audit, definitions, runs, tasks, trees
+from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tasks, tree_runs
+from nightrun.store.work import definitions, runs
 from nightrun.timing.wall_clock import local
 
 Order = Literal["id", "root", "status", "stop_state", "activity", "task", "instance", "released", "user"]
@@ -57,7 +59,7 @@ def tree_jobs(
     with call.read() as tx:
         found = find_tree(tx, tree)
         root = find_root(found, activity)
-        every = [_view(tx, job, run, zone) for job, run in trees.jobs(tx, found.id)]
+        every = [_view(tx, job, run, zone) for job, run in tree_runs.jobs(tx, found.id)]
     listed = [
         job
         for job in every
@@ -123,14 +125,14 @@ def _act(
         changed = sorted(runs.load(tx, list(chosen)), key=lambda run: run.id)
         for run in changed:
             audit.add(tx, action, run)
-        return [_view(tx, job, run, zone) for run in changed if (job := trees.job(tx, run.id))]
+        return [_view(tx, job, run, zone) for run in changed if (job := tree_runs.job(tx, run.id))]
 
 
 def _open_jobs(tx: Transaction, name: int | str) -> list[RunState]:
     if isinstance(name, str) and TREE_ID(name):
-        return [run for _, run in trees.jobs(tx, find_tree(tx, name).id) if run.ended is None]
+        return [run for _, run in tree_runs.jobs(tx, find_tree(tx, name).id) if run.ended is None]
     run = lookup.find(tx, name)
-    if trees.job(tx, run.id) is None:
+    if tree_runs.job(tx, run.id) is None:
         raise Refused(f"Run {run.id} ({run.job}) is no job of a tree. To end it: nightrun kill {run.id}")
     if run.ended is not None:
         raise Refused(f"Run {run.id} ({run.job}) has ended already: it is {run.status}.")
@@ -150,7 +152,7 @@ def _view(tx: Transaction, job: TreeJobState, run: RunState, zone: ZoneInfo) -> 
         stop_state=_stop_state(job, run),
         instance=run.instance,
         process_id=job.pid,
-        activity=trees.activity(tx, job.activity).path if job.activity else None,
+        activity=tree_runs.activity(tx, job.activity).path if job.activity else None,
         task=number,
         task_description=fields and describe(fields),
         stop_flag=bool(job.stop),

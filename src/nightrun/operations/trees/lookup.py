@@ -7,20 +7,20 @@ from typing import Any
 from msgspec import json
 
 from nightrun.model.errors import BadInput, NotFound, did_you_mean
-from nightrun.model.tree import Tree, is_under, tree_id
-from nightrun.model.tree_state import ActivityState, TaskStatus, TreeState
+from nightrun.model.trees.definition import Tree, is_under, tree_id
+from nightrun.model.trees.state import ActivityState, TaskStatus, TreeState
 from nightrun.operations import arguments
-from nightrun.rules.task_filter import TaskFilter
-from nightrun.rules.trees import written
-from nightrun.store import trees
+from nightrun.rules.trees.activities import written
+from nightrun.rules.trees.task_filter import TaskFilter
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tree_runs
 
 TREE_ID = re.compile(r"[Tt]([0-9]{1,18})").fullmatch
 
 
 def find_tree(tx: Transaction, name: str) -> TreeState:
     match = TREE_ID(name)
-    if match and (found := trees.get(tx, int(match[1]))):
+    if match and (found := tree_runs.get(tx, int(match[1]))):
         return found
     raise NotFound(
         f"There is no tree run {name[:30]!r}. An ID looks like T12. To list them: nightrun tree list"
@@ -44,7 +44,7 @@ def find_root(tree: TreeState, name: str | None) -> str:
 
 
 def activities_under(tx: Transaction, tree: TreeState, root: str) -> list[ActivityState]:
-    return [each for path, each in trees.activities(tx, tree.id).items() if is_under(path, root)]
+    return [each for path, each in tree_runs.activities(tx, tree.id).items() if is_under(path, root)]
 
 
 def task_filter(given: Mapping[str, Any] | None, activities: Sequence[ActivityState]) -> TaskFilter:

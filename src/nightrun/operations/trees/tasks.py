@@ -10,16 +10,17 @@ from msgspec import json
 from nightrun.lifecycle.trees import tasks as changes
 from nightrun.lifecycle.trees.tree_runs import wake
 from nightrun.model.errors import BadInput, Refused
-from nightrun.model.tree import tree_id
-from nightrun.model.tree_state import ActivityState, TaskState, TaskStatus
+from nightrun.model.trees.definition import tree_id
+from nightrun.model.trees.state import ActivityState, TaskState, TaskStatus
+from nightrun.model.trees.views import ErrorGroup, Task
 from nightrun.model.values import clean_text
-from nightrun.model.views.trees import ErrorGroup, Task
 from nightrun.operations import arguments, views
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import activities_under, find_root, find_tree, statuses, task_filter
-from nightrun.rules.task_filter import TaskFilter
-from nightrun.store import audit, tasks, trees
+from nightrun.rules.trees.task_filter import TaskFilter
+from nightrun.store.administration import audit
+from nightrun.store.trees import tasks, tree_runs
 
 _PAGE = 1000
 
@@ -211,7 +212,7 @@ def _move(call: Call, verb: str, choice: _Choice, status: TaskStatus, reason: st
         if not page:
             continue
         with call.write(reason) as tx:
-            trees.count(tx, activity.id, {})
+            tree_runs.count(tx, activity.id, {})
             # They may have changed before the activity was locked.
             now = tasks.load(tx, activity.id, [each.number for each in page])
             chosen = [each for each in now if each.status in choice.statuses]

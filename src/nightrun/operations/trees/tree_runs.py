@@ -12,18 +12,20 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput, NotFound, did_you_mean
 from nightrun.model.job import Definition, Job, JobClass
 from nightrun.model.start import Start
-from nightrun.model.tree import Activity, Tree, TreeWork, tree_id
-from nightrun.model.tree_state import ActivityState, TaskStatus, TreeJobState, TreeState
+from nightrun.model.trees.definition import Activity, Tree, TreeWork, tree_id
+from nightrun.model.trees.state import ActivityState, TaskStatus, TreeJobState, TreeState
+from nightrun.model.trees.views import ActivityProgress, ActivityStatus, TreeRun, TreeSummary
 from nightrun.model.values import clean_text
-from nightrun.model.views.trees import ActivityProgress, ActivityStatus, TreeRun, TreeSummary
 from nightrun.operations import arguments
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.trees.lookup import TREE_ID, activities_under, find_root, find_tree, task_filter
-from nightrun.rules import trees as rules
 from nightrun.rules.resolving import define_leaves
-from nightrun.store import audit, runs, trees
+from nightrun.rules.trees import activities as rules
+from nightrun.store.administration import audit
+from nightrun.store.trees import tree_runs
+from nightrun.store.work import runs
 from nightrun.timing import wall_clock, windows
 
 _PROGRAM = "nightrun:tasks"  # what lists call a tree job's step
@@ -157,7 +159,7 @@ def tree_list(call: Call, *, before: str | None = None, limit: int = 50) -> list
     if before and not last:
         raise BadInput(f"before: an ID looks like T12, not {before[:30]!r}.")
     with call.read() as tx:
-        found = trees.latest(tx, int(last[1]) if last else arguments.PAST_NUMBERS, arguments.limit(limit))
+        found = tree_runs.latest(tx, int(last[1]) if last else arguments.PAST_NUMBERS, arguments.limit(limit))
     return [TreeSummary(**_summary(each, zone)) for each in found]
 
 
@@ -174,7 +176,7 @@ def tree_show(call: Call, tree: str) -> TreeRun:
     zone = call.zone
     with call.read() as tx:
         found = find_tree(tx, tree)
-        states, working = trees.activities(tx, found.id), trees.jobs_with_tasks(tx, found.id)
+        states, working = tree_runs.activities(tx, found.id), tree_runs.jobs_with_tasks(tx, found.id)
     under = rules.leaves_under(states)
     activities = [
         _progress(path, activity, [states[leaf] for leaf in under[path]], working)

@@ -15,10 +15,11 @@ from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.users import authentication
-from nightrun.store import audit, definitions, system
-from nightrun.store import jobs as stored_jobs
-from nightrun.store import users as stored
+from nightrun.store.administration import audit, system
+from nightrun.store.administration import users as stored
+from nightrun.store.applied import jobs as stored_jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions
 
 _MOST_PATTERNS = 100
 
@@ -202,7 +203,7 @@ def changing(call: Call, reason: str | None) -> Iterator[Transaction]:
 
 
 def _confine_contacts(tx: Transaction, before: UserRecord, after: UserRecord | None) -> None:
-    """Of the jobs that a scheduler with job patterns may no longer edit. See delivery/sight.py."""
+    """Of the jobs that a scheduler with job patterns may no longer edit. See delivery/visibility.py."""
     from nightrun.rules.resolving import with_members
 
     if not before.is_limited_scheduler or (after and not after.jobs):

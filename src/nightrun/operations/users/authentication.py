@@ -10,7 +10,7 @@ from nightrun.model.errors import BadInput, Unauthenticated
 from nightrun.model.user import Actor, TokenKind, UserRecord
 from nightrun.operations.call import Call
 from nightrun.operations.users.attempts import attempts_on
-from nightrun.store import audit, users
+from nightrun.store.administration import audit, users
 from nightrun.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def by_token(call: Call, token: str) -> Actor:
         user, now = users.holder(tx, _digest(token)), tx.now
     if user is None:
         raise Unauthenticated("The token is unknown, revoked or expired. Ask an admin for a new one.")
-    if cause := user.barred(now):
+    if cause := user.denial(now):
         raise Unauthenticated(f"User {user.name!r} {cause}. Ask an admin.")
     return Actor(user.name, user.role, user.jobs)
 
@@ -54,7 +54,7 @@ def verified(call: Call, name: str, password: str, source: str) -> UserRecord | 
         not _matches(user.password if user else None, password)
         or not user
         or user.technical
-        or user.barred(now)
+        or user.denial(now)
     ):
         return None
     attempts.succeeded(name, source)

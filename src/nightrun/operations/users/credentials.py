@@ -7,8 +7,8 @@ from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.operations.users import accounts, authentication
-from nightrun.store import audit
-from nightrun.store import users as stored
+from nightrun.store.administration import audit
+from nightrun.store.administration import users as stored
 from nightrun.timing.wall_clock import local
 
 

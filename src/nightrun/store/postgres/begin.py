@@ -4,7 +4,7 @@ from functools import cache
 
 from nightrun.store.postgres.sql import SCHEMA
 from nightrun.store.postgres.wire import Statement, Wire
-from nightrun.store.transaction import Mode, Patience
+from nightrun.store.transaction import Mode, Timeouts
 
 _WRITE_LOCK = int.from_bytes(b"nightrun")
 
@@ -26,25 +26,25 @@ def opening(mode: Mode) -> Statement:
     return b"BEGIN ISOLATION LEVEL " + level, ()
 
 
-def settings(wire: Wire, mode: Mode, patience: Patience) -> list[Statement]:
+def settings(wire: Wire, mode: Mode, timeouts: Timeouts) -> list[Statement]:
     """What must follow the opening. A session of our own keeps its settings; a pooler passes one on, so it may not."""
     for_reader = [_READER_SETTING] if mode == "read" else []
-    common = _all_settings(patience.turn, patience.stall, wire.is_pooled)
+    common = _all_settings(timeouts.lock, timeouts.idle_transaction, wire.is_pooled)
     if wire.is_pooled:
         return [(common, ()), *for_reader]
     if wire.settings != common:
         # Outside the transaction, whose rollback would undo it.
-        wire.exchange([(common, ())], patience.silence)
+        wire.exchange([(common, ())], timeouts.answer)
         wire.settings = common
     return for_reader
 
 
 @cache
-def _all_settings(turn: float, stall: float, for_one_transaction: bool) -> bytes:
+def _all_settings(lock: float, idle: float, for_one_transaction: bool) -> bytes:
     values = {
         "search_path": f"'{SCHEMA}'",
-        "lock_timeout": f"'{turn * 1000:.0f}'",
-        "idle_in_transaction_session_timeout": f"'{stall * 1000:.0f}'",
+        "lock_timeout": f"'{lock * 1000:.0f}'",
+        "idle_in_transaction_session_timeout": f"'{idle * 1000:.0f}'",
         # A plan is made once, perhaps while the tables are empty, and must still be right when they are not.
         "plan_cache_mode": "'force_generic_plan'",
         "enable_seqscan": "'off'",

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psycopg
 
 from nightrun.store.postgres.wire import Broken, Wire
-from nightrun.store.transaction import Listener, Patience
+from nightrun.store.transaction import Listener, Timeouts
 
 _RETRY_SECONDS = 5.0
 # Each instance has a channel of its own, so that none is woken by its own commits.
@@ -18,10 +18,10 @@ NOTIFY = b"SELECT pg_notify('nightrun ' || left(name, %d), '') FROM instances WH
 
 class Notifications(Listener):
     def __init__(
-        self, instance: str, connect: Callable[[], Wire], pipe: Listener, patience: Patience
+        self, instance: str, connect: Callable[[], Wire], pipe: Listener, timeouts: Timeouts
     ) -> None:
         self._listen = f'LISTEN "nightrun {instance[:_NAME_LENGTH]}"'.encode()
-        self._connect, self._pipe, self._patience = connect, pipe, patience
+        self._connect, self._pipe, self._timeouts = connect, pipe, timeouts
         self._wire: Wire | None = None
         self._is_pooled = False
         self._try_at = 0.0
@@ -51,7 +51,7 @@ class Notifications(Listener):
             self._selector.register(wire.socket, selectors.EVENT_READ)
             self._is_pooled = wire.is_pooled
             if not wire.is_pooled:
-                wire.exchange([(self._listen, ())], self._patience.silence)
+                wire.exchange([(self._listen, ())], self._timeouts.answer)
                 return
         self._hang_up()
         self._try_at = time.monotonic() + _RETRY_SECONDS

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psycopg
 from psycopg.errors import LockNotAvailable, UniqueViolation
@@ -13,12 +13,10 @@ from nightrun.store.postgres import receipts as postgres_receipts
 from nightrun.store.postgres import sql as postgres_sql
 from nightrun.store.postgres.begin import EVICT, LOCK_AND_TIME, TIME, opening, settings
 from nightrun.store.postgres.listener import NOTIFY
+from nightrun.store.postgres.server import Server
 from nightrun.store.postgres.sql import SCHEMA
 from nightrun.store.postgres.wire import Broken, Silent, Statement, Wire
 from nightrun.store.transaction import Query, Row, Transaction
-
-if TYPE_CHECKING:
-    from nightrun.store.postgres.database import Postgres
 
 _COMMIT: Statement = (b"COMMIT", ())
 _BATCH = 1000  # statements in one round trip
@@ -29,8 +27,8 @@ _OUTAGES = ("08", "53", "57", "58", "XX", "42501", "25006", "25P03", "40P01")
 
 
 class Connection(Transaction):
-    def __init__(self, database: "Postgres") -> None:
-        self._database, self._patience = database, database.patience
+    def __init__(self, server: Server) -> None:
+        self._server, self._timeouts = server, server.timeouts
         self._wire: Wire | None = None
         self._receipts = postgres_receipts.Receipts()
         self._waiting: list[Statement] = []
@@ -49,7 +47,7 @@ class Connection(Transaction):
         except LockNotAvailable:
             self.rollback()
             with suppress(psycopg.Error):
-                self._ask([(EVICT, (self._patience.stall,))])
+                self._ask([(EVICT, (self._timeouts.idle_transaction,))])
             self._begun = False
             raise
         self._reading = now, time.monotonic(), time.time()
@@ -73,8 +71,8 @@ class Connection(Transaction):
         statements, self._waiting = self._waiting, []
         last = len(statements) - 1
         if self.wakes:
-            statements.append((NOTIFY, (self._database.listener_name,)))
-        if confirms := self._patience.confirms:
+            statements.append((NOTIFY, (self._server.own_instance,)))
+        if confirms := self._timeouts.confirms_commits:
             statements += self._receipts.next(self._reading[0], after_insert)
         statements.append(_COMMIT)
         is_whole = not self._begun
@@ -82,7 +80,7 @@ class Connection(Transaction):
             wire = self._connected() if is_whole else self._open_wire()
             self._begun = True
             try:
-                answers = self._exchange(wire, statements, self._patience.silence)
+                answers = self._exchange(wire, statements, self._timeouts.answer)
                 number: int = wire.rows(answers[last], statements[last][0])[0][0] if after_insert else 0
                 break
             except Broken as error:
@@ -98,16 +96,16 @@ class Connection(Transaction):
                 statements[-2:-1] = self._receipts.next(self._reading[0], after_insert)
                 is_whole = False
         self._begun = False
-        if self.wakes and wire.is_pooled:
-            self._database.ring()
+        if self.wakes and wire.is_pooled and self._server.local_wake_ups:
+            self._server.local_wake_ups.send()
         return number
 
     def _receipt(self, error: Broken) -> Row:
-        question, give_up = self._receipts.question(), time.monotonic() + self._patience.turn
+        question, give_up = self._receipts.question(), time.monotonic() + self._timeouts.lock
         while time.monotonic() < give_up:
             try:
-                wire = self._wire = self._database.connect(waits=False)
-                answers = self._exchange(wire, [opening("append"), question, _COMMIT], self._patience.silence)
+                wire = self._wire = self._server.connect(waits=False)
+                answers = self._exchange(wire, [opening("append"), question, _COMMIT], self._timeouts.answer)
                 return wire.rows(answers[-2])[0]
             except (Broken, psycopg.Error):
                 self.close()
@@ -120,7 +118,7 @@ class Connection(Transaction):
         self._waiting = []
         if self._begun and self._wire and self._wire.is_open:
             try:
-                self._wire.exchange([(b"ROLLBACK", ())], self._patience.silence)
+                self._wire.exchange([(b"ROLLBACK", ())], self._timeouts.answer)
             except (Broken, psycopg.Error):
                 self.close()
         self._begun = False
@@ -133,18 +131,18 @@ class Connection(Transaction):
     def _ask(self, queries: Sequence[Query]) -> list[list[Row]]:
         statements = [(postgres_sql.statement(sql), values) for sql, values in queries]
         self._waiting += statements
-        answers, wire = self._flush(self._patience.silence)[-len(statements) :], self._open_wire()
+        answers, wire = self._flush(self._timeouts.answer)[-len(statements) :], self._open_wire()
         return [wire.rows(answer, sql) for answer, (sql, _) in zip(answers, statements, strict=True)]
 
     def flush(self) -> None:
         if self._waiting:
-            self._flush(self._patience.silence)
+            self._flush(self._timeouts.answer)
 
     def read_last(self, sql: str, values: Sequence[Any]) -> list[Row]:
         assert self.mode == "read"
         statement = postgres_sql.statement(sql)
         self._waiting += ((statement, values), (b"ROLLBACK", ()))
-        answer, self._begun = self._flush(self._patience.silence)[-2], False
+        answer, self._begun = self._flush(self._timeouts.answer)[-2], False
         return self._open_wire().rows(answer, statement)
 
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
@@ -160,7 +158,7 @@ class Connection(Transaction):
     def _queue(self, statement: bytes, values: Sequence[Any]) -> None:
         self._waiting.append((statement, values))
         if len(self._waiting) >= _BATCH:
-            self._flush(self._patience.silence)
+            self._flush(self._timeouts.answer)
 
     def undo_attempt(self) -> None:
         self._waiting = []
@@ -218,7 +216,7 @@ class Connection(Transaction):
 
     def _exchange(self, wire: Wire, statements: list[Statement], seconds: float | None) -> list[PGresult]:
         """Which settings a transaction needs is known only here, with the connection that it begins on."""
-        needed = settings(wire, self.mode, self._patience) if statements[0][0].startswith(b"BEGIN") else []
+        needed = settings(wire, self.mode, self._timeouts) if statements[0][0].startswith(b"BEGIN") else []
         return wire.exchange([statements[0], *needed, *statements[1:]], seconds)[len(needed) :]
 
     def _open_wire(self) -> Wire:
@@ -229,5 +227,5 @@ class Connection(Transaction):
     def _connected(self) -> Wire:
         if self._wire is None or not self._wire.is_open or self._wire.was_dropped:
             self.close()
-            self._wire = self._database.connect()
+            self._wire = self._server.connect()
         return self._wire

@@ -14,7 +14,7 @@ from starlette.routing import Route
 from nightrun.client.local import Client
 from nightrun.model.errors import Unavailable
 from nightrun.model.views.system import SystemState
-from nightrun.store import instances
+from nightrun.store.administration import instances
 from nightrun.web.errors import JSON
 from nightrun.web.gateway import Gateway
 

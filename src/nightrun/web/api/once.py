@@ -12,7 +12,7 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput, NightrunError, Refused, Unavailable
 from nightrun.model.values import clean_text
 from nightrun.operations.call import Call
-from nightrun.store import requests
+from nightrun.store.administration import requests
 from nightrun.store.transaction import Mode, Transaction
 
 KEY_FORM = f"^[!-~]{{1,{limits.KEY_LENGTH}}}$"

@@ -14,7 +14,7 @@ from nightrun.model.values import clean_text
 from nightrun.operations import arguments
 from nightrun.operations.operation import Operation
 from nightrun.operations.routes import LONGEST_WAIT
-from nightrun.store.marks import Topic
+from nightrun.store.reports.change_counters import Topic
 from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway
 
@@ -46,7 +46,7 @@ async def long_poll(
 
 
 def _topic(operation: Operation[..., Any], given: dict[str, Any]) -> tuple[Topic | None, int]:
-    """What the operation waits for, and the mark up to which that is no news."""
+    """What the operation waits for, and the counter up to which that is no news."""
     if operation is Client.wait:
         return ("end", given["run"]), 0
     if operation is Client.read_output:

@@ -8,8 +8,8 @@ from functools import partial
 from starlette.responses import Response
 
 from nightrun.model.errors import Refused
-from nightrun.model.printable import printable
 from nightrun.model.run import OutputLines, OutputPart, RunDetail
+from nightrun.model.text import printable
 from nightrun.operations import control, deliveries, files, parallel, start
 from nightrun.operations.output import read_output
 from nightrun.operations.output_lines import last_lines

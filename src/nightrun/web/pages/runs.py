@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from nightrun.formats.csv_export import write_csv
 from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Unavailable, refuse_all
-from nightrun.model.plurals import counted
 from nightrun.model.run import Run
+from nightrun.model.text import counted
 from nightrun.operations import arguments, control, start
 from nightrun.operations.operation import Operation
 from nightrun.operations.runs import runs

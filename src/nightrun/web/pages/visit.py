@@ -18,7 +18,7 @@ from nightrun.model.values import clean_text
 from nightrun.operations.access.requests import perform, refusal
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Operation
-from nightrun.store import system
+from nightrun.store.administration import system
 from nightrun.timing import wall_clock
 from nightrun.web.bodies import saved_as
 from nightrun.web.pages import fields, sessions, templating

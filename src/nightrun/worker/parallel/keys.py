@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from tempfile import mkstemp
 
-from nightrun.model.selections.selection import Selection
+from nightrun.selections.selection import Selection
 from nightrun.worker.environment import Account
 from nightrun.worker.step import PreparedStep
 

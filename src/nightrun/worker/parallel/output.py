@@ -10,14 +10,15 @@ from nightrun.lifecycle.sub_jobs import PAGE
 from nightrun.model.job import Job
 from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import DebugPoint, Detail, Parallel
-from nightrun.model.plurals import counted
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
+from nightrun.model.text import counted
 from nightrun.operations.call import Call
 from nightrun.operations.output import read_output
 from nightrun.rules import outcome
-from nightrun.store import output, runs, splits
-from nightrun.store.splits import Part, Split
+from nightrun.store.results import output
+from nightrun.store.work import runs, splits
+from nightrun.store.work.splits import Part, Split
 from nightrun.timing import durations, wall_clock
 from nightrun.worker.failure import failed
 from nightrun.worker.parallel.debugging import stop_at

@@ -3,14 +3,14 @@
 from msgspec import json
 
 from nightrun.lifecycle import sub_jobs
-from nightrun.lifecycle.kept_splits import require_same_selection
+from nightrun.lifecycle.kept_work import require_same_selection
 from nightrun.model.errors import Refused, Unavailable
 from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import Plan
 from nightrun.operations.as_run import RunCall
 from nightrun.operations.secret_arguments import refuse_in
 from nightrun.programs.loading import Programs
-from nightrun.store import runs, splits
+from nightrun.store.work import runs, splits
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.failure import failed
 from nightrun.worker.parallel.output import combine, note

@@ -11,13 +11,13 @@ from msgspec import json, structs
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Report, TaskDetail, Terms
-from nightrun.model.tree_state import ActivityState
+from nightrun.model.trees.state import ActivityState
 from nightrun.model.values import clean_text, to_json
 from nightrun.programs.calling import call
 from nightrun.programs.loading import Loaded, Programs
 from nightrun.rules.masking import Secrets
 from nightrun.rules.templates.inspecting import used_names
-from nightrun.store import definitions
+from nightrun.store.work import definitions
 from nightrun.timing import durations
 from nightrun.worker import environment
 from nightrun.worker.channel import Channel

@@ -9,7 +9,7 @@ from time import monotonic, monotonic_ns
 
 from nightrun.ipc.journal import JournalWriter
 from nightrun.model.messages import TaskDetail
-from nightrun.rules import chunks
+from nightrun.rules.trees import chunks
 from nightrun.worker.current import CurrentRun, work_on
 from nightrun.worker.tasks.calls import Worker
 from nightrun.worker.tasks.claims import Chunk, Claims

@@ -11,12 +11,12 @@ from nightrun.lifecycle.trees import tasks as changes
 from nightrun.lifecycle.trees.steps import task_failure
 from nightrun.model import limits
 from nightrun.model.step import Retry
-from nightrun.model.tree_state import ActivityState, TaskStatus, TreeJobState
-from nightrun.rules import trees as rules
-from nightrun.rules.pace import Pace
-from nightrun.rules.task_filter import TaskFilter
-from nightrun.store import tasks, trees
+from nightrun.model.trees.state import ActivityState, TaskStatus, TreeJobState
+from nightrun.rules.trees import activities as rules
+from nightrun.rules.trees.chunks import Pace
+from nightrun.rules.trees.task_filter import TaskFilter
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tasks, tree_runs
 from nightrun.worker.failure import failed
 from nightrun.worker.tasks.ledger import Leaving, Ledger
 
@@ -80,7 +80,7 @@ class Claims:
 
         def store(tx: Transaction, job: TreeJobState) -> None:
             job.rate = self._rate
-            trees.update_job(tx, job, "rate")
+            tree_runs.update_job(tx, job, "rate")
 
         rate = self._pace.rate(time.monotonic())
         if rate and self._rate and rate < self._rate / 2:
@@ -108,7 +108,7 @@ class Claims:
                 chunk = tasks.startable_among(tx, self.activity.id, wanted)[:size]
             if chunk:
                 changes.claim(tx, job, self.activity.id, [number for number, _ in chunk])
-                trees.update_job(tx, job, changes.CHUNK)
+                tree_runs.update_job(tx, job, changes.CHUNK)
             return job.chunk, chunk
 
         answer = self.ledger.change(exchange)
@@ -126,8 +126,8 @@ class Claims:
     def _settle(self, tx: Transaction, job: TreeJobState, taken: int) -> None:
         before = job.first_task - 1
         settled = changes.settle(tx, job, self._journal.read(), self._retry, taken)
-        trees.update_job(tx, job, f"{changes.CHUNK} rate")
-        activity = self.activity = trees.count(tx, self.activity.id, settled.counts)
+        tree_runs.update_job(tx, job, f"{changes.CHUNK} rate")
+        activity = self.activity = tree_runs.count(tx, self.activity.id, settled.counts)
         if settled.counts[TaskStatus.NEW]:
             self._after, self._admitted = min(self._after, before), []
         if settled.failure and not self._keep_alive:
@@ -154,9 +154,9 @@ class Claims:
         new = self.activity.new
 
         def look(tx: Transaction) -> tuple[bool, bool]:
-            others = trees.jobs_with_tasks(tx, self.activity.tree)
+            others = tree_runs.jobs_with_tasks(tx, self.activity.tree)
             unbegun = any(job.activity == self.activity.id and job.held > 1 for job in others)
-            return trees.activity(tx, self.activity.id).new > new, unbegun
+            return tree_runs.activity(tx, self.activity.id).new > new, unbegun
 
         while time.monotonic() < give_up:
             came_back, may_come_back = self.ledger.read(look)

@@ -10,11 +10,11 @@ from nightrun.ipc.journal import JournalWriter
 from nightrun.model.errors import BadInput, NightrunError
 from nightrun.model.messages import Done, Report, Rest, Terms, TreeProgress
 from nightrun.model.run import Reason
-from nightrun.model.tree import TreeWork, is_under
-from nightrun.model.tree_state import ActivityState
-from nightrun.rules import trees as rules
-from nightrun.rules.task_filter import TaskFilter
-from nightrun.store import trees
+from nightrun.model.trees.definition import TreeWork, is_under
+from nightrun.model.trees.state import ActivityState
+from nightrun.rules.trees import activities as rules
+from nightrun.rules.trees.task_filter import TaskFilter
+from nightrun.store.trees import tree_runs
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.failure import failed
 from nightrun.worker.program import raised
@@ -65,7 +65,7 @@ class _Job:
         ledger.sign_on(os.getpid())
         while True:
             began = time.monotonic()
-            states = ledger.read(lambda tx: trees.activities(tx, self._work.tree))
+            states = ledger.read(lambda tx: tree_runs.activities(tx, self._work.tree))
             now = time.monotonic()
             if not self._serve_due(states, now + min(_READINGS * (now - began), _STALE_SECONDS)):
                 return self._end(self._left(states), states)
@@ -86,7 +86,7 @@ class _Job:
                 break
             if self._serve_activity(due):
                 self._worked.add(due.path)
-            states[due.path], served = self._ledger.read(partial(trees.activity, number=due.id)), True
+            states[due.path], served = self._ledger.read(partial(tree_runs.activity, number=due.id)), True
         return served
 
     def _serve_activity(self, activity: ActivityState) -> bool:
@@ -102,7 +102,7 @@ class _Job:
         try:
             if not activity.loaded:
                 load(activity, worker, self._run, ledger)
-                activity = ledger.read(lambda tx: trees.activity(tx, activity.id))
+                activity = ledger.read(lambda tx: tree_runs.activity(tx, activity.id))
                 if not activity.loaded:
                     return False
                 ledger.wake_others(self._work.tree)

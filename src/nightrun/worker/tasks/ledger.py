@@ -8,9 +8,11 @@ from nightrun.lifecycle.trees.tree_runs import wake
 from nightrun.model.errors import Unavailable
 from nightrun.model.messages import Done, Report, Rest
 from nightrun.model.run import Reason
-from nightrun.model.tree_state import TreeJobState
-from nightrun.store import instances, runs, trees
+from nightrun.model.trees.state import TreeJobState
+from nightrun.store.administration import instances
 from nightrun.store.transaction import Mode, Transaction
+from nightrun.store.trees import tree_runs
+from nightrun.store.work import runs
 from nightrun.worker.current import CurrentRun
 
 T = TypeVar("T")
@@ -38,7 +40,7 @@ class Ledger:
         """It may be repeated, even after a commit, if the answer to that was lost."""
 
         def fenced(tx: Transaction) -> T:
-            job = trees.lock_job(tx, self.run.id)
+            job = tree_runs.lock_job(tx, self.run.id)
             if job.settled >= self.run.assignment.claim:
                 raise Leaving(Done(Report(job.run, Reason.LOST, "The run was taken from this process.")))
             return change(tx, job)
@@ -48,7 +50,7 @@ class Ledger:
     def sign_on(self, pid: int) -> None:
         def note(tx: Transaction, job: TreeJobState) -> None:
             job.pid, self._instance = pid, runs.load(tx, [job.run])[0].instance
-            trees.update_job(tx, job, "pid")
+            tree_runs.update_job(tx, job, "pid")
 
         self.change(note)
 
@@ -57,7 +59,7 @@ class Ledger:
         self._transact("write", lambda tx: wake(tx, tree))
 
     def is_told_to_leave(self, tx: Transaction, job: TreeJobState | None = None) -> bool:
-        job = job or trees.job(tx, self.run.id)
+        job = job or tree_runs.job(tx, self.run.id)
         leaving = [each.name for each in instances.every(tx) if each.stopping or each.drained]
         return job is None or job.stop or job.window_closed or self._instance in leaving
 

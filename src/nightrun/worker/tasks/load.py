@@ -11,15 +11,15 @@ from msgspec import json
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, did_you_mean
-from nightrun.model.tree_state import ActivityState, TreeJobState
+from nightrun.model.trees.state import ActivityState, TreeJobState
 from nightrun.model.values import to_json
 from nightrun.operations.secret_arguments import refuse_in_json
 from nightrun.rules.templates.inspecting import used_names
 from nightrun.sources.fields import Row, Rows, find_field
 from nightrun.sources.origins import Origins
 from nightrun.sources.rows import rows
-from nightrun.store import tasks, trees
 from nightrun.store.transaction import Transaction
+from nightrun.store.trees import tasks, tree_runs
 from nightrun.worker.current import CurrentRun, work_on
 from nightrun.worker.tasks.calls import Worker
 from nightrun.worker.tasks.ledger import Ledger
@@ -30,7 +30,7 @@ _BATCH = 5000  # so many hold SQLite's write lock for about 10 ms
 
 def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledger) -> None:
     """Does nothing if another job has got there first."""
-    if not ledger.change(lambda tx, job: trees.take_load(tx, activity.id, job.run)):
+    if not ledger.change(lambda tx, job: tree_runs.take_load(tx, activity.id, job.run)):
         return
     while ledger.change(lambda tx, job: tasks.remove_last(tx, activity.id, _BATCH)):
         pass  # what a load that failed has left
@@ -62,7 +62,9 @@ def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledge
                 run.progress(0, text=f"{activity.path}: {count:,} tasks loaded so far")
     except BadInput as error:
         raise BadInput(f"The tasks of {activity.path!r} cannot be loaded: {error}") from None
-    ledger.change(lambda tx, job: trees.complete_load(tx, activity.id, json.encode(names).decode(), count))
+    ledger.change(
+        lambda tx, job: tree_runs.complete_load(tx, activity.id, json.encode(names).decode(), count)
+    )
     for note in (*found.notes, f"Loaded the tasks of {activity.path!r}: {count:,}."):
         log.info("%s", note)
 

@@ -1,0 +1,1 @@
+"""Following other systems' events, as plain data."""

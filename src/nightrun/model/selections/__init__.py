@@ -1,1 +1,0 @@
-"""A selection, its entries, and what they match in Python and in SQL."""

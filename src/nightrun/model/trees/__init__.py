@@ -1,0 +1,1 @@
+"""Activity trees as plain data."""

@@ -1,0 +1,1 @@
+"""The system's own state, its instances and its users."""

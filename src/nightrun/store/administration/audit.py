@@ -1,0 +1,70 @@
+"""The audit trail: who changed what, when and why."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from nightrun.model.state import RunState
+from nightrun.model.values import clean_text
+from nightrun.store import statements
+from nightrun.store.reports import history
+from nightrun.store.transaction import Row, Transaction
+
+_TEXT_LENGTH = 2000
+_SHOWN = "time, username, action, subject, reason"
+
+
+class Filter(NamedTuple):
+    user: str | None = None
+    action: str | None = None
+    since: float | None = None
+    run: int | None = None
+    before: int | None = None
+
+
+def add(
+    tx: Transaction,
+    action: str,
+    subject: RunState | str,
+    reason: str | None = None,
+    *,
+    job: str | None = None,
+) -> None:
+    """The user, and the reason unless one is given, are the transaction's. `job` is the one a text is about."""
+    if isinstance(subject, str):
+        text, run = subject, None
+    else:
+        text, run, job = f"run {subject.id} ({subject.job})", subject.id, subject.job
+    reason = reason or tx.reason
+    texts = clean_text(text, _TEXT_LENGTH), reason and clean_text(reason, _TEXT_LENGTH)
+    tx.write(
+        f"INSERT INTO audit ({_SHOWN}, run, job) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (tx.now, tx.user, action, *texts, run, job),
+    )
+
+
+def recent(tx: Transaction, limit: int, run: int | None = None) -> list[Row]:
+    """Time, user, action, subject and reason, newest first."""
+    return [row[1:] for row in _select(tx, {"run = ?": run}, limit)]
+
+
+def page(tx: Transaction, wanted: Filter, limit: int) -> list[Row]:
+    """As `recent`, with each entry's number in front. A user with job patterns gets only those jobs'."""
+    tests = {
+        "username = ?": wanted.user,
+        "action = ?": wanted.action,
+        # The walk back ends at the first entry of that time, not at the beginning of history.
+        "id >= (SELECT id FROM audit WHERE time >= ? ORDER BY time, id LIMIT 1)": wanted.since,
+        "run = ?": wanted.run,
+        "id < ?": wanted.before,
+    }
+    if not tx.jobs or wanted.run:
+        return _select(tx, tests, limit)
+    rows = (row for job in history.seen_names(tx) for row in _select(tx, tests | {"job = ?": job}, limit))
+    return sorted(rows, reverse=True)[:limit]
+
+
+def _select(tx: Transaction, tests: Mapping[str, object], limit: int) -> list[Row]:
+    clauses, values = statements.where(tests)
+    return tx.rows(
+        f"SELECT id, {_SHOWN} FROM audit WHERE {clauses} ORDER BY id DESC LIMIT ?", (*values, limit)
+    )

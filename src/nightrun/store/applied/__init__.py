@@ -1,0 +1,1 @@
+"""What `apply` has put in force."""

@@ -1,1 +1,0 @@
-"""Backups, which are the same for every database."""

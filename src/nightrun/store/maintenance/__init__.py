@@ -1,0 +1,1 @@
+"""Deleting, checking, shrinking, saving and restoring."""

@@ -1,0 +1,1 @@
+ALTER TABLE runs RENAME COLUMN stays TO process_history;

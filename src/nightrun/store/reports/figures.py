@@ -1,0 +1,98 @@
+"""The stored performance figures, the runs that are not in them yet, and the usual durations."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from msgspec.msgpack import Decoder, encode
+
+from nightrun.model.figures import Figures, HourFigures, JobFigures
+from nightrun.model.state import RunState
+from nightrun.store import statements
+from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
+
+T = TypeVar("T")
+Mark = tuple[float, int]  # a run's end and its number: the order in which runs are collected
+_decode_day, _decode_hour = Decoder(JobFigures).decode, Decoder(HourFigures).decode
+_SAVE_DAY = statements.upsert("job_figures", ("day", "job", "body"), ("day", "job"))
+_SAVE_HOUR = statements.upsert("hour_figures", ("hour", "body"), ("hour",))
+
+
+def mark(tx: Transaction) -> Mark:
+    """The figures hold every run up to this one."""
+    ((ended, number),) = tx.rows("SELECT collected_until, collected_run FROM system")
+    return ended, number
+
+
+def set_mark(tx: Transaction, last: Mark) -> None:
+    tx.write("UPDATE system SET collected_until = ?, collected_run = ?", last)
+
+
+def ended_after(tx: Transaction, after: Mark, before: float, limit: int) -> list[RunState]:
+    return in_order_of_end(partial(runs.select, tx), after, before, limit)
+
+
+def in_order_of_end(
+    select: Callable[[str, Sequence[float]], list[T]], after: Mark, before: float, limit: int
+) -> list[T]:
+    """Two queries, so that each is one range of an index."""
+    ended, number = after
+    same = select("ended = ? AND ended < ? AND id > ? ORDER BY id LIMIT ?", (ended, before, number, limit))
+    later = "ended > ? AND ended < ? ORDER BY ended, id LIMIT ?"
+    return same + select(later, (ended, before, limit - len(same)))
+
+
+def last_children(tx: Transaction, parents: Sequence[int]) -> dict[int, float]:
+    """When each of those that have children made its last."""
+    sql = "SELECT parent, max(created) FROM runs WHERE parent IN each(?) GROUP BY parent"
+    return dict(tx.rows(sql, (tx.each(parents),)))
+
+
+def since(tx: Transaction, day: str, hour: float) -> Figures:
+    days = tx.rows("SELECT day, job, body FROM job_figures WHERE day >= ?", (day,))
+    hours = tx.rows("SELECT hour, body FROM hour_figures WHERE hour >= ?", (int(hour),))
+    return Figures(
+        {(day, job): _decode_day(body) for day, job, body in days},
+        {hour: _decode_hour(body) for hour, body in hours},
+    )
+
+
+def add(tx: Transaction, new: Figures) -> None:
+    total = Figures()
+    for day in {day for day, _ in new.jobs}:
+        names = tx.each([job for each, job in new.jobs if each == day])
+        for job, body in tx.rows(
+            "SELECT job, body FROM job_figures WHERE day = ? AND job IN each(?)", (day, names)
+        ):
+            total.jobs[day, job] = _decode_day(body)
+    for hour, body in tx.rows(
+        "SELECT hour, body FROM hour_figures WHERE hour IN each(?)", (tx.each(list(new.hours)),)
+    ):
+        total.hours[hour] = _decode_hour(body)
+    total.merge(new)
+    tx.write_many(_SAVE_DAY, [(*key, encode(each)) for key, each in total.jobs.items()])
+    tx.write_many(_SAVE_HOUR, [(hour, encode(each)) for hour, each in total.hours.items()])
+
+
+_LOOKED_AT = 200
+_SAMPLE = 20
+
+
+def recent_durations(tx: Transaction, job: str, before: int) -> list[float]:
+    """Of the job's last runs before this number that finished in one go: no retry, no restart."""
+    rows = tx.rows(
+        "SELECT ended - started FROM (SELECT id, status, started, ended, attempt, origin FROM runs "
+        "WHERE job = ? AND id < ? ORDER BY id DESC LIMIT ?) AS latest "
+        "WHERE status = 'finished' AND started IS NOT NULL AND attempt = 1 AND origin IS NULL "
+        "ORDER BY id DESC LIMIT ?",
+        (job, before, _LOOKED_AT, _SAMPLE),
+    )
+    return [seconds for (seconds,) in rows]
+
+
+def usual_duration(tx: Transaction, job: str, before: int) -> float | None:
+    from statistics import median  # slow to import, and a plain run does not need it
+
+    durations = recent_durations(tx, job, before)
+    return median(durations) if durations else None

@@ -1,0 +1,160 @@
+"""Find and sort runs by what no index holds.
+
+The work grows with the runs that an index narrows the search to: by period, parent, status, job or user.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from msgspec.json import encode
+
+from nightrun.model.run import Status
+from nightrun.model.state import RunState
+from nightrun.model.wildcards import matches
+from nightrun.store import statements
+from nightrun.store.reports import history
+from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions, runs
+
+Sort = Literal["newest", "oldest", "job", "status", "start", "took"]
+
+_Jobs = str | list[str] | None
+
+_FEW_JOBS = 100
+_LOOK_AHEAD = 500
+_NUMBER = "id + 0"
+_START = "coalesce(started, due, created)"
+# Each order's key, and whether it descends. `+ 0` and `|| ''` keep the planner off the indexes of all history.
+ORDERS: dict[Sort, tuple[str, bool]] = {
+    "newest": (_NUMBER, True),
+    "oldest": (_NUMBER, False),
+    "job": ("job || ''", False),
+    "status": ("status || coalesce(reason, '')", False),
+    "start": (_START, True),
+    "took": ("coalesce(ended - started, 1e12 - started, -1)", True),  # those still at work come first
+}
+_WALKS = {"newest": ("id",), "oldest": ("id",), "job": ("job", "id")}
+
+
+class Search(NamedTuple):
+    job_class: str | None = None
+    instance: str | None = None
+    event: str | None = None
+    program: str | None = None  # a pattern
+    until: float | None = None  # had started, or was due, by then
+    sort: Sort = "newest"
+
+
+class _Found(NamedTuple):
+    key: Any  # what it is sorted by
+    id: int
+    definition: int
+
+
+def page(tx: Transaction, wanted: history.Filter, more: Search, limit: int) -> list[RunState]:
+    """`wanted.before` is the last run of the page before, whatever the order. Large values are left unread."""
+    if more == Search():
+        return history.page(tx, wanted, limit, listed=True)
+    jobs = history.jobs_meant(tx, wanted)
+    # The index has each job's runs by number, but not those of several together.
+    by_job = jobs is not None and len(jobs) <= _FEW_JOBS and not _is_narrow(wanted)
+    parts: Sequence[_Jobs] = jobs or [] if by_job else [jobs]
+    rows = [row for part in parts for row in _first(tx, wanted, more, part, limit)]
+    numbers = [row.id for row in sorted(rows, reverse=ORDERS[more.sort][1])[:limit]]
+    found = {run.id: run for run in runs.load_listed(tx, numbers)}
+    return [found[number] for number in numbers]
+
+
+def _is_narrow(wanted: history.Filter) -> bool:
+    """Whether the runs to look at can be picked out of the history whole."""
+    return wanted.since is not None or wanted.parent is not None or _are_open(wanted)
+
+
+def _are_open(wanted: history.Filter) -> bool:
+    return bool(wanted.statuses) and all(map(history.is_open, wanted.statuses))
+
+
+def _first(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, limit: int) -> list[_Found]:
+    (key, descends), narrow = ORDERS[more.sort], _is_narrow(wanted)
+    # In an order that an index has, walk along it and stop at a full page.
+    walks = not narrow and more.sort in _WALKS
+    columns = _WALKS[more.sort] if walks else (key,) if key == _NUMBER else (key, _NUMBER)
+    clauses, values = _clauses(tx, wanted, more, jobs)
+    if wanted.before is not None:
+        listed = ", ".join(columns)
+        # The run may be gone, so it is looked up only where its number does not tell its place.
+        last = "?" if len(columns) == 1 else f"(SELECT {listed} FROM runs WHERE id = ?)"
+        clauses += f" AND ({listed}) {'<' if descends else '>'} {last}"
+        values.append(wanted.before)
+    order = ", ".join(f"{column} {'DESC' if descends else 'ASC'}" for column in columns)
+
+    def select(test: str, *given: object) -> list[_Found]:
+        sql = f"SELECT {key}, id, definition FROM runs WHERE {clauses} AND {test} ORDER BY {order} LIMIT ?"
+        return [_Found(*row) for row in tx.rows(sql, [*values, *given])]
+
+    if not more.program:
+        return select("TRUE", limit)
+    # SQL cannot look into a definition. A common program fills the page from the first runs, though.
+    if walks:
+        first = select("TRUE", limit + _LOOK_AHEAD)
+        fitting = _with_program(tx, {row.definition for row in first}, more.program)
+        own = [row for row in first if row.definition in fitting]
+        if len(own) >= limit or len(first) < limit + _LOOK_AHEAD:
+            return own[:limit]
+    used = tx.rows(f"SELECT DISTINCT definition FROM runs WHERE {clauses}", values)
+    fitting = _with_program(tx, {number for (number,) in used}, more.program)
+    return select("definition IN each(?)", tx.each(list(fitting)), limit) if fitting else []
+
+
+def _clauses(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs) -> tuple[str, list[Any]]:
+    """Every test but that of the program."""
+    no_index = " || ''" if _is_narrow(wanted) or isinstance(jobs, str) else ""
+    clauses, values = statements.where(
+        {
+            f"id IN ({history.SINCE})": None if _are_open(wanted) else wanted.since,
+            "job = ?": jobs if isinstance(jobs, str) else None,
+            "job || '' IN each(?)": tx.each(jobs) if isinstance(jobs, list) else None,
+            f"username{no_index} = ?": wanted.user,
+            "parent = ?": wanted.parent,
+            "job_class = ?": more.job_class,
+            "instance = ?": more.instance,
+            f"{_START} <= ?": more.until,
+        }
+    )
+    if more.event:
+        test, given = _of_event(more.event)
+        clauses, values = f"{clauses} AND {test}", values + given
+    return f"{clauses} AND {_of_statuses(wanted)}", values
+
+
+def _of_statuses(wanted: history.Filter) -> str:
+    if _are_open(wanted) and wanted.parent is None:
+        each = (
+            f"SELECT id FROM runs WHERE {history.status_test(one, indexed=True)}" for one in wanted.statuses
+        )
+        return f"id IN ({' UNION ALL '.join(each)})"
+    statuses = " OR ".join(f"({history.status_test(one)})" for one in wanted.statuses) or "TRUE"
+    # The CASE keeps the planner off the index of all cancelled runs, unless there is no better one.
+    test = f"CASE WHEN {statuses} THEN TRUE ELSE FALSE END"
+    only_cancelled = wanted.statuses and {*wanted.statuses} <= {history.FAILED, Status.CANCELLED}
+    return f"reason IS NOT NULL AND {test}" if only_cancelled and not _is_narrow(wanted) else test
+
+
+def _of_event(name: str) -> tuple[str, list[Any]]:
+    """A run that waits has the name in `awaits`, and one that was released has it in its event's JSON."""
+    spelled, holds = encode(name).decode(), "replace(event, ?, '') <> event"  # LIKE ignores case on SQLite
+    return (
+        f"(substr(awaits || ?, 1, {len(name) + 1}) = ? OR {holds} OR {holds})",
+        ["\n", f"{name}\n", f'"name":{spelled}', f'"source":{spelled}'],
+    )
+
+
+def _with_program(tx: Transaction, numbers: set[int], program: str) -> set[int]:
+    """Of these definitions, those with such a step."""
+    definitions.fetch(tx, numbers)
+    return {
+        number
+        for number in numbers
+        for step in definitions.get(tx, number).job.all_steps
+        if (name := step.program or step.command) and matches(name, program)
+    }

@@ -1,0 +1,1 @@
+"""What runs leave behind: output, files, mail and alerts."""

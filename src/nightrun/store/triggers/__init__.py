@@ -1,0 +1,1 @@
+"""Events, and the watchers and other systems that bring or follow them."""

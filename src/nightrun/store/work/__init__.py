@@ -1,0 +1,1 @@
+"""Runs: what they do, what they wait for, and how they hang together."""

@@ -1,0 +1,57 @@
+"""Parents and their children."""
+
+from collections.abc import Sequence
+
+from nightrun.model.run import FAILURES, Reason
+from nightrun.model.state import RunState
+from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
+
+
+def of(tx: Transaction, parents: Sequence[int]) -> list[RunState]:
+    """Oldest first."""
+    return sorted(runs.select(tx, "parent IN each(?)", (tx.each(parents),)), key=lambda run: run.id)
+
+
+def awaited_parents(tx: Transaction, limit: int) -> list[RunState]:
+    """The runs that wait for children while they hold a lock or have a successor."""
+    clauses = "children > 0 AND (locking OR followed) AND ended + 0 IS NULL ORDER BY children LIMIT ?"
+    return runs.select_listed(tx, clauses, (limit,))
+
+
+def tries(tx: Transaction, parent: RunState) -> list[int]:
+    """A run's number and those of the runs that it restarts."""
+    return [run.id for run in runs.lineage(tx, parent) if run.id <= parent.id]
+
+
+def latest_members(tx: Transaction, chain: RunState) -> dict[str, RunState]:
+    """By name, each member's last run in this run of a chain, or in those that it restarts."""
+    return {run.job.rpartition("/")[2]: run for run in of(tx, tries(tx, chain))}
+
+
+def failed(tx: Transaction, parent: int, first: int = 0) -> list[RunState]:
+    """From a child on, those that failed and were not restarted, but not merely for another's failure."""
+    clauses = "parent = ? AND id >= ? AND (reason || '' <> '' OR origin + 0 > 0) ORDER BY id"
+    latest = {run.origin or run.id: run for run in runs.select(tx, clauses, (parent, first))}
+    found = [run for run in latest.values() if run.reason in FAILURES]
+    return [run for run in found if run.reason != Reason.PREDECESSOR] or found
+
+
+def first_open(tx: Transaction, parent: RunState, limit: int) -> list[RunState]:
+    """Oldest first. Members are numbered after those that they wait for, so the first waits for none."""
+    clauses = "parent = ? AND id >= ? AND ended + 0 IS NULL ORDER BY id LIMIT ?"
+    return runs.select(tx, clauses, (parent.id, parent.first_child or 0, limit))
+
+
+def latest_member(tx: Transaction, chain: RunState, name: str) -> RunState | None:
+    """As `latest_members`, for one name."""
+    parents, job = tries(tx, chain), f"{chain.job}/{name}"
+    clauses = "job = ? AND id > ? AND parent + 0 IN each(?) ORDER BY id DESC LIMIT 1"
+    found = runs.select(tx, clauses, (job, min(parents), tx.each(parents)))
+    return found[0] if found else None
+
+
+def stop(tx: Transaction, parent: int, message: str) -> None:
+    fields = {"stop": Reason.KILLED, "message": message, "wake_at": tx.now}
+    clauses = "parent = ? AND ended + 0 IS NULL AND coalesce(stop, '') <> ?"
+    runs.change_all(tx, fields, clauses, (parent, Reason.KILLED))

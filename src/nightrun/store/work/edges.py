@@ -1,0 +1,49 @@
+"""Which runs wait for which."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nightrun.model.start import When
+from nightrun.model.state import RunState
+from nightrun.store.transaction import Transaction
+from nightrun.store.work import runs
+
+_LEAVING = "SELECT predecessor, successor, needs FROM edges WHERE predecessor IN each(?)"
+
+
+class Edge(NamedTuple):
+    predecessor: int
+    successor: int
+    needs: When
+
+
+def add(tx: Transaction, edges: Sequence[Edge]) -> None:
+    tx.write_many("INSERT INTO edges VALUES (?, ?, ?) ON CONFLICT DO NOTHING", edges)
+
+
+def leaving(tx: Transaction, predecessors: Sequence[int]) -> list[Edge]:
+    return [Edge(*row) for row in tx.rows(_LEAVING, (tx.each(predecessors),))]
+
+
+def with_successors(tx: Transaction, predecessors: Sequence[int]) -> list[tuple[Edge, RunState]]:
+    """The edges that leave these runs, each with the run that it leads to."""
+    numbers = (tx.each(predecessors),)
+    clauses = "id IN listed(SELECT successor FROM edges WHERE predecessor IN each(?))"
+    edges, rows = tx.ask([(_LEAVING, numbers), runs.query(clauses, numbers)])
+    successors = {run.id: run for run in runs.from_rows(tx, rows)}
+    return [(Edge(*row), successors[row[1]]) for row in edges if row[1] in successors]
+
+
+def arriving(tx: Transaction, successor: int) -> list[Edge]:
+    sql = "SELECT predecessor, successor, needs FROM edges WHERE successor = ? ORDER BY predecessor"
+    return [Edge(*row) for row in tx.rows(sql, (successor,))]
+
+
+def open_predecessors(tx: Transaction, successor: int, limit: int) -> list[int]:
+    """Some of the runs that a run still waits for."""
+    rows = tx.rows(
+        "SELECT predecessor FROM edges WHERE successor = ? AND (SELECT ended IS NULL AND "
+        "(needs <> 'started' OR started IS NULL) FROM runs WHERE id = predecessor) LIMIT ?",
+        (successor, limit),
+    )
+    return [number for (number,) in rows]
