@@ -62,16 +62,16 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
 
 def _spans(row: Row, since: float, zone: ZoneInfo) -> Iterator[Span]:
     number, job, outcome, instance, process, started, recorded, ended = row
-    for stay in process_history.decode(recorded) if recorded else [ProcessUse(instance, process, started)]:
-        if stay.ended is None or stay.ended >= since:
+    for use in process_history.decode(recorded) if recorded else [ProcessUse(instance, process, started)]:
+        if use.ended is None or use.ended >= since:
             yield Span(
                 run=number,
                 job=job,
-                outcome=outcome if stay.ended is None else str(stay.reason or Status.FINISHED),
-                instance=stay.instance,
-                process=stay.process,
-                started=local(stay.began, zone),
-                ended=views.moment(stay.ended or ended, zone),
+                outcome=outcome if use.ended is None else str(use.reason or Status.FINISHED),
+                instance=use.instance,
+                process=use.process,
+                started=local(use.began, zone),
+                ended=views.moment(use.ended or ended, zone),
             )
 
 

@@ -19,7 +19,7 @@ _NOT_SEEN_TO = (
     "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 )
 _SPAN = (
-    "SELECT id, job, coalesce(reason, status), instance, process, started, stays, ended FROM runs "
+    "SELECT id, job, coalesce(reason, status), instance, process, started, process_history, ended FROM runs "
     "WHERE process IS NOT NULL AND started IS NOT NULL AND instance IS NOT NULL AND "
 )
 
@@ -51,7 +51,9 @@ def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[T
 
 def open_spans(tx: Transaction, limit: int) -> list[Row]:
     """The runs that have a work process, and some of those that wait for another."""
-    between = f"{_SPAN} ended IS NULL AND stays IS NOT NULL AND (queue IS NULL OR queue <> ?) LIMIT ?"
+    between = (
+        f"{_SPAN} ended IS NULL AND process_history IS NOT NULL AND (queue IS NULL OR queue <> ?) LIMIT ?"
+    )
     return tx.rows(f"{_SPAN} ended IS NULL AND queue = ?", (IN_PROCESS,)) + tx.rows(
         between, (IN_PROCESS, limit)
     )
