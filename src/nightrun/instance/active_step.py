@@ -1,14 +1,14 @@
 """What the pool knows of a run while it has a work process, and of its step."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from math import inf
 
 from msgspec import Struct
 
 from nightrun.instance.matching import Matcher
+from nightrun.instance.measurements import Measurements
 from nightrun.instance.output import Output
 from nightrun.instance.process import Process
-from nightrun.instance.vitals import Vitals
 from nightrun.ipc.journal import JournalFiles
 from nightrun.model.messages import Assignment, Done, Report
 from nightrun.model.run import Reason
@@ -46,10 +46,17 @@ class ActiveStep(Struct, eq=False, gc=False):
     handed_out: int = 0
     python: str | None = None  # the interpreter that its process is turning into
     is_limited: bool = False  # the keeper holds its process to a limit
-    vitals: Vitals | None = None
+    measurements: Measurements | None = None
     output: Output | None = None
     journal: JournalFiles | None = None
     matcher: Matcher | None = None
     stopped: Report | None = None
     done: Done | None = None  # waits here for the keeper's word that the process is gone, or free of limits
     earlier: Report | None = None  # of the process that a tree job had before this one
+
+    def mask(self, secrets: Iterable[str]) -> None:
+        """In the rest of the run's output, along with those that are masked already."""
+        known = self.run.secrets.values if self.run.secrets else ()
+        self.run.secrets = Secrets([*known, *secrets])
+        if self.output:
+            self.output.mask(self.run.secrets)

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from nightrun.instance import disk_room
-from nightrun.instance.pool import Polled
+from nightrun.instance.collector import Polled
 from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.record import record, record_pulses, record_stops
 from nightrun.model import limits

@@ -30,7 +30,7 @@ class Matcher:
             self._pieces.append((len(piece), self._patterns.searches(stream, piece)))
         self.behind += len(data)
         if self.behind > _BEHIND_BYTES:
-            self._process.hear_output(False)
+            self._process.read_output(False)
 
     def work(self, until: float) -> None:
         while self._pieces:
@@ -39,12 +39,12 @@ class Matcher:
                 return
             self._pieces.popleft()
             self.behind -= size
-        self._process.hear_output(True)
+        self._process.read_output(True)
 
     def drop(self) -> None:
         self._pieces.clear()
         self.behind = 0
-        self._process.hear_output(True)
+        self._process.read_output(True)
 
     def judge(self, report: Report) -> Report:
         if self._patterns.highest:

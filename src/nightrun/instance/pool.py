@@ -1,4 +1,4 @@
-"""Work processes for the dispatcher: start a step, stop it, and collect its output and its one report."""
+"""Work processes for the dispatcher: hand a step to one, stop it, and see that it ends with one report."""
 
 import logging
 import os
@@ -10,21 +10,16 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
-from msgspec import Struct
-
 from nightrun.instance.active_step import ActiveRun, ActiveStep, Timeout
+from nightrun.instance.collector import Collector, Polled, add_usage
 from nightrun.instance.keeper import Keeper
-from nightrun.instance.matching import Matcher, Matching
-from nightrun.instance.output import Output
+from nightrun.instance.matching import Matcher
 from nightrun.instance.process import Process
 from nightrun.instance.processes import Processes
-from nightrun.instance.pulses import Pulses
 from nightrun.ipc.framing import frame
 from nightrun.ipc.journal import open_journal
-from nightrun.model import limits
 from nightrun.model.messages import (
     Assignment,
-    Chunk,
     Done,
     Forked,
     Gone,
@@ -34,12 +29,10 @@ from nightrun.model.messages import (
     Measured,
     Ping,
     Progressing,
-    Pulse,
     Report,
     Spare,
     Stale,
     Stop,
-    Stream,
     Switching,
     Terms,
 )
@@ -53,14 +46,6 @@ log = logging.getLogger("nightrun")
 # How often a step is handed to a process that dies before it has read it.
 _HANDOUTS = 3
 _PING_SECONDS = 1.0
-
-
-class Polled(Struct, gc=False):
-    reports: list[Report] = []
-    chunks: list[Chunk] = []
-    pulses: list[Pulse] = []
-    woken: list[int] = []
-    timed_out: list[Report] = []  # steps that are being stopped; their real reports follow
 
 
 class Pool:
@@ -90,10 +75,11 @@ class Pool:
         self._runs: dict[int, ActiveRun] = {}
         self._steps: dict[int, ActiveStep] = {}  # by run
         self._step_in: dict[Process, ActiveStep] = {}
-        self._gathering: set[Output] = set()
-        self._pulses = Pulses(self._processes.progress_file)
-        self._matching = Matching()
-        self._polled = Polled()
+        self._collector = Collector(
+            self._processes.progress_file,
+            lambda run, message: self.stop(run, Reason.ERROR, message, final=True),
+        )
+        self._pulses = self._collector.pulses
         self._ping_at = 0.0
         self._due = inf  # on its own clock: nothing expires before this
 
@@ -159,30 +145,22 @@ class Pool:
         if new:
             self._processes.withhold(new)
             for step in self._steps.values():
-                self._mask(step, map(os.environ.__getitem__, new))
+                step.mask(map(os.environ.__getitem__, new))
 
     def watch(self, descriptor: int) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ)
 
     def poll(self, timeout: float) -> Polled:
         """Wait for a report, a chunk, a pulse or a watched descriptor, but no longer than `timeout` seconds."""
-        polled, pulses = self._polled, self._pulses
+        collector, pulses = self._collector, self._pulses
         now = time.monotonic()
         end = now + timeout
         while True:
-            until = now if polled.reports or self._matching.waiting else min(end, self._ping_at)
-            if pulses.due < until and self._steps:
-                until = pulses.due
-            if self._gathering:
-                until = min(until, *(output.due for output in self._gathering))
+            until = min(end, self._ping_at, collector.due, pulses.due if self._steps else inf)
             for key, events in self._selector.select(until - now):
                 self._serve(key, events)
-            if self._matching.waiting:
-                polled.reports += self._matching.work(is_busy=bool(polled.reports or polled.woken))
+            collector.work()
             now = time.monotonic()
-            if self._gathering:
-                for output in [output for output in self._gathering if output.due <= now]:
-                    self._hand_over(output)
             if now >= pulses.due:
                 for question in pulses.look(self._steps.values(), now):
                     self._processes.tell_keeper(question)
@@ -191,18 +169,8 @@ class Pool:
                 self._ping()
             if self._clock() >= self._due:
                 self._stop_late_steps()
-            if pulses.collected:
-                polled.pulses, pulses.collected = pulses.collected, []
-            if (
-                polled.reports
-                or polled.chunks
-                or polled.pulses
-                or polled.woken
-                or polled.timed_out
-                or now >= end
-            ):
-                self._polled = Polled()
-                return polled
+            if (polled := collector.take()) or now >= end:
+                return polled or Polled()
 
     def close(self) -> None:
         """Kill all work processes and their descendants, and wait until they are gone."""
@@ -223,13 +191,13 @@ class Pool:
         # If this process was held up since it last listened, a step may have ended in time unheard.
         for process, step in list(self._step_in.items()):
             if now >= step.run.due and not step.done:
-                self._hear_process(step, process)
+                self._read_process(step, process)
         for step in self._steps.values():
             if now < step.run.due:
                 self._due = min(self._due, step.run.due)
             elif (timeout := step.run.timeout) and not (step.done or step.stopped):
                 self.stop(step.number, timeout.reason, timeout.message)
-                self._polled.timed_out.append(Report(step.number, timeout.reason, timeout.message))
+                self._collector.polled.timed_out.append(Report(step.number, timeout.reason, timeout.message))
 
     def _ping(self) -> None:
         self._processes.trim()
@@ -239,29 +207,29 @@ class Pool:
     def _serve(self, key: selectors.SelectorKey, events: int) -> None:
         source = key.data
         if source is None:
-            self._polled.woken.append(key.fd)
+            self._collector.polled.woken.append(key.fd)
         elif isinstance(source, Keeper):
-            self._hear_keeper(source)
+            self._read_keeper(source)
         elif source.number in self._processes.by_number:  # unless it was dismissed in this same round
             step = self._step_in.get(source)
             if key.fd != source.channel:
                 stream, data = source.streams[key.fd], source.read(key.fd)
                 if step:
-                    self._capture(step, stream, data)
+                    self._collector.capture(step, stream, data)
             elif events == selectors.EVENT_WRITE:
                 source.send_rest()
             elif step:
-                self._hear_process(step, source)
+                self._read_process(step, source)
             else:
                 source.receive()
 
-    def _hear_process(self, step: ActiveStep, process: Process) -> None:
+    def _read_process(self, step: ActiveStep, process: Process) -> None:
         answer = self._answer(step, process)
         if isinstance(answer, Stale) and not step.stopped:
             self._hand_out(step)
         elif isinstance(answer, Done):
             process.cpu_seconds += answer.report.cpu_seconds
-            self._drain(step, process)
+            self._collector.drain(step, process)
             step.done = answer
             if step.stopped or answer.then == "exit":
                 return
@@ -287,15 +255,9 @@ class Pool:
                         self._pulses.follow_progress(step)
         return None
 
-    def _mask(self, step: ActiveStep, secrets: Iterable[str]) -> None:
-        known = step.run.secrets.values if step.run.secrets else ()
-        step.run.secrets = Secrets([*known, *secrets])
-        if step.output:
-            step.output.mask(step.run.secrets)
-
     def _accept(self, step: ActiveStep, process: Process, terms: Terms) -> None:
         if terms.secrets:
-            self._mask(step, map(os.fsdecode, terms.secrets))
+            step.mask(map(os.fsdecode, terms.secrets))
         if terms.return_codes:
             step.matcher = Matcher(terms.return_codes, terms.ok, process)
         if terms.memory:
@@ -318,7 +280,7 @@ class Pool:
         step.is_limited = True
         self._processes.tell_keeper(limit)
 
-    def _hear_keeper(self, keeper: Keeper) -> None:
+    def _read_keeper(self, keeper: Keeper) -> None:
         answers = keeper.receive()
         if answers is None:
             self._replace_keeper(keeper)
@@ -335,7 +297,7 @@ class Pool:
                     case Lifted() if step and step.done and not step.stopped:
                         self._finish(step, process, step.done)
                     case Gone():
-                        self._bury(process, answer)
+                        self._on_gone(process, answer)
 
     def _replace_keeper(self, keeper: Keeper) -> None:
         ending = _ending(self._processes.end_keeper())
@@ -345,20 +307,20 @@ class Pool:
             if process not in self._step_in:
                 self._processes.dismiss(process)
         for process in list(self._step_in):
-            self._bury(process, Gone(process.number, failure=failure))
+            self._on_gone(process, Gone(process.number, failure=failure))
         if (
             keeper.has_answered or keeper.was_frozen
         ):  # one that cannot even start is tried again only for a run
             self.resize(self.size)
 
-    def _bury(self, process: Process, gone: Gone) -> None:
+    def _on_gone(self, process: Process, gone: Gone) -> None:
         """A process and its descendants are gone."""
         step = self._step_in.get(process)
         if not step:
             self._processes.dismiss(process)
             return None
         answer = step.done or self._answer(step, process)
-        self._drain(step, process)
+        self._collector.drain(step, process)
         is_late = (
             min(answer.at if isinstance(answer, Done) else inf, gone.at, time.monotonic()) >= step.run.until
         )
@@ -371,8 +333,8 @@ class Pool:
             unstarted = isinstance(answer, Stale) or (not answer and process.missed_assignment)
             if unstarted and step.handed_out < _HANDOUTS:
                 return self._hand_out(step)
-        if step.vitals:
-            step.vitals.note_peak(gone.memory)
+        if step.measurements:
+            step.measurements.note_peak(gone.memory)
         was_stopped = bool(step.stopped or is_late or gone.memory)
         done = answer if isinstance(answer, Done) else _unreported(step.number, gone, was_stopped)
         self._report(step, done, is_late=is_late)
@@ -381,7 +343,7 @@ class Pool:
 
     def _move(self, step: ActiveStep, done: Done) -> None:
         """Let a tree job go on in a clean process."""
-        _add_usage(done.report, step.earlier)
+        add_usage(done.report, step.earlier)
         step.assignment.tree_progress, step.earlier = done.tree_progress, done.report
         step.done, step.handed_out = None, 0
         self._hand_out(step)
@@ -414,70 +376,11 @@ class Pool:
         else:
             self._processes.put_back(process)
 
-    def _drain(self, step: ActiveStep, process: Process) -> None:
-        for stream, data in process.drain():
-            self._capture(step, stream, data)
-
-    def _capture(self, step: ActiveStep, stream: Stream, data: bytes) -> None:
-        if not data:
-            return
-        if stream == "spool":
-            room = max(limits.SPOOL_BYTES - step.run.spool_bytes, 0)
-            step.run.spool_bytes += len(data)
-            if len(data) > room:
-                data = data[:room]
-                message = (
-                    f"The spool passed its limit of {limits.SPOOL_BYTES:,} bytes. Write to a file instead."
-                )
-                self.stop(step.number, Reason.ERROR, message, final=True)
-        if step.matcher and not step.stopped:
-            self._matching.feed(step.matcher, stream, data)
-        output = step.output = step.output or Output(step.number, step.run.secrets)
-        output.add(stream, data)
-        if output.due:
-            self._gathering.add(output)
-
-    def _hand_over(self, output: Output) -> None:
-        self._gathering.discard(output)
-        self._polled.chunks += output.take()
-
     def _report(self, step: ActiveStep, done: Done, *, is_late: bool = False) -> None:
-        report, secrets, stopped = done.report, step.run.secrets, step.stopped
-        if step.output or done.notes:
-            output = step.output or Output(step.number, secrets)
-            output.end(done.notes)
-            self._hand_over(output)
-        if step.vitals:
-            self._pulses.end(step, step.vitals, done)
-            if not stopped and (excess := step.vitals.excess):
-                stopped = Report(step.number, Reason.ERROR, excess)
-        if is_late and not stopped and (timeout := step.run.timeout):
-            stopped = Report(step.number, timeout.reason, timeout.message)
-        if stopped:
-            report.reason, report.message, report.final = stopped.reason, stopped.message, stopped.final
-            report.result, report.return_code = None, report.return_code or None
-        if secrets:
-            secrets.mask_report(report)
-        if step.journal:
-            _add_usage(report, step.earlier)
-            report.journal = step.journal.last_words(secrets.mask_bytes if secrets else bytes)
         del self._steps[step.number]
         if step.process:
             del self._step_in[step.process]
-        if step.matcher and stopped:
-            step.matcher.drop()
-        elif step.matcher and step.matcher.behind:
-            step.matcher.report = report
-            return
-        elif step.matcher:
-            step.matcher.judge(report)
-        self._polled.reports.append(report)
-
-
-def _add_usage(report: Report, earlier: Report | None) -> None:
-    if earlier:
-        report.cpu_seconds += earlier.cpu_seconds
-        report.peak_memory = max(report.peak_memory, earlier.peak_memory)
+        self._collector.report(step, done, is_late=is_late)
 
 
 def _unreported(run: int, gone: Gone, was_stopped: bool) -> Done:

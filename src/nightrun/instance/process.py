@@ -49,7 +49,7 @@ class Process:
         self.channel = channel
         self.streams: dict[int, Stream] = {readers[0]: "spool", readers[1]: "log"}
         self._open = {channel, *readers}
-        self._hears_output = True
+        self._reads_output = True
         self._pipes = select.poll()
         for descriptor in self._open:
             os.set_blocking(descriptor, False)
@@ -90,9 +90,9 @@ class Process:
             self._close(descriptor)
         return data
 
-    def hear_output(self, wanted: bool) -> None:
-        if wanted != self._hears_output:
-            self._hears_output = wanted
+    def read_output(self, wanted: bool) -> None:
+        if wanted != self._reads_output:
+            self._reads_output = wanted
             for reader in self._open & self.streams.keys():
                 if wanted:
                     self._selector.register(reader, selectors.EVENT_READ, self)
@@ -124,7 +124,7 @@ class Process:
 
     def _close(self, descriptor: int) -> None:
         self._open.remove(descriptor)
-        if self._hears_output or descriptor == self.channel:
+        if self._reads_output or descriptor == self.channel:
             self._selector.unregister(descriptor)
         if descriptor in self.streams:
             self._pipes.unregister(descriptor)

@@ -57,7 +57,7 @@ class JournalFiles:
             (time.monotonic_ns() - starts[done]) // 1_000_000 if done < count and starts[done] else None,
         )
 
-    def last_words(self, mask: Mask) -> Journal:
+    def read_and_close(self, mask: Mask) -> Journal:
         """Once the process has ended its step or is gone. It closes the files."""
         journal = self.read()
         journal.output = self.take_output(mask)

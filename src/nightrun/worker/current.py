@@ -4,17 +4,15 @@ import datetime as dt
 import signal
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from msgspec import json
+from typing import TYPE_CHECKING, Any
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Refused
-from nightrun.model.event import Event
-from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
 from nightrun.rules import step_secrets
 from nightrun.worker.progress import Progress
+from nightrun.worker.step import PreparedStep
+from nightrun.worker.values import RaisedEvent, due_of, event_of
 
 if TYPE_CHECKING:
     from nightrun.client.local import Client
@@ -23,32 +21,12 @@ if TYPE_CHECKING:
     from nightrun.operations.documents import Content
     from nightrun.operations.submit import Program
     from nightrun.store.database import Database
-    from nightrun.worker.step import PreparedStep
-
-
-class RaisedEvent(NamedTuple):
-    name: str
-    param: str | None
-    path: str | None = None  # of a file
-
-
-def event_of(assignment: Assignment) -> RaisedEvent | None:
-    if assignment.event is None:
-        return None
-    event = json.decode(assignment.event, type=Event)
-    return RaisedEvent(event.name, event.param, event.path)
-
-
-def due_of(assignment: Assignment, definition: Definition) -> dt.datetime:
-    from zoneinfo import ZoneInfo
-
-    return dt.datetime.fromtimestamp(assignment.due, ZoneInfo(definition.zone))
 
 
 class CurrentRun:
     """The run that this process is working on."""
 
-    def __init__(self, assignment: Assignment, step: "PreparedStep", progress: Progress) -> None:
+    def __init__(self, assignment: Assignment, step: PreparedStep, progress: Progress) -> None:
         self.assignment = assignment
         self.signalled = False
         self.own_code = 0
@@ -202,7 +180,7 @@ def set_current(run: CurrentRun | None) -> None:
         step_secrets.leave()
 
 
-def work_on(run: CurrentRun, step: "PreparedStep") -> None:
+def work_on(run: CurrentRun, step: PreparedStep) -> None:
     """Children inherit this step's `env`, and its secrets are refused. In a tree job it is the activity's."""
     run._step = step
     step_secrets.enter(step.values.job_env | step.values.step_env, step.env, step.secrets)

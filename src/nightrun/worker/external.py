@@ -8,29 +8,20 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import IO
 
 from nightrun.model.errors import BadInput
-from nightrun.model.messages import Done, Report
+from nightrun.model.messages import Done
 from nightrun.model.parallel import DebugPoint
-from nightrun.process_tree import signal_groups, signal_name
-from nightrun.rules.return_codes import accepts
+from nightrun.process_tree import signal_groups
 from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.failure import failed
+from nightrun.worker.reports import command_ended, failed
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.usage import Usage
 
 # As in a shell.
 _CANNOT_RUN = 126
 _NOT_FOUND = 127
-_SIGNALLED = 128
 
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-_CLOSED_PIPE = (
-    " That stands for SIGPIPE: a command wrote to a pipe whose reader, such as head or grep -q, had ended, and "
-    "with pipefail that fails the pipeline. If it is meant, write { COMMAND || [ $? = 141 ]; } | head, "
-    "or put `set +o pipefail` before it."
-)
-# The dictionary behind os.environ copies at once, where the mapping decodes each entry.
-_VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
 
 
 def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
@@ -91,25 +82,14 @@ def _run_here(
         return failed(run.id, f"Cannot start {argv[0]!r}: {error}.", _CANNOT_RUN)
     if run.signalled:  # the keeper may have looked for our children before this one was there
         signal_groups([pid], signal.SIGTERM)
-    return judge(step, run, wait_for(pid, usage))
-
-
-def judge(step: PreparedStep, run: CurrentRun, code: int) -> Done:
-    """`code` is negative for a signal."""
-    return_code = code if code >= 0 else _SIGNALLED - code
-    if accepts(step.written.ok, return_code):
-        return Done(Report(run.id, return_code=return_code))
-    how = f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"
-    where = f" on {step.host}" if step.host else ""
-    advice = _CLOSED_PIPE if code == _SIGNALLED + signal.SIGPIPE else ""
-    return failed(run.id, f"{step.argv[0]}{where} ended {how}.{advice}", return_code)
+    return command_ended(run.id, step, usage.wait_for(pid))
 
 
 def _spawn(
     argv: list[str], variables: dict[str, str], text: str | None, account: environment.Account | None
 ) -> int:
     """In a group of its own, so that a script's `kill 0` does not hit the work process."""
-    env = _VARIABLES | {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+    env = os.environb | {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     with _input(text) as stdin:
         if not account:
             actions = [(os.POSIX_SPAWN_DUP2, stdin.fileno(), 0)] if stdin else []
@@ -138,14 +118,6 @@ def _input(text: str | None) -> AbstractContextManager[IO[bytes] | None]:
     file.write(text.encode())
     file.seek(0)
     return file
-
-
-def wait_for(pid: int, usage: Usage) -> int:
-    while True:  # orphans that we adopted end here too
-        ended, status, resources = os.wait4(-1, 0)
-        usage.count_child(resources)
-        if ended == pid:
-            return os.waitstatus_to_exitcode(status)
 
 
 def _cannot_start(name: str, error: OSError) -> str:

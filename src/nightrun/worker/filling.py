@@ -13,8 +13,7 @@ from nightrun.model.step import Secret, Step
 from nightrun.rules.templates.names import Context, EventValues
 from nightrun.rules.templates.rendering import render_argument, render_folder, render_text, render_value
 from nightrun.timing.workdays import Workdays
-from nightrun.worker.current import due_of, event_of
-from nightrun.worker.step import Values
+from nightrun.worker.values import Values, due_of, event_of
 
 
 def fill_in(values: Values, definition: Definition, step: Step, assignment: Assignment) -> Context | None:

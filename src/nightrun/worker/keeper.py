@@ -90,10 +90,10 @@ class Keeper:
         poller = select.poll()
         poller.register(self._signals, select.POLLIN)
         poller.register(self._channel, select.POLLIN | (select.POLLOUT if self._unsent else 0))
-        ready = dict(poller.poll(self._trees.patience_ms))
+        ready = dict(poller.poll(self._trees.poll_timeout_ms))
         if self._signals in ready and not set(os.read(self._signals, READ_BYTES)).isdisjoint(_ENDING):
             return False
-        if not self._obey():
+        if not self._handle_requests():
             return False
         for gone in self._trees.sweep():
             self._unsent += frame(gone)
@@ -102,7 +102,7 @@ class Keeper:
                 del self._unsent[: self._channel.send(self._unsent)]
         return True
 
-    def _obey(self) -> bool:
+    def _handle_requests(self) -> bool:
         while True:
             try:
                 data, descriptors, _, _ = socket.recv_fds(self._channel, READ_BYTES, _DESCRIPTORS)

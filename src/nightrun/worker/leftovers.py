@@ -1,7 +1,7 @@
 """Notice the threads and processes that a step left behind."""
 
-import _thread
 import os
+import threading
 import time
 
 from nightrun.model.messages import Done
@@ -14,9 +14,9 @@ _SETTLE_SECONDS = 0.25
 _NAMES_SHOWN = 20
 
 
-def account_for(done: Done, leave_running: bool) -> None:
+def report(done: Done, leave_running: bool) -> None:
     """Name what is left, and retire this process if there is any. The keeper does the killing."""
-    if threads := _thread._count():
+    if threads := threading.active_count() - 1:
         done.notes.append(f"Ended {counted(threads, 'thread', 'threads')} that the step left behind.")
         done.then = "exit"
     if ADOPTS_ORPHANS and not _has_children():

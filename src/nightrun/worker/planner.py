@@ -17,8 +17,7 @@ from nightrun.rules.masking import Secrets
 from nightrun.sources.origins import Origins
 from nightrun.worker import environment
 from nightrun.worker.parallel.debugging import stop_at
-from nightrun.worker.program import params_for
-from nightrun.worker.step import PreparedStep, Steps
+from nightrun.worker.step import PreparedStep, Steps, params_for
 
 
 def plan_step(step: PreparedStep, job: str, home: Home, programs: Programs) -> Plan:

@@ -17,9 +17,10 @@ from nightrun.process_tree import signal_when_orphaned
 from nightrun.programs.loading import Programs
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
+from nightrun.worker.signals import replaced_handlers
 from nightrun.worker.work_process import WorkProcess
 
-_PATIENCE_SECONDS = 0.25  # the keeper enforces no limit and no lease while it waits
+_FORK_TIMEOUT_SECONDS = 0.25  # the keeper enforces no limit and no lease while it waits
 _NUMBER_BYTES = 4
 
 
@@ -48,7 +49,7 @@ class Preloader:
         with ours:
             with theirs:
                 socket.send_fds(self.connection, [b"."], [theirs.fileno()])
-            ours.settimeout(_PATIENCE_SECONDS)
+            ours.settimeout(_FORK_TIMEOUT_SECONDS)
             if not (pid := int.from_bytes(ours.recv(_NUMBER_BYTES))):
                 raise ConnectionError
             socket.send_fds(ours, [place.to_bytes(_NUMBER_BYTES)], descriptors)
@@ -60,6 +61,7 @@ def _serve(keeper: socket.socket, home: Path, libraries: Libraries) -> None:
     signal_when_orphaned(signal.SIGKILL)
     os.chdir(home)
     programs = Programs(home)
+    replaced_handlers()  # before a library can do `from signal import signal`
     try:
         libraries.load()
     except BadInput:

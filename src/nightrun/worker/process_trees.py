@@ -42,7 +42,7 @@ class ProcessTrees:
         return time.monotonic() >= self.live_until
 
     @property
-    def patience_ms(self) -> int | None:
+    def poll_timeout_ms(self) -> int | None:
         """How long the next sweep can wait if no child ends."""
         if not self._trees:
             return None
@@ -103,7 +103,7 @@ class ProcessTrees:
             signal_groups([tree.leader], signal.SIGCONT)
 
     def sweep(self) -> list[Gone]:
-        """Press on with the trees that are ending, and give those that are gone."""
+        """Signal the trees that are ending, and give those that are gone."""
         has_children = self._reap()
         self._swept_at = time.monotonic()
         if self._swept_at >= self.live_until:
@@ -128,7 +128,7 @@ class ProcessTrees:
             members = table.tree(tree.leader, adopted)
             tree.seen = {member.pid for member in members}
             if members:
-                self._press(tree, {member.group for member in members})
+                self._signal_members(tree, {member.group for member in members})
             elif tree.exit_code is not None:
                 gone.append(process)
         return self._forget(gone)
@@ -182,7 +182,7 @@ class ProcessTrees:
             for process, tree in gone.items()
         ]
 
-    def _press(self, tree: _Tree, groups: set[int]) -> None:
+    def _signal_members(self, tree: _Tree, groups: set[int]) -> None:
         assert tree.kill_at is not None
         if time.monotonic() >= tree.kill_at:
             signal_groups(groups, signal.SIGKILL)

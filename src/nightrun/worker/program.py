@@ -3,7 +3,6 @@
 import inspect
 import os
 import traceback
-from typing import Any
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
@@ -11,13 +10,13 @@ from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import DebugPoint
 from nightrun.model.values import to_json
 from nightrun.programs.calling import call
-from nightrun.programs.loading import ImportFailed, Loaded, Programs
+from nightrun.programs.loading import ImportFailed, Programs
 from nightrun.rules.return_codes import accepts
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.failure import failed
+from nightrun.worker.reports import failed
 from nightrun.worker.reset import CleanState
 from nightrun.worker.reuse import Reuse
-from nightrun.worker.step import PreparedStep
+from nightrun.worker.step import PreparedStep, params_for
 
 _OUR_FOLDERS = tuple(os.path.dirname(inspect.getfile(ours)) + os.sep for ours in (CurrentRun, Programs))
 
@@ -89,19 +88,6 @@ def _exit_code(error: SystemExit) -> int | None:
     return int(code) if isinstance(code, int) and abs(code) < 2**31 else None
 
 
-def params_for(step: PreparedStep, loaded: Loaded) -> dict[str, Any]:
-    """A job's and a run's parameters serve all steps, so each takes those it knows."""
-    values = step.values
-    if not step.definition.job.steps or loaded.signature.takes_any:
-        return values.params
-    taken = {
-        *(parameter.name for parameter in loaded.signature.parameters),
-        *values.variant,
-        *values.step_params,
-    }
-    return {name: value for name, value in values.params.items() if name in taken}
-
-
 def raised(run: int, error: BaseException) -> Done:
     if isinstance(error, SystemExit) and (code := _exit_code(error)) is not None:
         return _ended_with(run, code) if code else Done(Report(run, return_code=0))
@@ -116,12 +102,12 @@ def raised(run: int, error: BaseException) -> Done:
 def _dump(error: BaseException) -> str:
     """The traceback from the program's first frame on."""
     trace = traceback.TracebackException.from_exception(error)
-    while trace.stack and _is_plumbing(trace.stack[0].filename):
+    while trace.stack and _is_internal(trace.stack[0].filename):
         del trace.stack[0]
     return "".join(trace.format())
 
 
-def _is_plumbing(file: str) -> bool:
+def _is_internal(file: str) -> bool:
     library = os.path.dirname(os.__file__)
     return file.startswith(
         (*_OUR_FOLDERS, f"{library}/asyncio/", f"{library}/importlib/", "<frozen importlib")

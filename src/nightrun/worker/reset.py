@@ -1,6 +1,5 @@
 """Undo the usual things that a step does to its work process. Each check is much cheaper than the reset."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` wraps each answer in an enum, at 20 times the cost
 import ctypes
 import io
 import logging
@@ -10,16 +9,18 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from nightrun.model.errors import BadInput
+from nightrun.worker.signals import replaced_handlers
 
-_SIGNALS = sorted(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
 _LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
-_flush_c_streams = ctypes.CDLL(None).fflush
-# The dictionary behind os.environ compares and copies at once, where the mapping decodes each entry.
-VARIABLES: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
+_LIBC = ctypes.CDLL(None)
+_flush_c_streams = _LIBC.fflush
+_ENVIRON = ctypes.POINTER(ctypes.c_char_p).in_dll(_LIBC, "environ")
 
 
 class CleanState:
@@ -28,6 +29,7 @@ class CleanState:
     def __init__(self, home: Path, spool: int, log: int) -> None:
         self._home = os.environ["PWD"] = str(home)
         os.chdir(home)
+        self._replaced_handlers = replaced_handlers()
         self._standard = (os.dup(0), spool, log)
         self._log_handler = logging.StreamHandler()
         # With the offset, since the machine's zone need not be the one that runs are shown in.
@@ -42,11 +44,11 @@ class CleanState:
     def keep(self) -> None:
         """The present state is the clean one. A module is imported only once, so what its import does must last."""
         self._folder = os.getcwdb()
-        self._clean_variables = dict(VARIABLES)
+        self._variables, self._environ = os.environb.copy(), _environ()
         self._umask = os.umask(0o077)
         os.umask(self._umask)
-        self._signal_handlers = list(map(_signal.getsignal, _SIGNALS))
-        self._allowances = _allowances()
+        self._replaced_handlers.clear()
+        self._process_limits = _process_limits()
         self._root_handlers, self._root_level = logging.root.handlers[:], logging.root.level
         self._named_handlers = {
             name: logger.handlers[:]
@@ -68,20 +70,20 @@ class CleanState:
             return False
         return True
 
-    def has_its_allowances(self) -> bool:
+    def has_same_limits(self) -> bool:
         """False after a change that a process cannot take back."""
-        return _allowances() == self._allowances
+        return _process_limits() == self._process_limits
 
     def restore_environment(self) -> bool:
         """Give whether there was anything to restore."""
-        now, clean = VARIABLES, self._clean_variables
-        if now == clean:
+        if _environ() == self._environ:
             return False
+        now, clean = os.environb.copy(), self._variables
         zone_changed = now.get(b"TZ") != clean.get(b"TZ")
         for name in now.keys() - clean.keys():
             del os.environb[name]
-        if now != clean:
-            os.environb.update(clean.items() - now.items())
+        os.environb.update(clean.items() - now.items())
+        self._environ = _environ()
         if zone_changed:
             time.tzset()
         return True
@@ -104,13 +106,14 @@ class CleanState:
 
     def _restore_signals(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        if list(map(_signal.getsignal, _SIGNALS)) != self._signal_handlers:
+        if self._replaced_handlers:
             for timer in _TIMERS:
                 signal.setitimer(timer, 0)
-            for number, handler in zip(_SIGNALS, self._signal_handlers, strict=True):
+            for number, handler in list(self._replaced_handlers.items()):
                 if handler is not None:
-                    _signal.signal(number, handler)
-        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+                    signal.signal(number, handler)
+            self._replaced_handlers.clear()
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def _restore_descriptors(self) -> None:
         for number, original in enumerate(self._standard):
@@ -156,7 +159,13 @@ class CleanState:
                     logger.propagate = logger.propagate or not kept
 
 
-def _allowances() -> tuple[object, ...]:
+def _environ() -> list[bytes]:
+    """The variables as the C library has them, which takes a quarter of the time of a copy of os.environ."""
+    entries: Any = _ENVIRON  # iterated by index, up to the null pointer at its end
+    return list(takewhile(bool, entries)) if entries else []
+
+
+def _process_limits() -> tuple[object, ...]:
     return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0), os.geteuid()
 
 

@@ -22,7 +22,7 @@ class Reuse:
         self._programs, self._libraries, self._clean = programs, libraries, clean
         self._serves: object = None
         self._last: Step | None = None
-        self.is_spent = False
+        self.must_exit = False
         self._context = own_context()
         self._modules = 0  # how many there were after the last program's import
         self._libraries_memory = self._imported_memory = 0
@@ -30,23 +30,23 @@ class Reuse:
 
     def admit(self, step: PreparedStep, user: str) -> bool:
         """Make this process fit for the step: enter its folder and variables. False if it takes a clean one."""
-        if self.is_spent:
+        if self.must_exit:
             return False
         is_same_work, self._last = step.written is self._last, step.written
         if self._serves is not None:
             return (
                 self._serves == _needs(step, user)
                 and not self._programs.changed()
-                and (is_same_work or self._clean.has_its_allowances())
+                and (is_same_work or self._clean.has_same_limits())
             )
         self._clean.go_home()
         if step.in_python:
-            self._serves, self.is_spent = _needs(step, user), True
+            self._serves, self.must_exit = _needs(step, user), True
             self._libraries.load()
             self._libraries_memory = self._libraries.memory()
             environment.enter(step)
             self._clean.keep()
-            self.is_spent = False
+            self.must_exit = False
         return True
 
     def context(self) -> Context:
@@ -67,12 +67,12 @@ class Reuse:
         had_other_variables = self._clean.restore_environment()
         # A module that the step imported by itself may have made the change, and would not make it again.
         if len(sys.modules) != self._modules and (had_other_variables or was_changed(self._context)):
-            self.is_spent = True
+            self.must_exit = True
         self._modules = len(sys.modules)
         if step.memory and self._left_over() > step.memory * _LEFT_OVER_SHARE:
-            self.is_spent = True
+            self.must_exit = True
         if step.definition.job.fresh_process or not self._clean.restore_folder():
-            self.is_spent = True
+            self.must_exit = True
 
     def _left_over(self) -> int:
         return max(resident_bytes() - self._imported_memory, 0) if self._imported_memory else 0

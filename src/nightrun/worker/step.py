@@ -11,35 +11,18 @@ from nightrun.model.messages import Assignment
 from nightrun.model.secret_values import read_secret
 from nightrun.model.sizes import parse_size
 from nightrun.model.step import Secret, Step
+from nightrun.programs.loading import Loaded
 from nightrun.rules import step_secrets
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
 from nightrun.rules.shell_text import Invocation, invocation
+from nightrun.worker.values import Values, values_of
 
 if TYPE_CHECKING:
     from nightrun.rules.templates.names import Context
 
 _CACHED_DEFINITIONS = 64
 _decode_definition = json.Decoder(Definition).decode
-_decode_params = json.Decoder(dict[str, Any]).decode
-
-
-class Values(Struct):
-    """The parts of a step in which templates may stand. Parameters are listed lowest first."""
-
-    variant: dict[str, Any]
-    job_params: dict[str, Any]
-    step_params: dict[str, Any]
-    run_params: dict[str, Any]
-    job_env: dict[str, str | Secret]
-    step_env: dict[str, str | Secret]
-    words: list[str]  # of `run`, or a command's `args`
-    stdin: str | None
-    cwd: str | None
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return {**self.variant, **self.job_params, **self.step_params, **self.run_params}
 
 
 class PreparedStep(Struct):
@@ -61,6 +44,19 @@ class PreparedStep(Struct):
     context: "Context | None"  # for templates that are still to be filled in
 
 
+def params_for(step: PreparedStep, loaded: Loaded) -> dict[str, Any]:
+    """A job's and a run's parameters serve all steps, so each takes those it knows."""
+    values = step.values
+    if not step.definition.job.steps or loaded.signature.takes_any:
+        return values.params
+    taken = {
+        *(parameter.name for parameter in loaded.signature.parameters),
+        *values.variant,
+        *values.step_params,
+    }
+    return {name: value for name, value in values.params.items() if name in taken}
+
+
 class Steps:
     """Prepares steps, and decodes each definition once."""
 
@@ -74,7 +70,7 @@ class Steps:
         if assignment.step >= len(job.all_steps):
             raise BadInput(f"The run's stored definition has no step {assignment.step + 1}. Start a new run.")
         step = job.all_steps[assignment.step]
-        values = _values(definition, step, assignment)
+        values = values_of(definition, step, assignment)
         context = None
         if templated:
             from nightrun.worker.filling import fill_in
@@ -127,30 +123,6 @@ class Steps:
                 ) from None
             self._definitions[assignment.definition_id] = known
         return known
-
-
-def _values(definition: Definition, step: Step, assignment: Assignment) -> Values:
-    job = definition.job
-    try:
-        given = _decode_params(assignment.params)
-    except (DecodeError, UnicodeError, RecursionError) as error:
-        raise BadInput(f"The run's stored parameters cannot be read: {error}. Start a new run.") from None
-    return Values(
-        _copy(definition.variants[step.program][step.variant]) if step.program and step.variant else {},
-        _copy(job.params) if job.params else {},
-        _copy(step.params) if job.steps else {},
-        given,
-        job.env if job.steps else {},
-        step.env,
-        step.args if step.run is None else words(step.run),
-        step.stdin,
-        step.cwd or job.cwd,
-    )
-
-
-def _copy(params: dict[str, Any]) -> dict[str, Any]:
-    """A program may change a list that it is given."""
-    return _decode_params(json.encode(params))
 
 
 def _invocation(definition: Definition, step: Step, given: list[str]) -> Invocation:

@@ -1,8 +1,9 @@
 """CPU time and peak memory of each step, with its children."""
 
 import gc
+import os
 import sys
-from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getpagesize, getrusage, struct_rusage
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getpagesize, getrusage
 
 from nightrun.model.limits import KIB, MIB
 from nightrun.model.messages import Done
@@ -28,8 +29,13 @@ class Usage:
         self._children_peak = 0  # the system keeps the largest ever, and it cannot be reset
         self._waited_peak = 0
 
-    def count_child(self, resources: struct_rusage) -> None:
-        self._waited_peak = max(self._waited_peak, resources.ru_maxrss * _RSS_UNIT)
+    def wait_for(self, pid: int) -> int:
+        """Give the child's exit code, which is negative for a signal."""
+        while True:  # orphans that we adopted end here too
+            ended, status, resources = os.wait4(-1, 0)
+            self._waited_peak = max(self._waited_peak, resources.ru_maxrss * _RSS_UNIT)
+            if ended == pid:
+                return os.waitstatus_to_exitcode(status)
 
     def measure(self, done: Done) -> bool:
         """Add what was used since the last call. False if this process could not measure another step."""

@@ -14,14 +14,14 @@ from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
 from nightrun.programs.loading import Programs
 from nightrun.rules.masking import Secrets
-from nightrun.worker import forks, leftovers, survivors
+from nightrun.worker import left_running, leftovers, signals
 from nightrun.worker.channel import Channel, Descriptors
 from nightrun.worker.current import CurrentRun, set_current
 from nightrun.worker.external import run_external
-from nightrun.worker.failure import failed, make_storable
 from nightrun.worker.libraries import Libraries
 from nightrun.worker.program import run_program
 from nightrun.worker.progress import Progress
+from nightrun.worker.reports import failed, make_storable
 from nightrun.worker.reset import CleanState
 from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep, Steps
@@ -52,7 +52,7 @@ class WorkProcess:
         signal.signal(signal.SIGTERM, self._on_sigterm)
         signal.signal(_KEEPER_DIED, lambda *_: kill_session(os.getpid()))
         signal_when_orphaned(_KEEPER_DIED)
-        forks.keep_from_children(self._on_sigterm)
+        signals.keep_from_children(self._on_sigterm)
         self._channel = Channel(descriptors.channel)
         self._progress_place = cache(partial(ProgressPlace, descriptors.progress, place))
         self._announce_progress = partial(self._channel.send, Progressing())
@@ -69,7 +69,7 @@ class WorkProcess:
                 signal_when_orphaned(0)
                 self._channel.send(answer)
                 self._channel.receive()  # the instance hangs up once it has read the step's output
-                survivors.attend(self._descriptors.spool_reader, self._descriptors.log_reader)
+                left_running.wait_for_processes(self._descriptors.spool_reader, self._descriptors.log_reader)
             self._channel.send(answer)
             if isinstance(answer, Stale) or answer.then == "exit":
                 return
@@ -97,7 +97,7 @@ class WorkProcess:
             done = self._work(assignment, step, secrets)
         if done.report.reason:
             make_storable(done.report, secrets)
-        if self._reuse.is_spent and done.then == "continue":
+        if self._reuse.must_exit and done.then == "continue":
             done.then = "exit"
         return done
 
@@ -142,9 +142,9 @@ class WorkProcess:
         run.close()
         self._reuse.reset(step)
         if not run.signalled:
-            leftovers.account_for(done, step.written.leave_running)
+            leftovers.report(done, step.written.leave_running)
         if not self._usage.measure(done):
-            self._reuse.is_spent = True
+            self._reuse.must_exit = True
         set_current(None)
         self._run = None
         if run.signalled:

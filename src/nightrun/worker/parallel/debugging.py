@@ -47,11 +47,11 @@ def lent_terminal(points: str, write: Callable[[bytes], None]) -> Iterator[dict[
         path = str(Path(folder, "debug"))
         listener.bind(path)
         listener.listen()
-        Thread(target=_converse, args=(listener, write), daemon=True).start()
+        Thread(target=_exchange, args=(listener, write), daemon=True).start()
         yield {_VARIABLE: f"{points}:{path}"}
 
 
-def _converse(listener: socket.socket, write: Callable[[bytes], None]) -> None:
+def _exchange(listener: socket.socket, write: Callable[[bytes], None]) -> None:
     # Unbuffered, because a thread that waits in sys.stdin would keep the interpreter from ending.
     with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
         while True:

@@ -20,8 +20,8 @@ from nightrun.store.results import output
 from nightrun.store.work import runs, splits
 from nightrun.store.work.splits import Part, Split
 from nightrun.timing import durations, wall_clock
-from nightrun.worker.failure import failed
 from nightrun.worker.parallel.debugging import stop_at
+from nightrun.worker.reports import failed
 
 _NAMED = 3
 

@@ -12,8 +12,8 @@ from nightrun.operations.secret_arguments import refuse_in
 from nightrun.programs.loading import Programs
 from nightrun.store.work import runs, splits
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.failure import failed
 from nightrun.worker.parallel.output import combine, note
+from nightrun.worker.reports import failed
 from nightrun.worker.step import PreparedStep
 
 

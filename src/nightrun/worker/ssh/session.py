@@ -11,8 +11,7 @@ from nightrun.model.messages import Done, Report
 from nightrun.model.run import Reason
 from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.external import judge, wait_for
-from nightrun.worker.failure import failed
+from nightrun.worker.reports import command_ended, failed
 from nightrun.worker.ssh.script import LOG, NO_FOLDER, SPOOL, Relay, script
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.usage import Usage
@@ -48,17 +47,17 @@ def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage) -> 
             pid = _spawn(host, step.home, (their_input, their_output, their_errors))
         except OSError as error:
             return failed(run.id, f"Cannot start 'ssh': {error.strerror}. Install the OpenSSH client.")
-        _converse(text, to_ssh, {output: spool, errors: log}, run)
+        _exchange(text, to_ssh, {output: spool, errors: log}, run)
     finally:
         for descriptor in (to_ssh, output, errors):
             os.close(descriptor)
     os.kill(pid, signal.SIGHUP)  # it would wait for whatever still holds the output over there
-    ssh_code = wait_for(pid, usage)
+    ssh_code = usage.wait_for(pid)
     outcome = log.outcome or spool.outcome
     if outcome == NO_FOLDER:
         return failed(run.id, f"Cannot work in the folder {step.cwd} on {host}. Create it or change `cwd`.")
     if outcome:
-        return judge(step, run, int(outcome))
+        return command_ended(run.id, step, int(outcome))
     if log.started or spool.started:
         message = f"The connection to {host} ended before the step did. Check there how far it got."
         return Done(Report(run.id, Reason.LOST, message))
@@ -80,7 +79,7 @@ def _spawn(host: str, home: Path, standard: tuple[int, int, int]) -> int:
             os.close(descriptor)
 
 
-def _converse(text: bytes, to_ssh: int, relays: dict[int, Relay], run: CurrentRun) -> None:
+def _exchange(text: bytes, to_ssh: int, relays: dict[int, Relay], run: CurrentRun) -> None:
     """Send the script and pass the output on, until the step or the connection has ended."""
     os.set_blocking(to_ssh, False)
     unsent, stopping = memoryview(text), False

@@ -23,12 +23,12 @@ from nightrun.worker import environment
 from nightrun.worker.channel import Channel
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.external import run_external
-from nightrun.worker.failure import failed, make_storable
-from nightrun.worker.program import params_for, raised
+from nightrun.worker.program import raised
+from nightrun.worker.reports import failed, make_storable
 from nightrun.worker.reset import CleanState
 from nightrun.worker.reuse import Reuse
-from nightrun.worker.step import PreparedStep, Steps
-from nightrun.worker.tasks.ledger import Ledger
+from nightrun.worker.step import PreparedStep, Steps, params_for
+from nightrun.worker.tasks.database import JobDatabase
 from nightrun.worker.usage import Usage
 
 _decode = json.Decoder(dict[str, Any]).decode
@@ -53,8 +53,8 @@ class NeedsCleanProcess(Exception):
 class Worker:
     """Works the tasks of one activity. Making one enters its folder and variables, and imports its program."""
 
-    def __init__(self, activity: ActivityState, run: CurrentRun, ledger: Ledger, tools: Tools) -> None:
-        copy = ledger.read(lambda tx: definitions.load(tx, activity.definition))
+    def __init__(self, activity: ActivityState, run: CurrentRun, database: JobDatabase, tools: Tools) -> None:
+        copy = database.read(lambda tx: definitions.load(tx, activity.definition))
         job = copy.definition.job
         self._run, self._tools, self._pid = run, tools, os.getpid()
         self._assignment = structs.replace(run.assignment, definition_id=copy.id, definition=copy.body)
@@ -75,7 +75,7 @@ class Worker:
         self._unguarded = {plain or braced for plain, braced in _unguarded_variables(written.shell or "")}
         if self.step.secrets:
             tools.channel.agree(Terms([*map(os.fsencode, self.step.secrets)]))
-        secrets = [each for each in (*self.step.secrets, *ledger.database.secrets) if each]
+        secrets = [each for each in (*self.step.secrets, *database.store.secrets) if each]
         self._secrets = Secrets(secrets) if secrets else None
         self.mask: Callable[[bytes], bytes] = self._secrets.mask_bytes if self._secrets else bytes
         self.loaded: Loaded | None = None

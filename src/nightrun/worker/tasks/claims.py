@@ -17,11 +17,11 @@ from nightrun.rules.trees.chunks import Pace
 from nightrun.rules.trees.task_filter import TaskFilter
 from nightrun.store.transaction import Transaction
 from nightrun.store.trees import tasks, tree_runs
-from nightrun.worker.failure import failed
-from nightrun.worker.tasks.ledger import Leaving, Ledger
+from nightrun.worker.reports import failed
+from nightrun.worker.tasks.database import JobDatabase, StepEnded
 
 Chunk = list[tuple[int, str]]  # each task's number and fields
-_LINGER_SECONDS, _NAP_SECONDS = 1.0, 0.01
+_WAIT_SECONDS, _POLL_SECONDS = 1.0, 0.01
 _SPARE = 64  # other jobs with the same filter may have taken some of the tasks that it admits
 
 
@@ -32,12 +32,12 @@ class Claims:
         retry: Retry | None,
         only: TaskFilter | None,
         keep_alive: bool,
-        ledger: Ledger,
+        database: JobDatabase,
         journal: JournalWriter,
     ) -> None:
         if only:
             only.require_fields(activity.path, json.decode(activity.fields))
-        self.activity, self.ledger = activity, ledger
+        self.activity, self.database = activity, database
         self._retry, self._only, self._keep_alive, self._journal = retry, only, keep_alive, journal
         self._after = 0  # spares a look at the front, where PostgreSQL's index keeps dead entries for a while
         self._admitted: list[int] = []
@@ -68,12 +68,12 @@ class Claims:
                 return chunk
             if not wanted:
                 self._after = 0
-                if from_front and not self._lingers(now + _LINGER_SECONDS):
+                if from_front and not self._wait_for_returned_tasks(now + _WAIT_SECONDS):
                     return []
 
-    def relieve(self, taken: int) -> None:
+    def give_back(self, taken: int) -> None:
         """Record what has ended, and give back all but the first `taken` tasks of the chunk."""
-        self.ledger.change(lambda tx, job: self._settle(tx, job, taken))
+        self.database.change(lambda tx, job: self._settle(tx, job, taken))
 
     def lower_rate(self) -> None:
         """While a task takes long. Only each halving is stored, so that slow tasks cause few writes."""
@@ -85,18 +85,18 @@ class Claims:
         rate = self._pace.rate(time.monotonic())
         if rate and self._rate and rate < self._rate / 2:
             self._rate = rate
-            self.ledger.change(store)
+            self.database.change(store)
 
     def next_retry(self) -> list[float]:
         """When the first task is due that waits for its retry, if one does."""
         waiting = (
-            self.ledger.read(lambda tx: tasks.awaiting_retry(tx, self.activity.id)) if self._retry else []
+            self.database.read(lambda tx: tasks.awaiting_retry(tx, self.activity.id)) if self._retry else []
         )
         return [due for due, fields in waiting if not self._only or self._only.admits(fields)][:1]
 
     def _exchange(self, size: int, wanted: Sequence[int]) -> Chunk:
         def exchange(tx: Transaction, job: TreeJobState) -> tuple[int, Chunk] | None:
-            is_told = self.ledger.is_told_to_leave(tx, job)
+            is_told = self.database.is_told_to_leave(tx, job)
             job.rate = self._rate
             self._settle(tx, job, 0)
             if is_told or self._failure:
@@ -111,10 +111,12 @@ class Claims:
                 tree_runs.update_job(tx, job, changes.CHUNK)
             return job.chunk, chunk
 
-        answer = self.ledger.change(exchange)
+        answer = self.database.change(exchange)
         if answer is None:
             raise (
-                Leaving(failed(self.ledger.run.id, self._failure)) if self._failure else self.ledger.resting()
+                StepEnded(failed(self.database.run.id, self._failure))
+                if self._failure
+                else self.database.resting()
             )
         number, chunk = answer
         if chunk:
@@ -141,7 +143,7 @@ class Claims:
     def _search(self, only: TaskFilter) -> None:
         """Find the next tasks that the filter admits. It holds no lock, however far it has to read."""
         while not self._admitted:
-            page = self.ledger.read(
+            page = self.database.read(
                 lambda tx: tasks.startable(tx, self.activity.id, self._after, limits.CHUNK_TASKS)
             )
             if not page:
@@ -149,7 +151,7 @@ class Claims:
             self._after = page[-1][0]
             self._admitted = [number for number, fields in page if only.admits(fields)]
 
-    def _lingers(self, give_up: float) -> bool:
+    def _wait_for_returned_tasks(self, give_up: float) -> bool:
         """Another job's chunk may turn slow and come back at any moment. Give whether to try again."""
         new = self.activity.new
 
@@ -159,8 +161,8 @@ class Claims:
             return tree_runs.activity(tx, self.activity.id).new > new, unbegun
 
         while time.monotonic() < give_up:
-            came_back, may_come_back = self.ledger.read(look)
+            came_back, may_come_back = self.database.read(look)
             if came_back or not may_come_back:
                 return came_back
-            time.sleep(_NAP_SECONDS)
+            time.sleep(_POLL_SECONDS)
         return False

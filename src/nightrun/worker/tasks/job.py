@@ -16,12 +16,12 @@ from nightrun.rules.trees import activities as rules
 from nightrun.rules.trees.task_filter import TaskFilter
 from nightrun.store.trees import tree_runs
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.failure import failed
 from nightrun.worker.program import raised
+from nightrun.worker.reports import failed
 from nightrun.worker.tasks.calls import NeedsCleanProcess, Tools, Worker
 from nightrun.worker.tasks.chunk import work_chunks
 from nightrun.worker.tasks.claims import Claims
-from nightrun.worker.tasks.ledger import Leaving, Ledger
+from nightrun.worker.tasks.database import JobDatabase, StepEnded
 from nightrun.worker.tasks.load import load
 
 # In a tree of hundreds of small activities, reading them all after each one would take longer than their work.
@@ -34,8 +34,8 @@ def run_tree_job(work: TreeWork, run: CurrentRun, tools: Tools) -> Done:
     try:
         with closing(_journal(tools)) as journal:
             return _Job(work, run, tools, journal).serve()
-    except Leaving as leaving:
-        return leaving.done
+    except StepEnded as ended:
+        return ended.done
     except NightrunError as error:
         return failed(run.id, str(error))
     except BaseException as error:
@@ -55,17 +55,17 @@ def _journal(tools: Tools) -> JournalWriter:
 class _Job:
     def __init__(self, work: TreeWork, run: CurrentRun, tools: Tools, journal: JournalWriter) -> None:
         self._work, self._run, self._tools, self._journal = work, run, tools, journal
-        self._ledger = Ledger(run)
+        self._database = JobDatabase(run)
         self._filter = TaskFilter(work.filter) if work.filter else None
         self._progress = run.assignment.tree_progress or TreeProgress()
         self._retries, self._worked = self._progress.retries, self._progress.worked
 
     def serve(self) -> Done:
-        ledger = self._ledger
-        ledger.sign_on(os.getpid())
+        database = self._database
+        database.record_pid(os.getpid())
         while True:
             began = time.monotonic()
-            states = ledger.read(lambda tx: tree_runs.activities(tx, self._work.tree))
+            states = database.read(lambda tx: tree_runs.activities(tx, self._work.tree))
             now = time.monotonic()
             if not self._serve_due(states, now + min(_READINGS * (now - began), _STALE_SECONDS)):
                 return self._end(self._left(states), states)
@@ -86,42 +86,42 @@ class _Job:
                 break
             if self._serve_activity(due):
                 self._worked.add(due.path)
-            states[due.path], served = self._ledger.read(partial(tree_runs.activity, number=due.id)), True
+            states[due.path], served = self._database.read(partial(tree_runs.activity, number=due.id)), True
         return served
 
     def _serve_activity(self, activity: ActivityState) -> bool:
         """False if another job is loading it."""
-        ledger = self._ledger
+        database = self._database
         if rules.is_done(activity):
             return True
-        ledger.leave_if_told()
+        database.leave_if_told()
         try:
-            worker = Worker(activity, self._run, ledger, self._tools)
+            worker = Worker(activity, self._run, database, self._tools)
         except NeedsCleanProcess:
-            raise Leaving(Done(Report(self._run.id), tree_progress=self._progress)) from None
+            raise StepEnded(Done(Report(self._run.id), tree_progress=self._progress)) from None
         try:
             if not activity.loaded:
-                load(activity, worker, self._run, ledger)
-                activity = ledger.read(lambda tx: tree_runs.activity(tx, activity.id))
+                load(activity, worker, self._run, database)
+                activity = database.read(lambda tx: tree_runs.activity(tx, activity.id))
                 if not activity.loaded:
                     return False
-                ledger.wake_others(self._work.tree)
+                database.wake_others(self._work.tree)
             claims = Claims(
-                activity, worker.retry, self._filter, self._work.keep_alive, ledger, self._journal
+                activity, worker.retry, self._filter, self._work.keep_alive, database, self._journal
             )
             work_chunks(claims, worker, self._run, self._journal)
         finally:
             self._tools.clean.restore_after_program()  # its output went to the journal, whatever its kind
             self._tools.reuse.reset(worker.step)
         self._retries += claims.next_retry()
-        ledger.wake_others(self._work.tree)
+        database.wake_others(self._work.tree)
         return True
 
     def _end(self, left: list[ActivityState], states: rules.States) -> Done:
         report = Report(self._run.id, return_code=0)
         waits_for = [each.path for each in left if rules.must_wait(each, states)]
         if self._retries:
-            report.rest = Rest(seconds=min(self._retries) - self._ledger.read(lambda tx: tx.now))
+            report.rest = Rest(seconds=min(self._retries) - self._database.read(lambda tx: tx.now))
         elif waits_for:
             report.rest = Rest(waits_for)
         elif left and (cause := rules.dead_end(left[0], states)):

@@ -22,24 +22,24 @@ from nightrun.store.transaction import Transaction
 from nightrun.store.trees import tasks, tree_runs
 from nightrun.worker.current import CurrentRun, work_on
 from nightrun.worker.tasks.calls import Worker
-from nightrun.worker.tasks.ledger import Ledger
+from nightrun.worker.tasks.database import JobDatabase
 
 log = logging.getLogger("nightrun")
 _BATCH = 5000  # so many hold SQLite's write lock for about 10 ms
 
 
-def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledger) -> None:
+def load(activity: ActivityState, worker: Worker, run: CurrentRun, database: JobDatabase) -> None:
     """Does nothing if another job has got there first."""
-    if not ledger.change(lambda tx, job: tree_runs.take_load(tx, activity.id, job.run)):
+    if not database.change(lambda tx, job: tree_runs.take_load(tx, activity.id, job.run)):
         return
-    while ledger.change(lambda tx, job: tasks.remove_last(tx, activity.id, _BATCH)):
+    while database.change(lambda tx, job: tasks.remove_last(tx, activity.id, _BATCH)):
         pass  # what a load that failed has left
     step, count = worker.step, 0
     assert step.definition.activity
     assert step.definition.activity.tasks
     work_on(run, step)
     call = run.call()
-    origins = Origins(step.home, ledger.home.settings.sources, worker.programs.load)
+    origins = Origins(step.home, database.home.settings.sources, worker.programs.load)
     wanted = _wanted(worker)
     try:
         with (
@@ -57,12 +57,12 @@ def load(activity: ActivityState, worker: Worker, run: CurrentRun, ledger: Ledge
             while batch := list(islice(texts, _BATCH)):
                 refuse_in_json(call, "a task's field", batch)
                 with _interruptible(run, False):
-                    ledger.change(partial(_store, activity.id, count, batch))
+                    database.change(partial(_store, activity.id, count, batch))
                 count += len(batch)
                 run.progress(0, text=f"{activity.path}: {count:,} tasks loaded so far")
     except BadInput as error:
         raise BadInput(f"The tasks of {activity.path!r} cannot be loaded: {error}") from None
-    ledger.change(
+    database.change(
         lambda tx, job: tree_runs.complete_load(tx, activity.id, json.encode(names).decode(), count)
     )
     for note in (*found.notes, f"Loaded the tasks of {activity.path!r}: {count:,}."):

@@ -1,4 +1,4 @@
-"""A tree job's way to the database: fenced by its claim, and patient through an outage."""
+"""A tree job's transactions: fenced by its claim, and retried through an outage."""
 
 import time
 from collections.abc import Callable
@@ -19,18 +19,18 @@ T = TypeVar("T")
 _RETRY_SECONDS = 0.2
 
 
-class Leaving(BaseException):
+class StepEnded(BaseException):
     """Ends the job's step. What is left of its chunk is for the instance to settle, from the journal."""
 
     def __init__(self, done: Done) -> None:
         self.done = done
 
 
-class Ledger:
+class JobDatabase:
     def __init__(self, run: CurrentRun) -> None:
         call = run.call()
         assert call.home
-        self.run, self.database, self.home = run, call.database, call.home
+        self.run, self.store, self.home = run, call.database, call.home
         self._instance: str | None = None
 
     def read(self, look: Callable[[Transaction], T]) -> T:
@@ -42,12 +42,12 @@ class Ledger:
         def fenced(tx: Transaction) -> T:
             job = tree_runs.lock_job(tx, self.run.id)
             if job.settled >= self.run.assignment.claim:
-                raise Leaving(Done(Report(job.run, Reason.LOST, "The run was taken from this process.")))
+                raise StepEnded(Done(Report(job.run, Reason.LOST, "The run was taken from this process.")))
             return change(tx, job)
 
         return self._transact("append", fenced)
 
-    def sign_on(self, pid: int) -> None:
+    def record_pid(self, pid: int) -> None:
         def note(tx: Transaction, job: TreeJobState) -> None:
             job.pid, self._instance = pid, runs.load(tx, [job.run])[0].instance
             tree_runs.update_job(tx, job, "pid")
@@ -67,13 +67,13 @@ class Ledger:
         if self.read(self.is_told_to_leave):
             raise self.resting()
 
-    def resting(self) -> Leaving:
-        return Leaving(Done(Report(self.run.id, return_code=0, rest=Rest())))
+    def resting(self) -> StepEnded:
+        return StepEnded(Done(Report(self.run.id, return_code=0, rest=Rest())))
 
     def _transact(self, mode: Mode, act: Callable[[Transaction], T]) -> T:
         while not self.run.signalled:
             try:
-                with self.database.transaction(mode) as tx:
+                with self.store.transaction(mode) as tx:
                     return act(tx)
             except Unavailable:
                 time.sleep(_RETRY_SECONDS)

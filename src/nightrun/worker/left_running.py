@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 
-def attend(*readers: int) -> NoReturn:
+def wait_for_processes(*readers: int) -> NoReturn:
     """Start over as a bare interpreter, which frees the program's memory and ends its threads."""
     from nightrun.process_tree import KEEPER_VARIABLE, SPARED  # the bare interpreter cannot import it
 

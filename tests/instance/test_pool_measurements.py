@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from nightrun.instance import pulses, vitals
+from nightrun.instance import measurements, pulses
 from nightrun.model.limits import MIB
 
 HOLD = "data = b'x' * (100 * 2**20)"
@@ -12,8 +12,8 @@ BURN = "start = time.process_time()\nwhile time.process_time() < start + 0.3: pa
 @pytest.fixture
 def hurried(monkeypatch):
     monkeypatch.setattr(pulses, "FIRST_USAGE_SECONDS", 0.05)
-    monkeypatch.setattr(vitals, "FIRST_USAGE_SECONDS", 0.05)
-    monkeypatch.setattr(vitals, "USAGE_SECONDS", 0.05)
+    monkeypatch.setattr(measurements, "FIRST_USAGE_SECONDS", 0.05)
+    monkeypatch.setattr(measurements, "USAGE_SECONDS", 0.05)
 
 
 def test_cpu_and_peak_memory_are_each_step_s_own(driver):

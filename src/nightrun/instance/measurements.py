@@ -12,7 +12,7 @@ USAGE_SECONDS = 5.0
 PROGRESS_SECONDS = 1.0
 
 
-class Vitals:
+class Measurements:
     """A quick step that has no memory limit and tells no progress never gets one."""
 
     def __init__(self, run: int, started: float) -> None:
