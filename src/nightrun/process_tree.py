@@ -93,10 +93,11 @@ def _descendants(root: int, skipped: Collection[int] = ()) -> list[int]:
     return list(dict.fromkeys(found[1:]))  # an orphan may be met again under the process that adopts it
 
 
-def usage_of(leader: int, exact_above: int, only_descendants: bool) -> tuple[float, int]:
+def usage_of(leader: int, exact_above: int, only_descendants: bool, uncounted: int = 0) -> tuple[float, int]:
     """CPU seconds and memory of a process that adopts orphans, with its descendants.
 
     Above `exact_above` bytes, pages that they share are counted once, which takes longer.
+    `uncounted` bytes of the leader's own memory are left out, also where its forks share them.
     """
     psutil = _psutil()
     cpu_seconds, resident = 0.0, {}
@@ -106,16 +107,39 @@ def usage_of(leader: int, exact_above: int, only_descendants: bool) -> tuple[flo
                 process = psutil.Process(pid)
                 cpu_seconds += sum(process.cpu_times()[:4])  # its own, and that of its ended children
                 if pid != leader or not only_descendants:
-                    resident[process] = process.memory_info().rss
-    if len(resident) > 1 and sum(resident.values()) > exact_above:
-        for process in resident:
-            try:
-                resident[process] = getattr(process.memory_full_info(), "pss", resident[process])
-            except psutil.NoSuchProcess:
-                resident[process] = 0
-            except psutil.Error:
-                pass
-    return cpu_seconds, sum(resident.values())
+                    resident[pid] = process.memory_info().rss
+    own = max(resident.get(leader, 0) - uncounted, 0)
+    memory = own + sum(size for pid, size in resident.items() if pid != leader)
+    if len(resident) < 2 or memory <= exact_above:
+        return cpu_seconds, memory
+    shares = {pid: _share(pid, size) for pid, size in resident.items()}
+    ours = shares.pop(leader, None)
+    forks = [each for each in shares.values() if ours and each.command == ours.command]
+    others = [each for each in shares.values() if each not in forks]
+    # Processes outside the tree hold an unknown part of what is uncounted, so both of these are lower bounds.
+    with_forks = max(
+        own + sum(each.private for each in forks),
+        sum(each.proportional for each in (ours, *forks) if each) - uncounted,
+    )
+    return cpu_seconds, with_forks + sum(each.proportional for each in others)
+
+
+class _Share(NamedTuple):
+    command: list[str] | None  # a fork keeps its parent's
+    private: int
+    proportional: int  # with its part of each shared page
+
+
+def _share(pid: int, resident: int) -> _Share:
+    psutil = _psutil()
+    try:
+        process = psutil.Process(pid)
+        memory = process.memory_full_info()
+        return _Share(process.cmdline(), memory.uss, getattr(memory, "pss", resident))
+    except psutil.NoSuchProcess:
+        return _Share(None, 0, 0)
+    except psutil.Error:
+        return _Share(None, resident, resident)
 
 
 def signal_groups(groups: Iterable[int], *signals: int) -> None:

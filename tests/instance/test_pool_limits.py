@@ -2,9 +2,11 @@
 
 import os
 import pwd
+import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from math import inf
 
 import psutil
 import pytest
@@ -47,6 +49,55 @@ def test_a_step_that_ended_in_time_is_not_late_because_its_report_is(driver, end
     until(lambda: time.monotonic() > began + 3.1)
     assert driver.wait(run).report.reason == reason
     assert driver.call("return 1").result == 1
+
+
+def test_a_step_that_ends_in_time_while_the_instance_is_frozen_is_not_late(tmp_path, monkeypatch):
+    now = [0.0]
+    driver = Driver(tmp_path, clock=lambda: now[0])
+    selector = driver.pool._selector
+    select = selector.select
+
+    def freeze_after_looking(seconds):
+        monkeypatch.undo()
+        ready = select(0)
+        (tmp_path / "go").touch()
+        until(lambda: select(0))  # the step's answer, which `ready` lacks
+        now[0] += 600
+        return ready
+
+    with closing(driver.pool):
+        body = f"{TELL}\nwhile not os.path.exists('go'): time.sleep(0.005)\nreturn 1"
+        run = driver.start(program=driver.program(body), seconds=600)
+        told_pid(driver)
+        driver.until(lambda: not select(0))
+        driver.pool._ping_at = driver.pool._pulses.due = inf  # so that the keeper has nothing to say
+        monkeypatch.setattr(selector, "select", freeze_after_looking)
+        assert driver.wait(run).result == 1
+
+
+INSTANCE = """
+import pathlib, sys
+from pool_driver import Driver
+driver = Driver(pathlib.Path(sys.argv[1]))
+print(*driver.pids(driver.start(shell="echo $$; echo $PPID; exec sleep 600"), 2), flush=True)
+input()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process of its parent's death")
+def test_a_frozen_keeper_ends_with_its_steps_when_the_instance_dies(tmp_path):
+    command, folder = [sys.executable, "-c", INSTANCE, tmp_path], os.path.dirname(os.path.dirname(__file__))
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as instance:
+        step, work_process = map(int, instance.stdout.readline().split())
+        keeper = psutil.Process(work_process).parent()
+        keeper.suspend()
+        until(lambda: keeper.status() == psutil.STATUS_STOPPED)
+        instance.kill()
+    try:
+        until(lambda: not any(map(alive, (step, work_process, keeper.pid))))
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            keeper.resume()
 
 
 def test_a_timeout_does_not_outlast_its_step(driver):

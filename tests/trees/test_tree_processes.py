@@ -32,3 +32,22 @@ def test_an_activity_with_another_env_or_a_command_gets_a_clean_process(trees, s
     assert d.output.split()[0] != "77"
     assert d.output.split()[1] == "none"
     assert system.statuses([job]) == ["finished"]
+
+
+def test_each_activity_gets_an_interpreter_with_its_own_start_up_variables(trees, system):
+    system.write("hashing.py", "import nightrun\n@nightrun.program\ndef look(): return hash('a')")
+    system.write("one.csv", "n\n1\n")
+    work = {
+        "a": "program: 'hashing:look', env: {PYTHONHASHSEED: '7'}",
+        "b": "program: 'hashing:look', env: {PYTHONHASHSEED: '8'}",
+        "c": "program: 'hashing:look'",
+        "d": "program: 'hashing:look', env: {PYTHONHASHSEED: '7'}",
+    }
+    tree = trees.create(
+        ", ".join(f"{name}: {{{keys}, tasks: {{csv: one.csv}}}}" for name, keys in work.items())
+    )
+    system.start()
+    trees.run(tree)
+    a, b, c, d = (trees.client.tree_tasks(tree, name)[0].result for name in work)
+    assert a == d
+    assert len({a, b, c}) == 3

@@ -1,5 +1,8 @@
+import logging
 import os
+import re
 import signal
+import time
 from contextlib import ExitStack, closing
 
 import psutil
@@ -7,6 +10,7 @@ import pytest
 from pool_driver import Driver, alive
 
 from nightrun.model.run import Reason
+from nightrun.programs.isolated import library_faults
 
 LIBRARY = """
 import os, random
@@ -20,9 +24,9 @@ TABLE = b"x" * (100 * 2**20)
 def preloading(tmp_path):
     with ExitStack() as stack:
 
-        def start(library=LIBRARY):
+        def start(library=LIBRARY, also=()):
             (tmp_path / "heavy.py").write_text(library)
-            driver = Driver(tmp_path, size=2, preload=["heavy"])
+            driver = Driver(tmp_path, size=2, preload=[*also, "heavy"])
             stack.enter_context(closing(driver.pool))
             return driver
 
@@ -99,11 +103,97 @@ def test_an_edit_of_a_library_in_the_home_counts_at_once(preloading):
     assert ask(driver, "heavy.VERSION") == 2
 
 
-def test_a_library_that_cannot_be_imported_fails_programs_with_its_name(preloading):
-    driver = preloading("import absent")
-    for _ in range(2):
-        assert "'heavy' cannot be preloaded: ModuleNotFoundError" in driver.call("pass").failure
-    assert driver.run(run="echo next").spool == "next\n"
+@pytest.mark.parametrize(
+    ("source", "unseeded"),
+    [
+        ("draw = numpy.random.default_rng().random", True),
+        ("draw = numpy.random.RandomState().rand", True),
+        ("SEEDS = numpy.random.SeedSequence(); draw = lambda: int(SEEDS.generate_state(1)[0])", True),
+        ("draw = numpy.random.rand", True),
+        ("draw = numpy.random.default_rng(2**127 + 5).random", False),
+        ("numpy.random.seed(7); draw = numpy.random.rand", False),
+        ("random.seed(7); draw = random.random", False),
+    ],
+)
+def test_processes_draw_the_same_numbers_only_from_a_seed(preloading, tmp_path, source, unseeded):
+    (tmp_path / "shared.py").write_text(f"import numpy.random, random\n{source}")
+    driver = preloading(also=["shared"])
+    preloader(driver)  # the other library is shared all the same
+    first, second = (driver.call("return sys.modules['shared'].draw()").result for _ in range(2))
+    assert (first != second) == unseeded
+
+
+def test_numpy_itself_is_shared(preloading):
+    assert preloader(preloading(LIBRARY + "import numpy.random"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "subprocess.run([sys.executable, '-c', 'import time; data = b\"x\" * 105 * 10**6; time.sleep(600)'])",
+        "subprocess.run([sys.executable, '-c', 'data = b\"x\" * 125 * 10**6'])",
+        "if not os.fork(): data = b'x' * 105 * 10**6\ntime.sleep(600)",
+    ],
+)
+def test_a_library_makes_no_room_for_other_processes(preloading, body):
+    driver = preloading(LIBRARY.replace("100 * 2**20", "80 * 2**20"))
+    preloader(driver)
+    message = driver.call(body, memory="100MB", seconds=20).failure
+    assert float(re.search(r"used ([\d.]+)MB of memory, more than its limit of 100MB", message)[1]) > 100
+
+
+def test_a_library_does_not_count_in_a_program_s_forks_either(preloading):
+    driver = preloading()
+    preloader(driver)
+    fork = "if not os.fork(): data = b'x' * 2**23; time.sleep(0.6); os._exit(0)"
+    assert (
+        driver.call(f"for _ in range(3):\n    {fork}\nfor _ in range(3): os.wait()", memory="70MiB").result
+        is None
+    )
+
+
+FAULTS = {"pandsa": "no such module", "raising": "raising.py:1: ZeroDivisionError", "exiting": "ended"}
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    (tmp_path / "raising.py").write_text("1 / 0")
+    (tmp_path / "exiting.py").write_text("import os; os._exit(3)")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_library_that_cannot_be_imported_is_logged_at_once_and_left_out(preloading, faulty, caplog, name):
+    driver = preloading(also=[name])
+    driver.until(lambda: caplog.records)
+    assert preloader(driver)
+    assert driver.call(f"import {name}").failure
+    (record,) = caplog.records
+    assert record.levelno == logging.WARNING
+    assert re.search(f"'{name}' cannot be preloaded: .*{FAULTS[name]}", record.getMessage())
+
+
+def test_the_first_program_does_not_fail_of_a_library_that_it_does_not_use(preloading):
+    assert preloading("import time; time.sleep(0.5); import absent").call("return 1").result == 1
+
+
+def test_the_libraries_can_be_tried_without_an_instance(tmp_path, faulty):
+    faults = library_faults(tmp_path, ["json", *FAULTS, "fractions"])
+    assert faults.keys() == FAULTS.keys()
+    assert all(cause in faults[name] for name, cause in FAULTS.items())
+
+
+def test_a_frozen_preloader_does_not_keep_the_keeper_from_its_limits(preloading):
+    driver = preloading()
+    frozen = psutil.Process(preloader(driver))
+    waits = []
+    for _ in range(3):  # the shortest counts, since a busy machine can only add to it
+        frozen.suspend()
+        began = time.monotonic()
+        driver.start(program=driver.program("pass"))
+        driver.until(lambda frozen=frozen: not alive(frozen.pid))  # the keeper has stopped waiting for it
+        waits.append(time.monotonic() - began)
+        frozen = psutil.Process(preloader(driver))
+    assert min(waits) < 1
 
 
 def test_the_preloader_ends_with_the_pool(tmp_path):

@@ -101,6 +101,48 @@ def test_so_does_what_a_late_import_sets(driver, line):
     assert first == second != ["14691.3473", None]
 
 
+EFFECTS = {
+    "logging.getLogger('a').addHandler(logging.FileHandler('a.log'))": "len(logging.getLogger('a').handlers)",
+    "logging.root.setLevel(5)": "logging.root.level",
+    "logging.disable(30)": "logging.root.manager.disable",
+    "logging.root.handlers[0].setFormatter(None)": "logging.root.handlers[0].formatter is None",
+    "logging.getLogger('a').disabled = True": "logging.getLogger('a').disabled",
+    "os.umask(0o057)": "os.umask(0o057)",
+    "os.chdir('/')": "os.getcwd()",
+    "signal.signal(signal.SIGUSR1, signal.SIG_IGN)": "signal.getsignal(signal.SIGUSR1)",
+    "sys.stdout.reconfigure(encoding='latin-1')": "sys.stdout.encoding",
+    "sys.stdout = sys.stderr": "sys.stdout.fileno()",
+}
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_any_effect_of_an_import_is_there_in_the_second_run_too(driver, is_late):
+    for number, (effect, look) in enumerate(EFFECTS.items()):
+        (driver.home / f"effect{number}.py").write_text(f"import logging, os, signal, sys\n{effect}")
+        program = driver.program(
+            f"import effect{number}\nreturn {look}", before=f"import effect{number}" * (not is_late)
+        )
+        first, second = (driver.run(program=program).result for _ in range(2))
+        assert first == second, effect
+
+
+@pytest.mark.parametrize("body", ["import quiet", "import fractions, csv; os.chdir('/')"])
+def test_a_late_import_without_such_an_effect_keeps_the_process(driver, body):
+    (driver.home / "quiet.py").write_text(
+        "import logging\nlogging.getLogger('q').addHandler(logging.NullHandler())"
+    )
+    program = driver.program(f"{body}\nreturn os.getpid(), len(logging.getLogger('q').handlers)")
+    first, second = (driver.run(program=program).result for _ in range(2))
+    assert first == second
+
+
+def test_a_handler_that_a_run_sets_ends_with_it(driver):
+    body = "return os.getpid(), set_handler(signal.SIGVTALRM, print) == signal.SIG_DFL"
+    program = driver.program(body, before="from signal import signal as set_handler")
+    first, second = (driver.run(program=program).result for _ in range(2))
+    assert first == second == [first[0], True]
+
+
 def test_what_earlier_runs_left_in_memory_fails_no_run(driver):
     body = "KEPT.append(b'x' * (3 * 2**20))\ndata = b'x' * (SIZE * 2**20)\nreturn os.getpid()"
     # Each run stays 5 MiB under the limit by itself.

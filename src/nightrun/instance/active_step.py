@@ -44,7 +44,7 @@ class ActiveStep(Struct, eq=False, gc=False):
     process: Process | None = None
     started: float = 0.0
     handed_out: int = 0
-    python: str | None = None  # the interpreter that its process is turning into
+    switch_failure: str | None = None  # its process is turning into another interpreter, which may fail
     is_limited: bool = False  # the keeper holds its process to a limit
     measurements: Measurements | None = None
     output: Output | None = None

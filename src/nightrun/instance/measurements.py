@@ -5,7 +5,7 @@ from math import inf
 from msgspec import structs
 
 from nightrun.model.messages import Done, Measure, Measured, Pulse, Terms
-from nightrun.model.sizes import spell_size
+from nightrun.model.sizes import spell_excess
 
 FIRST_USAGE_SECONDS = 2.0
 USAGE_SECONDS = 5.0
@@ -22,6 +22,7 @@ class Measurements:
         self._asked = False
         self._pulse = Pulse(run)
         self._peak = 0
+        self._counted = 0  # the most that counted against the memory limit
 
     @property
     def due(self) -> float:
@@ -46,29 +47,28 @@ class Measurements:
         if not self._asked:  # it is about the step before
             return None
         self._asked, self._usage_at = False, now + USAGE_SECONDS
-        self.note_peak(answer.memory)
+        self._peak = max(self._peak, answer.memory)
         cpu_seconds = max(answer.cpu_seconds - earlier_cpu_seconds, self._pulse.cpu_seconds or 0.0)
         self._pulse = structs.replace(self._pulse, cpu_seconds=cpu_seconds, memory=answer.memory)
         return self._pulse
 
-    def note_peak(self, memory: int) -> None:
-        self._peak = max(self._peak, memory)
+    def note_counted(self, memory: int) -> None:
+        self._counted = max(self._counted, memory)
 
     def complete(self, done: Done) -> None:
         """Join both views: a work process misses sums and its own death, a measurement a short peak."""
         report = done.report
-        if done.peak_is_certain:
-            self.note_peak(report.peak_memory)
-        report.peak_memory = max(report.peak_memory, self._peak)
+        self.note_counted(done.counted_peak)
+        report.peak_memory = max(report.peak_memory, self._peak, self._counted)
         report.cpu_seconds = max(report.cpu_seconds, self._pulse.cpu_seconds or 0.0)
 
     @property
     def excess(self) -> str | None:
         """The message, if the step has passed its memory limit."""
-        used = self._peak - self.terms.uncounted
-        if not 0 < self.terms.memory < used:
+        if not 0 < self.terms.memory < self._counted:
             return None
+        used, limit = spell_excess(self._counted, self.terms.memory)
         return (
-            f"The step used {spell_size(used)} of memory, more than its limit of "
-            f"{spell_size(self.terms.memory)}. Raise the job's `memory`, or work in smaller portions."
+            f"The step used {used} of memory, more than its limit of {limit}. "
+            "Raise the job's `memory`, or work in smaller portions."
         )

@@ -28,6 +28,7 @@ from nightrun.model.messages import (
     Limit,
     Measured,
     Ping,
+    Preloaded,
     Progressing,
     Report,
     Spare,
@@ -245,8 +246,8 @@ class Pool:
                 match message:
                     case Done() | Stale():
                         return message
-                    case Switching(python):
-                        step.python = python
+                    case Switching(failure):
+                        step.switch_failure = failure
                         process.send(frame(step.assignment))
                     case Terms():
                         self._accept(step, process, message)
@@ -262,7 +263,7 @@ class Pool:
             step.matcher = Matcher(terms.return_codes, terms.ok, process)
         if terms.memory:
             self._limit(
-                step, Limit(process.number, step.run.until, terms.memory + terms.uncounted, terms.external)
+                step, Limit(process.number, step.run.until, terms.memory, terms.external, terms.uncounted)
             )
         if terms.journal:
             if step.journal:  # of a process that has settled all its tasks
@@ -287,6 +288,8 @@ class Pool:
         for answer in answers or ():
             if isinstance(answer, Ping):
                 self.on_heartbeat()
+            elif isinstance(answer, Preloaded):
+                _log_unshared(answer)
             elif process := self._processes.by_number.get(answer.process):
                 step = self._step_in.get(process)
                 match answer:
@@ -327,14 +330,13 @@ class Pool:
         if not (step.stopped or is_late):
             if isinstance(answer, Done) and answer.tree_progress:
                 return self._move(step, answer)
-            if not answer and step.python and process.missed_assignment:
-                message = f"{step.python} cannot run programs; see the log. Install this version of nightrun for it."
-                answer = Done(Report(step.number, Reason.ERROR, message))
+            if not answer and step.switch_failure and process.missed_assignment:
+                answer = Done(Report(step.number, Reason.ERROR, step.switch_failure))
             unstarted = isinstance(answer, Stale) or (not answer and process.missed_assignment)
             if unstarted and step.handed_out < _HANDOUTS:
                 return self._hand_out(step)
         if step.measurements:
-            step.measurements.note_peak(gone.memory)
+            step.measurements.note_counted(gone.memory)
         was_stopped = bool(step.stopped or is_late or gone.memory)
         done = answer if isinstance(answer, Done) else _unreported(step.number, gone, was_stopped)
         self._report(step, done, is_late=is_late)
@@ -353,7 +355,7 @@ class Pool:
         if unfit := step.process:
             del self._step_in[unfit]
             self._processes.dismiss(unfit)
-        step.process = step.python = None
+        step.process = step.switch_failure = None
         step.handed_out += 1
         self._pulses.begin(step)
         try:
@@ -381,6 +383,21 @@ class Pool:
         if step.process:
             del self._step_in[step.process]
         self._collector.report(step, done, is_late=is_late)
+
+
+def _log_unshared(library: Preloaded) -> None:
+    if library.failure:
+        log.warning(
+            "The library %r cannot be preloaded: %s. Programs run without it. "
+            "Install it, or correct `preload` in nightrun.toml, and restart the instance.",
+            library.name,
+            library.failure.rstrip("."),
+        )
+    else:
+        log.info(
+            "The library %r makes random state on import that processes must not share, so each imports it anew.",
+            library.name,
+        )
 
 
 def _unreported(run: int, gone: Gone, was_stopped: bool) -> Done:

@@ -10,11 +10,19 @@ from nightrun.model.run import Reason
 Stream = Literal["log", "spool", "dump"]
 
 
+class Startup(Struct, array_like=True):
+    """The variables that an interpreter must be started with, and the folder in which their paths count."""
+
+    variables: dict[bytes, bytes] = {}
+    cwd: str | None = None
+
+
 class TreeProgress(Struct, array_like=True):
     """What a tree job takes along to another work process."""
 
     worked: set[str] = set()  # the activities in which it has done all that it can
     retries: list[float] = []  # when tasks of those are tried again
+    startup: Startup | None = None  # of its next activity
 
 
 class Assignment(Struct, array_like=True, gc=False):
@@ -104,7 +112,7 @@ class Done(Struct, array_like=True, tag=True):
     report: Report
     then: Literal["continue", "exit", "leave running"] = "continue"
     notes: list[str] = []
-    peak_is_certain: bool = False  # else it is an upper bound
+    counted_peak: int = 0  # the most memory that is known to count against the step's limit
     at: float = inf  # on the machine's monotonic clock
     tree_progress: TreeProgress | None = (
         None  # the step has not ended: its next activity needs a clean process
@@ -130,7 +138,7 @@ class Progressing(Struct, array_like=True, tag=True):
 class Switching(Struct, array_like=True, tag=True):
     """A work process turns into another interpreter, which needs the assignment again."""
 
-    python: str
+    failure: str  # what to report if that does not start
 
 
 class Stale(Struct, array_like=True, tag=True):
@@ -159,6 +167,7 @@ class Limit(Struct, array_like=True, tag=True):
     until: float  # on the machine's monotonic clock
     memory: int  # 0 for any
     only_descendants: bool  # for the memory
+    uncounted: int = 0  # of the work process's own memory
 
 
 class Lift(Struct, array_like=True, tag=True):
@@ -211,6 +220,14 @@ class Forked(Struct, array_like=True, tag=True):
     pid: int
 
 
+class Preloaded(Struct, array_like=True, tag=True):
+    """How the preloader's import of one library went. The pool hears only of those that went wrong."""
+
+    name: str
+    failure: str | None = None
+    is_shared: bool = True  # else each work process imports it for itself
+
+
 class Gone(Struct, array_like=True, tag=True):
     """A work process and all its descendants have ended."""
 
@@ -218,8 +235,8 @@ class Gone(Struct, array_like=True, tag=True):
     exit_code: int | None = None  # negative for a signal
     failure: str | None = None  # the cause, if there is no exit code
     at: float = inf  # when the work process itself ended, on the machine's monotonic clock
-    memory: int = 0  # what they used, if that was past their limit
+    memory: int = 0  # what counted against their limit, if that was past it
 
 
 ToKeeper = Fork | Stop | Limit | Lift | Spare | Measure | LiveUntil | Withhold | Ping
-FromKeeper = Forked | Gone | Lifted | Measured | Ping
+FromKeeper = Forked | Gone | Lifted | Measured | Ping | Preloaded

@@ -42,3 +42,14 @@ def spell_size(size: int) -> str:
         if size >= _UNITS[name]:
             return f"{size / _UNITS[name]:.1f}".removesuffix(".0") + name
     return f"{size}B"
+
+
+def spell_excess(size: int, limit: int) -> tuple[str, str]:
+    """Both in the limit's unit, and rounded apart, so that the size always reads as the larger."""
+    fitting = (
+        name for name, unit in _UNITS.items() if unit <= limit < 10_000 * unit and limit * 10 % unit == 0
+    )
+    name = next(fitting, "MiB")
+    unit = _UNITS[name]
+    above, below = -(-size * 10 // unit) / 10, limit * 10 // unit / 10
+    return f"{above:.1f}".removesuffix(".0") + name, f"{below:.1f}".removesuffix(".0") + name

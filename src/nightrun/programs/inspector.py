@@ -12,10 +12,12 @@ from nightrun.model.errors import BadInput
 from nightrun.model.values import clean_text
 from nightrun.programs.isolated import READY, Reply, Request
 from nightrun.programs.loading import ImportFailed, Programs
+from nightrun.programs.startup import take_over
 
 
 def main() -> None:
     home, seconds = sys.argv[1], float(sys.argv[2])
+    take_over()
     os.environ["NIGHTRUN_HOME"] = home
     programs = Programs(Path(home))
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
@@ -42,7 +44,9 @@ def _answer(request: Request, programs: Programs, seconds: float, replies: Binar
         # Ends a hanging import even if the caller, who keeps the time, was killed.
         signal.alarm(int(seconds) + 5)
         try:
-            reply = Reply(name, programs.load(name).signature)
+            if request.are_libraries:
+                programs.import_library(name)
+            reply = Reply(name, "" if request.are_libraries else programs.load(name).signature)
         except BadInput as error:
             raised = isinstance(error, ImportFailed) and not isinstance(
                 error.__cause__, SyntaxError | ImportError

@@ -12,6 +12,7 @@ from msgspec import Struct, json
 
 from nightrun.model.limits import IMPORT_SECONDS
 from nightrun.model.signature import Signature
+from nightrun.programs.startup import environment_with, names_of, startup_variables
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -26,6 +27,7 @@ class Request(Struct):
     names: list[str]
     env: dict[bytes, bytes]
     folder: bytes
+    are_libraries: bool = False  # those that can be imported get an empty answer
 
 
 class Reply(Struct):
@@ -48,8 +50,15 @@ def inspect_programs(
         return inspector.inspect(names, {}, home)
 
 
+def library_faults(home: Path, names: Iterable[str], *, seconds: float = IMPORT_SECONDS) -> dict[str, str]:
+    """Those of the libraries of `preload` that cannot be imported, each with the cause."""
+    with closing(Inspector(home, seconds=seconds)) as inspector:
+        answers = inspector.inspect(names, {}, home, are_libraries=True)
+    return {name: str(cause) for name, cause in answers.items() if cause}
+
+
 class Inspector:
-    """One interpreter, started when first needed, which serves each request in a clean fork."""
+    """An interpreter that serves each request in a clean fork. It starts anew for other start-up variables."""
 
     def __init__(self, home: Path, python: str | None = None, *, seconds: float = IMPORT_SECONDS) -> None:
         """Each import may take `seconds`."""
@@ -57,11 +66,18 @@ class Inspector:
         self._process: Popen[bytes] | None = None
         self._lines: Iterator[bytes] = iter(())
         self._unfit: str | None = None  # why the interpreter does not start
+        self._startup: tuple[dict[bytes, bytes], Path] = {}, self._home
 
-    def inspect(self, names: Iterable[str], env: Mapping[str, str], folder: Path) -> Answers:
+    def inspect(
+        self, names: Iterable[str], env: Mapping[str, str], folder: Path, *, are_libraries: bool = False
+    ) -> Answers:
         """Each program's signature, or the cause why it cannot be loaded."""
         wanted = list(dict.fromkeys(names))
         variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+        read_at_start = startup_variables(env)
+        if (startup := (read_at_start, folder if read_at_start else self._home)) != self._startup:
+            self.close()
+            self._startup, self._unfit = startup, None
         answers: Answers = {}
         # A module that ends or blocks the process costs the others only a new one.
         while waiting := [name for name in wanted if name not in answers]:
@@ -70,7 +86,9 @@ class Inspector:
             if self._unfit:
                 answers |= dict.fromkeys(waiting, self._unfit)
             else:
-                answers |= self._ask(Request(waiting, variables, os.fsencode(folder.absolute())))
+                answers |= self._ask(
+                    Request(waiting, variables, os.fsencode(folder.absolute()), are_libraries)
+                )
         return {name: answers[name] for name in wanted}
 
     def close(self) -> int:
@@ -86,29 +104,39 @@ class Inspector:
     def _start(self) -> str | None:
         import subprocess
 
+        variables, folder = self._startup
+        python = self._home / self._python if os.sep in self._python else self._python
         try:
             self._process = subprocess.Popen(
-                [self._python, "-P", "-m", "nightrun.programs.inspector", self._home, str(self._seconds)],
+                [python, "-P", "-m", "nightrun.programs.inspector", self._home, str(self._seconds)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
-                cwd=self._home,
+                cwd=folder,
+                env=environment_with(variables),
                 start_new_session=True,
             )
         except OSError as error:
             return f"Python cannot be started: {error.filename}: {error.strerror}."
+        except ValueError:
+            return f"Python cannot be started: one of {names_of(variables)} holds NUL."
         assert self._process.stdout
-        self._lines, last_words = _lines(self._process.stdout.fileno(), self._seconds), b""
+        self._lines, last_line = _lines(self._process.stdout.fileno(), self._seconds), b""
         try:
             for line in self._lines:
                 if line == READY:
                     return None
-                last_words = line or last_words
+                # Python follows the line that tells its fatal error with others about its own state.
+                last_line = last_line if last_line.startswith(b"Fatal") else line or last_line
             ending = _ending(self.close())
         except TimeoutError:
             ending = self._give_up()
-        said = last_words.decode(errors="replace") or f"its start {ending}"
+        said = last_line.decode(errors="replace") or f"its start {ending}"
+        if variables:
+            return ModuleFault(
+                f"{self._python} cannot load programs with {names_of(variables)} as in `env`: {said}"
+            )
         return f"{self._python} cannot load programs: {said}. Is nightrun installed for it?"
 
     def _ask(self, request: Request) -> Answers:
@@ -129,6 +157,9 @@ class Inspector:
                 ending = _ending(self.close())
         except TimeoutError:
             ending = self._give_up()
+        if request.are_libraries:
+            unanswered = [name for name in request.names if name not in answers]
+            return answers | dict.fromkeys(unanswered[:1], f"its import {ending}")
         left = [(name, name.partition(":")[0]) for name in request.names if name not in answers]
         return answers | {
             name: ModuleFault(

@@ -41,9 +41,10 @@ class Programs:
         self._files = SourceFiles(str(self._home))
         sys.meta_path.insert(0, self._files)
         # After the standard library, which a select.py or queue.py in the home would otherwise break.
-        installed = (index for index, entry in enumerate(sys.path) if entry.endswith("-packages"))
-        self._place = next(installed, len(sys.path))
-        sys.path.insert(self._place, str(self._home))
+        standard = os.path.dirname(os.__file__)
+        start = sys.path.index(standard) if standard in sys.path else 0  # PYTHONPATH comes before it
+        installed = (n for n, entry in enumerate(sys.path) if n > start and entry.endswith("-packages"))
+        sys.path.insert(next(installed, len(sys.path)), str(self._home))
 
     def load(self, name: str) -> Loaded:
         if name not in self._loaded:
@@ -51,6 +52,14 @@ class Programs:
             parameters = parameters_of(function, name)
             self._loaded[name] = Loaded(function, parameters.arguments, parameters.signature)
         return self._loaded[name]
+
+    def import_library(self, name: str) -> None:
+        """One of the setting `preload`. The error gives only the cause."""
+        try:
+            importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            is_absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+            raise BadInput("there is no such module" if is_absent else self._cause(error)) from None
 
     def changed(self) -> bool:
         """Whether a user's file changed after it was imported, so that this process holds old code."""
@@ -77,7 +86,7 @@ class Programs:
         return function  # type: ignore[no-any-return]
 
     def _import(self, name: str, module: str) -> ModuleType:
-        self._follow_environment()
+        time.tzset()  # the job's `env` may have set TZ
         importlib.invalidate_caches()
         self._require_not_shadowed(name, module)
         self._files.programs.add(module)
@@ -90,12 +99,6 @@ class Programs:
                     f"or among the installed packages.{self._suggestion(module)}"
                 ) from None
             raise ImportFailed(f"program '{name}' cannot be imported: {self._cause(error)}") from error
-
-    def _follow_environment(self) -> None:
-        """Python reads these two when it starts, which was before the job's `env` was set."""
-        time.tzset()
-        folders = map(os.path.abspath, filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep)))
-        sys.path[self._place : self._place] = [folder for folder in folders if folder not in sys.path]
 
     def _require_not_shadowed(self, name: str, module: str) -> None:
         top = module.partition(".")[0]

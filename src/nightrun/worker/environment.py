@@ -4,11 +4,14 @@ import os
 import pwd
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
+from nightrun.model.messages import Startup
 from nightrun.model.values import to_json
+from nightrun.programs.startup import startup_variables
 from nightrun.rules.secret_variables import PRIVATE_VARIABLES
 from nightrun.worker.current import CurrentRun
 from nightrun.worker.step import PreparedStep
@@ -26,16 +29,27 @@ def enter(step: PreparedStep) -> Account | None:
     if step.env:
         _export(step.env)
     if step.cwd:
-        folder = step.home / os.path.expanduser(step.cwd)
-        try:
-            os.chdir(folder)
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            raise BadInput(
-                f"Cannot work in the folder {folder}: {cause}. Create it or change `cwd`."
-            ) from None
-        os.environ["PWD"] = str(folder)
+        os.environ["PWD"] = enter_folder(step.home, step.cwd)
     return account
+
+
+def enter_folder(home: Path, cwd: str | None) -> str:
+    folder = home / os.path.expanduser(cwd or "")
+    try:
+        os.chdir(folder)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise BadInput(f"Cannot work in the folder {folder}: {cause}. Create it or change `cwd`.") from None
+    return str(folder)
+
+
+def startup_of(step: PreparedStep) -> Startup | None:
+    """None if the step can run in an interpreter that was started without its `env`."""
+    variables = startup_variables(step.env) if step.in_python else {}
+    for name, value in variables.items():
+        if b"\0" in value:
+            raise BadInput(f"Cannot set the variable {os.fsdecode(name)!r}: its value holds NUL.")
+    return Startup(variables, step.cwd) if variables else None
 
 
 def run_variables(step: PreparedStep, run: CurrentRun) -> dict[str, str]:

@@ -48,7 +48,8 @@ class Keeper:
         self, home: Path, kill_grace: float, preload: list[str], channel: socket.socket, kept: list[int]
     ) -> None:
         self._home = home
-        self._preload = preload
+        self._preload = list(dict.fromkeys(preload))  # less those that turn out not to import
+        self._shared = self._preload[:]  # less those that each process must import for itself
         self._preloader: Preloader | None = None
         self._channel = channel
         self._kept = kept
@@ -90,9 +91,12 @@ class Keeper:
         poller = select.poll()
         poller.register(self._signals, select.POLLIN)
         poller.register(self._channel, select.POLLIN | (select.POLLOUT if self._unsent else 0))
+        if self._preloader and self._preloader.importing:
+            poller.register(self._preloader.connection, select.POLLIN)
         ready = dict(poller.poll(self._trees.poll_timeout_ms))
         if self._signals in ready and not set(os.read(self._signals, READ_BYTES)).isdisjoint(_ENDING):
             return False
+        self._check_preloader()
         if not self._handle_requests():
             return False
         for gone in self._trees.sweep():
@@ -151,25 +155,36 @@ class Keeper:
         return Forked(request.process, pid)
 
     def _work(self, descriptors: Descriptors, request: Fork) -> None:
-        libraries = Libraries(self._preload if request.for_programs else ())
-        WorkProcess(self._home, descriptors, request.place, Programs(self._home), libraries).serve()
+        programs = Programs(self._home)
+        libraries = Libraries(programs, self._preload if request.for_programs else ())
+        WorkProcess(self._home, descriptors, request.place, programs, libraries).serve()
 
     def _fork_preloaded(self, descriptors: Descriptors, place: int) -> int | None:
         try:
             return self._preloader.fork(descriptors, place) if self._preloader else None
         except OSError:
-            # If the libraries could not be imported, a new one would fail too.
-            if self._preloader and self._preloader.is_ready:
-                self._renew_preloader()
-            else:
-                self._end_preloader()
+            self._renew_preloader()
             return None
+
+    def _check_preloader(self) -> None:
+        if not (self._preloader and self._preloader.importing):
+            return
+        if fault := self._preloader.read_fault():
+            self._unsent += frame(fault)
+            self._shared.remove(fault.name)
+            if fault.failure:
+                self._preload.remove(fault.name)
+            self._renew_preloader()  # an import cannot be undone
+        elif not (self._preloader.importing or ADOPTS_ORPHANS):
+            self._end_preloader()  # its forks would not become ours, so it has served only to try the imports
 
     def _renew_preloader(self) -> None:
         self._end_preloader()
-        if self._preload and ADOPTS_ORPHANS:
+        if self._shared:
             with suppress(OSError):
-                self._preloader = Preloader(partial(self._child, kept=()), self._home, self._preload)
+                self._preloader = Preloader(
+                    partial(self._child, kept=()), self._home, self._shared, self._preload
+                )
                 self._trees.ignore(self._preloader.pid)
 
     def _end_preloader(self) -> None:

@@ -13,6 +13,7 @@ from nightrun.model.parallel import DebugPoint, Plan, PlanAnswer
 from nightrun.model.values import clean_text
 from nightrun.parallel.plan import make_plan
 from nightrun.programs.loading import Programs
+from nightrun.programs.startup import environment_with, take_over
 from nightrun.rules.masking import Secrets
 from nightrun.sources.origins import Origins
 from nightrun.worker import environment
@@ -36,9 +37,17 @@ def plan_step(step: PreparedStep, job: str, home: Home, programs: Programs) -> P
 
 def _test_run(home: Path, assignment: Assignment) -> PlanAnswer:
     secrets: list[str] = []
+    started_with = take_over()
     try:
         step = Steps(home).prepare(assignment)
         secrets = step.secrets
+        if not started_with and (startup := environment.startup_of(step)):
+            environment.enter_folder(home, startup.cwd)
+            os.lseek(0, 0, os.SEEK_SET)  # the request is a file
+            os.execve(
+                sys.executable, [sys.executable, *sys.orig_argv[1:]], environment_with(startup.variables)
+            )
+        os.dup2(1, 0)  # from here on, users' code reads nothing
         environment.enter(step)
         plan = plan_step(step, step.definition.name, find_home(home), Programs(home))
     except NightrunError as error:
@@ -52,7 +61,7 @@ def _test_run(home: Path, assignment: Assignment) -> PlanAnswer:
 def main() -> None:
     assignment = msgpack.decode(sys.stdin.buffer.read(), type=Assignment)
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):
+    for stream in (1, 2):
         os.dup2(nowhere, stream)
     with open(int(sys.argv[2]), "wb") as answer:
         answer.write(msgpack.encode(_test_run(Path(sys.argv[1]), assignment)))

@@ -12,7 +12,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import msgpack
+
+from nightrun.ipc.framing import READ_BYTES, Frames, frame
 from nightrun.model.errors import BadInput
+from nightrun.model.messages import Preloaded
 from nightrun.process_tree import signal_when_orphaned
 from nightrun.programs.loading import Programs
 from nightrun.worker.channel import Descriptors
@@ -27,22 +31,39 @@ _NUMBER_BYTES = 4
 class Preloader:
     """The keeper's end."""
 
-    def __init__(self, fork: Callable[[Callable[[], None]], int], home: Path, names: list[str]) -> None:
+    def __init__(
+        self, fork: Callable[[Callable[[], None]], int], home: Path, shared: list[str], names: list[str]
+    ) -> None:
+        """It imports those of the libraries that are `shared`, and leaves the rest to each of its forks."""
+
         def main() -> None:
             self.connection.close()
-            _serve(theirs, home, Libraries(names))
+            _serve(theirs, home, shared, names)
 
-        self.is_ready = False
+        self.importing = shared[:]  # those for which it has yet to answer
+        self._answers = Frames(msgpack.Decoder(Preloaded))
         self.connection, theirs = socket.socketpair()
         self.connection.setblocking(False)
         with theirs:
             self.pid = fork(main)
 
+    def read_fault(self) -> Preloaded | None:
+        """While it is importing: the library that it cannot share, if it has met one. It is then of no more use."""
+        try:
+            data = self.connection.recv(READ_BYTES)
+        except BlockingIOError:
+            return None
+        if not data:
+            return Preloaded(self.importing[0], "the process ended during its import")
+        for answer in self._answers.feed(data):
+            if answer.failure or not answer.is_shared:
+                return answer
+            self.importing.remove(answer.name)
+        return None
+
     def fork(self, descriptors: Descriptors, place: int) -> int | None:
         """The ID of a new child of the keeper, or None while it still imports. OSError if it is of no more use."""
-        try:
-            self.is_ready = self.is_ready or bool(self.connection.recv(1))
-        except BlockingIOError:
+        if self.importing:
             return None
         # The work process gets its descriptors only once the keeper knows it, so none works unseen.
         ours, theirs = socket.socketpair()
@@ -56,18 +77,20 @@ class Preloader:
         return pid
 
 
-def _serve(keeper: socket.socket, home: Path, libraries: Libraries) -> None:
+def _serve(keeper: socket.socket, home: Path, shared: list[str], names: list[str]) -> None:
     """The preloader's own end. It returns in the processes that it forks, too."""
     signal_when_orphaned(signal.SIGKILL)
     os.chdir(home)
     programs = Programs(home)
     replaced_handlers()  # before a library can do `from signal import signal`
-    try:
-        libraries.load()
-    except BadInput:
-        return  # each run says why
+    libraries = Libraries(programs, names)
+    for name in shared:
+        try:
+            answer = Preloaded(name, is_shared=libraries.load_shared(name))
+        except BadInput as error:
+            answer = Preloaded(name, str(error))
+        keeper.sendall(frame(answer))
     gc.freeze()
-    keeper.send(b".")
     while (received := socket.recv_fds(keeper, 1, 1)[1]) and not programs.changed():
         with socket.socket(fileno=received[0]) as connection:
             if pid := _fork_orphan():

@@ -157,7 +157,7 @@ class ProcessTrees:
             if now >= limit.until:
                 self.stop(process, at_once=False)
             if now >= tree.measure_at:
-                _, memory = usage_of(tree.leader, limit.memory, limit.only_descendants)
+                _, memory = usage_of(tree.leader, limit.memory, limit.only_descendants, limit.uncounted)
                 tree.measure_at = time.monotonic() + _MEASURE_SECONDS
                 if memory > limit.memory:
                     tree.excess, tree.measure_at, tree.kill_at = memory, inf, 0

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nightrun.model.errors import BadInput
 from nightrun.worker.signals import replaced_handlers
@@ -21,6 +21,18 @@ _LIMITS = sorted({value for name, value in vars(resource).items() if name.starts
 _LIBC = ctypes.CDLL(None)
 _flush_c_streams = _LIBC.fflush
 _ENVIRON = ctypes.POINTER(ctypes.c_char_p).in_dll(_LIBC, "environ")
+
+
+class _RootLogging(NamedTuple):
+    """The root logger's settings, and those of the handler that writes the run's log."""
+
+    handlers: list[logging.Handler]
+    level: int
+    disable: int
+    filters: list[Any]
+    our_filters: list[Any]
+    our_level: int
+    our_formatter: logging.Formatter | None
 
 
 class CleanState:
@@ -33,10 +45,13 @@ class CleanState:
         self._standard = (os.dup(0), spool, log)
         self._log_handler = logging.StreamHandler()
         # With the offset, since the machine's zone need not be the one that runs are shown in.
-        self._log_format = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S%z")
+        self._log_handler.formatter = logging.Formatter(
+            "%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S%z"
+        )
         logging.root.handlers = [self._log_handler]
         logging.root.setLevel(logging.INFO)
-        self._restore_descriptors()
+        os.dup2(spool, 1)
+        os.dup2(log, 2)
         self._open_streams()
         self.keep()
         self.restore_after_program()
@@ -49,12 +64,38 @@ class CleanState:
         os.umask(self._umask)
         self._replaced_handlers.clear()
         self._process_limits = _process_limits()
-        self._root_handlers, self._root_level = logging.root.handlers[:], logging.root.level
-        self._named_handlers = {
-            name: logger.handlers[:]
-            for name, logger in logging.root.manager.loggerDict.items()
-            if isinstance(logger, logging.Logger) and logger.handlers
-        }
+        self._logging = self._root_logging()
+        self._disabled = {name for name, logger in _loggers() if logger.disabled}
+        self._named_handlers = {name: logger.handlers[:] for name, logger in _loggers() if logger.handlers}
+
+    def keep_null_handlers(self) -> None:
+        """Many libraries add one on import, and it does nothing to a later run that it did not do to this one."""
+        for name, logger in _loggers():
+            kept = self._named_handlers.get(name, [])
+            if new := [
+                each for each in logger.handlers if type(each) is logging.NullHandler and each not in kept
+            ]:
+                self._named_handlers[name] = kept + new
+
+    def snapshot(self) -> tuple[object, ...]:
+        """The present state of all that is ever restored. It is too slow to be taken for every step."""
+        umask = os.umask(0o077)
+        os.umask(umask)
+        return (
+            [_identity(file) for file in (".", 0, 1, 2)],
+            umask,
+            os.environb.copy(),
+            {number: signal.getsignal(number) for number in signal.valid_signals()},
+            [signal.getitimer(timer)[0] > 0 for timer in _TIMERS],
+            signal.pthread_sigmask(signal.SIG_BLOCK, ()),
+            (sys.stdin, sys.stdout, sys.stderr, self._settings_of_streams()),
+            (self._root_logging(), self._log_handler.stream),
+            {
+                name: (logger.handlers[:], logger.disabled, logger.propagate)
+                for name, logger in _loggers()
+                if logger.handlers or logger.disabled
+            },
+        )
 
     def go_home(self) -> None:
         try:
@@ -74,10 +115,9 @@ class CleanState:
         """False after a change that a process cannot take back."""
         return _process_limits() == self._process_limits
 
-    def restore_environment(self) -> bool:
-        """Give whether there was anything to restore."""
+    def restore_environment(self) -> None:
         if _environ() == self._environ:
-            return False
+            return
         now, clean = os.environb.copy(), self._variables
         zone_changed = now.get(b"TZ") != clean.get(b"TZ")
         for name in now.keys() - clean.keys():
@@ -86,12 +126,10 @@ class CleanState:
         self._environ = _environ()
         if zone_changed:
             time.tzset()
-        return True
 
     def restore_after_program(self) -> None:
         self._restore_signals()
-        self.flush()
-        self._restore_descriptors()
+        self.restore_descriptors()
         self._restore_logging()
         self._restore_streams()
         os.umask(self._umask)
@@ -115,7 +153,8 @@ class CleanState:
             self._replaced_handlers.clear()
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
-    def _restore_descriptors(self) -> None:
+    def restore_descriptors(self) -> None:
+        self.flush()
         for number, original in enumerate(self._standard):
             os.dup2(original, number)
 
@@ -142,18 +181,32 @@ class CleanState:
             self._open_streams()
             sys.stdin, sys.stdout, sys.stderr = self._stdin, self._stdout, self._stderr
 
+    def _root_logging(self) -> _RootLogging:
+        root, ours = logging.root, self._log_handler
+        return _RootLogging(
+            root.handlers[:],
+            root.level,
+            root.manager.disable,
+            root.filters[:],
+            ours.filters[:],
+            ours.level,
+            ours.formatter,
+        )
+
     def _restore_logging(self) -> None:
-        root, handler = logging.root, self._log_handler
-        if root.handlers != self._root_handlers:
-            _set_handlers(root, self._root_handlers)
-        if root.level != self._root_level or root.manager.disable:
-            root.setLevel(self._root_level)
-            logging.disable(logging.NOTSET)
-        root.filters, handler.filters = [], []
-        handler.level, handler.formatter, handler.stream = logging.NOTSET, self._log_format, self._stderr
+        root, ours, clean = logging.root, self._log_handler, self._logging
+        if root.handlers != clean.handlers:
+            _set_handlers(root, clean.handlers)
+        if root.level != clean.level or root.manager.disable != clean.disable:
+            root.setLevel(clean.level)
+            logging.disable(clean.disable)
+        root.filters, ours.filters = clean.filters[:], clean.our_filters[:]
+        ours.level, ours.formatter, ours.stream = clean.our_level, clean.our_formatter, self._stderr
         for name, logger in root.manager.loggerDict.items():
             if isinstance(logger, logging.Logger):
-                logger.disabled = False  # dictConfig() disables every logger that it does not name
+                logger.disabled = (
+                    name in self._disabled
+                )  # dictConfig() disables every logger that it does not name
                 if logger.handlers and logger.handlers != (kept := self._named_handlers.get(name, [])):
                     _set_handlers(logger, kept)
                     logger.propagate = logger.propagate or not kept
@@ -167,6 +220,19 @@ def _environ() -> list[bytes]:
 
 def _process_limits() -> tuple[object, ...]:
     return *map(resource.getrlimit, _LIMITS), os.getpriority(os.PRIO_PROCESS, 0), os.geteuid()
+
+
+def _identity(file: str | int) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _loggers() -> list[tuple[str, logging.Logger]]:
+    named = list(logging.root.manager.loggerDict.items())
+    return [(name, logger) for name, logger in named if isinstance(logger, logging.Logger)]
 
 
 def _set_handlers(logger: logging.Logger, handlers: list[logging.Handler]) -> None:

@@ -4,6 +4,7 @@ import os
 import sys
 from contextvars import Context
 
+from nightrun.model.messages import Startup
 from nightrun.model.step import Step
 from nightrun.programs.calling import own_context, was_changed
 from nightrun.programs.loading import Programs
@@ -18,13 +19,17 @@ _LEFT_OVER_SHARE = 0.1  # of a job's `memory`; a process in which runs have left
 
 
 class Reuse:
-    def __init__(self, programs: Programs, libraries: Libraries, clean: CleanState) -> None:
+    def __init__(
+        self, programs: Programs, libraries: Libraries, clean: CleanState, startup: Startup | None
+    ) -> None:
+        self._startup = startup if startup and startup.variables else None
         self._programs, self._libraries, self._clean = programs, libraries, clean
         self._serves: object = None
         self._last: Step | None = None
         self.must_exit = False
         self._context = own_context()
-        self._modules = 0  # how many there were after the last program's import
+        self._modules: set[str] = set()  # as of the last import or reset
+        self._imported: object = None  # the state that this step's import of its program has left
         self._libraries_memory = self._imported_memory = 0
         programs.after_import = self._keep_what_the_import_did
 
@@ -41,9 +46,10 @@ class Reuse:
             )
         self._clean.go_home()
         if step.in_python:
+            if environment.startup_of(step) != self._startup:
+                return False
             self._serves, self.must_exit = _needs(step, user), True
-            self._libraries.load()
-            self._libraries_memory = self._libraries.memory()
+            self._libraries_memory = self._libraries.load_rest()
             environment.enter(step)
             self._clean.keep()
             self.must_exit = False
@@ -63,23 +69,33 @@ class Reuse:
         if not step.in_python:
             self._clean.restore_environment()
             return
+        # An import is not repeated, so if the reset undoes what one may have done, the next run would lack that.
+        imported, self._imported = self._imported, None
+        if len(sys.modules) != len(self._modules) and self._note_new_modules():
+            self._clean.keep_null_handlers()
+            imported = self._clean.snapshot()
+            self.must_exit |= was_changed(self._context)
         self._clean.restore_after_program()
-        had_other_variables = self._clean.restore_environment()
-        # A module that the step imported by itself may have made the change, and would not make it again.
-        if len(sys.modules) != self._modules and (had_other_variables or was_changed(self._context)):
+        self._clean.restore_environment()
+        if not self._clean.restore_folder() or (imported and imported != self._clean.snapshot()):
             self.must_exit = True
-        self._modules = len(sys.modules)
         if step.memory and self._left_over() > step.memory * _LEFT_OVER_SHARE:
             self.must_exit = True
-        if step.definition.job.fresh_process or not self._clean.restore_folder():
+        if step.definition.job.fresh_process:
             self.must_exit = True
+
+    def _note_new_modules(self) -> bool:
+        """Give whether the step has imported any but Python's and nightrun's, which change nothing that is reset."""
+        before, self._modules = self._modules, set(sys.modules)
+        packages = {name.partition(".")[0] for name in self._modules - before}
+        return bool(packages - sys.stdlib_module_names - {"nightrun"})
 
     def _left_over(self) -> int:
         return max(resident_bytes() - self._imported_memory, 0) if self._imported_memory else 0
 
     def _keep_what_the_import_did(self) -> None:
         self._clean.keep()
-        self._modules = len(sys.modules)
+        self._modules, self._imported = set(sys.modules), self._clean.snapshot()
         self._imported_memory = self._imported_memory or resident_bytes()
 
 

@@ -28,6 +28,8 @@ class Usage:
         self._own_peak = 0
         self._children_peak = 0  # the system keeps the largest ever, and it cannot be reset
         self._waited_peak = 0
+        self._has_forked = False  # as multiprocessing does; `subprocess` does not count
+        os.register_at_fork(before=self._note_fork)
 
     def wait_for(self, pid: int) -> int:
         """Give the child's exit code, which is negative for a signal."""
@@ -37,8 +39,11 @@ class Usage:
             if ended == pid:
                 return os.waitstatus_to_exitcode(status)
 
-    def measure(self, done: Done) -> bool:
-        """Add what was used since the last call. False if this process could not measure another step."""
+    def measure(self, done: Done, uncounted: int) -> bool:
+        """Add what was used since the last call. False if this process could not measure another step.
+
+        `uncounted` is the part of this process's memory that does not count against the step's limit.
+        """
         report = done.report
         own, children = getrusage(RUSAGE_SELF), getrusage(RUSAGE_CHILDREN)
         cpu_seconds = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
@@ -46,12 +51,18 @@ class Usage:
         own_peak, children_peak = own.ru_maxrss * _RSS_UNIT, children.ru_maxrss * _RSS_UNIT
         grown = children_peak if children_peak > self._children_peak else 0
         report.peak_memory = self._waited_peak or max(own_peak, grown)
-        # A child starts with the peak of the process that spawned it.
-        done.peak_is_certain = not 0 < self._waited_peak < own_peak + _NEGLIGIBLE
+        done.counted_peak = 0 if self._waited_peak else own_peak - uncounted
+        # A child starts with the peak of the process that spawned it, so only a higher one is its own.
+        if (child_peak := self._waited_peak or grown) >= own_peak + _NEGLIGIBLE:
+            done.counted_peak = child_peak - (uncounted if self._has_forked else 0)
+        self._has_forked = False
         self._waited_peak, self._children_peak = 0, children_peak
         if own_peak > self._own_peak + _NEGLIGIBLE and not self._reset_peak(own_peak):
             return False
         return children_peak < own_peak + _MISLEADING
+
+    def _note_fork(self) -> None:
+        self._has_forked = True
 
     def _reset_peak(self, peak: int) -> bool:
         gc.collect()  # what a traceback or another cycle holds would count for the next step

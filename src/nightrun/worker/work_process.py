@@ -2,19 +2,21 @@
 
 import os
 import signal
+import sys
 import time
 from functools import cache, partial
 from pathlib import Path
 
 from nightrun.ipc.progress_file import ProgressPlace
 from nightrun.model.errors import BadInput
-from nightrun.model.messages import Assignment, Done, Progressing, Stale, Switching, Terms
+from nightrun.model.messages import Assignment, Done, Progressing, Stale, Startup, Switching, Terms
 from nightrun.model.run import Reason
 from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
 from nightrun.programs.loading import Programs
+from nightrun.programs.startup import environment_with, names_of
 from nightrun.rules.masking import Secrets
-from nightrun.worker import left_running, leftovers, signals
+from nightrun.worker import environment, left_running, leftovers, signals
 from nightrun.worker.channel import Channel, Descriptors
 from nightrun.worker.current import CurrentRun, set_current
 from nightrun.worker.external import run_external
@@ -38,12 +40,12 @@ class WorkProcess:
         place: int,
         programs: Programs,
         libraries: Libraries,
-        python: str | None = None,
+        startup: Startup | None = None,
     ) -> None:
-        """`python` is the interpreter as a job names it, if this is not the instance's."""
+        """`startup` is given if this interpreter was started for a job, and is not a fork of the keeper."""
         self._descriptors = descriptors
         self._place = place
-        self._python = python
+        self._may_switch = startup is None
         self._run: CurrentRun | None = None
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
@@ -59,7 +61,7 @@ class WorkProcess:
         self._steps = Steps(home)
         self._programs = programs
         self._clean = CleanState(home, descriptors.spool, descriptors.log)
-        self._reuse = Reuse(programs, libraries, self._clean)
+        self._reuse = Reuse(programs, libraries, self._clean, startup)
         self._usage = Usage()
 
     def serve(self) -> None:
@@ -78,8 +80,12 @@ class WorkProcess:
         secrets = None
         try:
             step = self._steps.prepare(assignment)
-            if step.in_python and step.python and not self._python:
-                self._switch(step.python, step.home)
+            if self._may_switch and step.in_python:
+                progress = assignment.tree_progress
+                startup = progress.startup if progress else environment.startup_of(step)
+                if step.python or startup:
+                    self._switch(step, startup or Startup())
+                self._may_switch = False
             # A tree job's own step is nightrun's code. Each of its activities asks for itself.
             if not step.definition.tree and not self._reuse.admit(step, assignment.user):
                 return Stale()
@@ -88,43 +94,52 @@ class WorkProcess:
             done.at = time.monotonic()
         else:
             patterns = None if step.written.parallel else step.written.return_codes  # its sub-jobs have them
+            uncounted = self._reuse.uncounted_memory() if step.memory else 0
             if step.secrets or step.memory or patterns:
                 secrets = Secrets(step.secrets) if step.secrets else None
-                terms = Terms([*map(os.fsencode, step.secrets)], step.memory, not step.in_python)
-                terms.uncounted = self._reuse.uncounted_memory() if step.memory else 0
+                terms = Terms([*map(os.fsencode, step.secrets)], step.memory, not step.in_python, uncounted)
                 terms.return_codes, terms.ok = patterns, step.written.ok
                 self._channel.agree(terms)
-            done = self._work(assignment, step, secrets)
+            done = self._work(assignment, step, secrets, uncounted)
         if done.report.reason:
             make_storable(done.report, secrets)
         if self._reuse.must_exit and done.then == "continue":
             done.then = "exit"
         return done
 
-    def _switch(self, python: str, home: Path) -> None:
-        """Turn into the other interpreter. The process stays the same, so output and killing work as before."""
+    def _switch(self, step: PreparedStep, startup: Startup) -> None:
+        """Turn into a new interpreter. The process stays the same, so output and killing work as before."""
         import shutil
 
+        python = step.python or sys.executable
         self._clean.go_home()
         executable = shutil.which(os.path.expanduser(python))
         if not executable:
             raise BadInput(
-                f"There is no executable {python!r} in {home} or on the PATH. Install it or change `python`."
+                f"There is no executable {python!r} in {step.home} or on the PATH. Install it or change `python`."
             )
+        executable = os.path.abspath(executable)
+        environment.enter_folder(step.home, startup.cwd)
+        if step.secrets:  # an interpreter may quote a variable that it objects to
+            self._channel.agree(Terms([*map(os.fsencode, step.secrets)]))
+        remedy = f"Check {names_of(startup.variables)} in `env`. " if startup.variables else ""
+        remedy += "Install this version of nightrun for it." if step.python else ""
+        self._channel.send(Switching(f"{python} cannot run programs; see the log. {remedy}".rstrip()))
         for descriptor in self._descriptors:
             os.set_inheritable(descriptor, True)
-        self._channel.send(Switching(python))
         withheld = "=".join(WITHHELD)  # the one character that no name holds
-        arguments = map(str, (home, python, self._place, withheld, *self._descriptors))
-        executable = os.path.abspath(executable)
+        arguments = map(str, (step.home, startup.cwd or "", self._place, withheld, *self._descriptors))
+        os.environ.update(WITHHELD)
         try:
             command = [executable, "-P", "-m", "nightrun.worker.interpreter", *arguments]
-            os.execve(executable, command, os.environ | WITHHELD)
+            os.execve(executable, command, environment_with(startup.variables))
         except OSError as error:
             os.write(2, os.fsencode(f"{executable}: {error.strerror}\n"))
             os._exit(1)
 
-    def _work(self, assignment: Assignment, step: PreparedStep, secrets: Secrets | None) -> Done:
+    def _work(
+        self, assignment: Assignment, step: PreparedStep, secrets: Secrets | None, uncounted: int
+    ) -> Done:
         progress = Progress(assignment.run, secrets, self._progress_place, self._announce_progress)
         run = self._run = CurrentRun(assignment, step, progress)
         set_current(run)
@@ -143,7 +158,7 @@ class WorkProcess:
         self._reuse.reset(step)
         if not run.signalled:
             leftovers.report(done, step.written.leave_running)
-        if not self._usage.measure(done):
+        if not self._usage.measure(done, uncounted):
             self._reuse.must_exit = True
         set_current(None)
         self._run = None

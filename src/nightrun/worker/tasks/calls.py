@@ -10,7 +10,7 @@ from msgspec import json, structs
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
-from nightrun.model.messages import Report, TaskDetail, Terms
+from nightrun.model.messages import Report, Startup, TaskDetail, Terms
 from nightrun.model.trees.state import ActivityState
 from nightrun.model.values import clean_text, to_json
 from nightrun.programs.calling import call
@@ -47,7 +47,10 @@ class Tools(NamedTuple):
 
 
 class NeedsCleanProcess(Exception):
-    """This process has run an activity's program that must not share it with the next."""
+    """This process has run a program that must not share it with the next activity, or lacks that one's variables."""
+
+    def __init__(self, startup: Startup | None) -> None:
+        self.startup = startup
 
 
 class Worker:
@@ -70,11 +73,11 @@ class Worker:
         given = job.params | written.params | _decode(self._assignment.params)
         self.open_names = sorted(name for name in named if name not in given)
         self.step = self._prepare({name: name for name in self.open_names}, {})
-        if not tools.reuse.admit(self.step, run.user):
-            raise NeedsCleanProcess
-        self._unguarded = {plain or braced for plain, braced in _unguarded_variables(written.shell or "")}
         if self.step.secrets:
             tools.channel.agree(Terms([*map(os.fsencode, self.step.secrets)]))
+        if not tools.reuse.admit(self.step, run.user):
+            raise NeedsCleanProcess(environment.startup_of(self.step))
+        self._unguarded = {plain or braced for plain, braced in _unguarded_variables(written.shell or "")}
         secrets = [each for each in (*self.step.secrets, *database.store.secrets) if each]
         self._secrets = Secrets(secrets) if secrets else None
         self.mask: Callable[[bytes], bytes] = self._secrets.mask_bytes if self._secrets else bytes

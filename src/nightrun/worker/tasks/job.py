@@ -97,7 +97,8 @@ class _Job:
         database.leave_if_told()
         try:
             worker = Worker(activity, self._run, database, self._tools)
-        except NeedsCleanProcess:
+        except NeedsCleanProcess as needed:
+            self._progress.startup = needed.startup
             raise StepEnded(Done(Report(self._run.id), tree_progress=self._progress)) from None
         try:
             if not activity.loaded:
@@ -111,7 +112,7 @@ class _Job:
             )
             work_chunks(claims, worker, self._run, self._journal)
         finally:
-            self._tools.clean.restore_after_program()  # its output went to the journal, whatever its kind
+            self._tools.clean.restore_descriptors()  # its output went to the journal, whatever its kind
             self._tools.reuse.reset(worker.step)
         self._retries += claims.next_retry()
         database.wake_others(self._work.tree)
