@@ -189,8 +189,8 @@ class Keeper:
 
     def _end_preloader(self) -> None:
         if self._preloader:
-            self._preloader.connection.close()
             self._trees.kill_ignored(self._preloader.pid)
+            self._preloader.connection.close()
             self._preloader = None
 
     def _child(self, main: Callable[[], None], kept: Sequence[int]) -> int:
