@@ -105,7 +105,8 @@ class Inspector:
         import subprocess
 
         variables, folder = self._startup
-        python = self._home / self._python if os.sep in self._python else self._python
+        is_elsewhere = folder != self._home and os.sep in self._python  # a path counts from the home
+        python = self._home / self._python if is_elsewhere else self._python
         try:
             self._process = subprocess.Popen(
                 [python, "-P", "-m", "nightrun.programs.inspector", self._home, str(self._seconds)],

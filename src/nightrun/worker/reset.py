@@ -88,8 +88,9 @@ class CleanState:
             {number: signal.getsignal(number) for number in signal.valid_signals()},
             [signal.getitimer(timer)[0] > 0 for timer in _TIMERS],
             signal.pthread_sigmask(signal.SIG_BLOCK, ()),
-            (sys.stdin, sys.stdout, sys.stderr, self._settings_of_streams()),
-            (self._root_logging(), self._log_handler.stream),
+            (sys.stdin is self._stdin, sys.stdout is self._stdout, sys.stderr is self._stderr),
+            self._settings_of_streams(),
+            (self._root_logging(), self._log_handler.stream is self._stderr),
             {
                 name: (logger.handlers[:], logger.disabled, logger.propagate)
                 for name, logger in _loggers()
