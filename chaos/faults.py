@@ -157,19 +157,29 @@ def _freeze(targets: Targets, leases: tuple[float, float], cluster: Cluster, _: 
         yield _marked(_frozen(process, leases), "process frozen", "process thawed", str(process.pid))
 
 
-def _freeze_keeper(leases: tuple[float, float], cluster: Cluster, _: Random) -> Iterable[Blow]:
-    """It enforces the lease, and no guarantee covers a lease that runs out meanwhile. So that is not made to."""
+def _freeze_keeper(
+    leases: tuple[float, float], cluster: Cluster, _: Random, *, kills_instance: bool = False
+) -> Iterable[Blow]:
     for place, instance in enumerate(cluster.instances):
         for keeper in _running("nightrun.worker", _children(parent := _processes([instance]))):
             try:
                 name = keeper.environ()[KEEPER_VARIABLE]
             except (psutil.Error, KeyError):  # it has just ended
                 continue
-            spares = (keeper.pid, parent[0].pid, f"proxy {place}") if cluster.server else (keeper.pid,)
+            # Only a living instance replaces it, and no guarantee covers a lease that runs out meanwhile.
+            needs_instance = leases == _UNTIL_REPLACED or cluster.server
+            spares = (keeper.pid, parent[0].pid, f"proxy {place}") if needs_instance else (keeper.pid,)
             blow = _frozen(keeper, leases)._replace(spares=spares)
             if leases == _UNTIL_REPLACED:
                 blow = blow._replace(undo=partial(_thaw_if_kept, cluster, keeper, parent[0]))
+            if kills_instance:
+                blow = blow._replace(strike=partial(_orphan_frozen, keeper, parent[0]))
             yield _marked(blow, "keeper frozen", "keeper thawed", name)
+
+
+def _orphan_frozen(keeper: psutil.Process, instance: psutil.Process) -> None:
+    _signal(signal.SIGSTOP, [keeper])
+    _signal(signal.SIGKILL, [instance])
 
 
 def _thaw_if_kept(cluster: Cluster, keeper: psutil.Process, instance: psutil.Process) -> None:
@@ -246,6 +256,11 @@ FAULTS = [
     Fault("preloader frozen", 2, partial(_freeze, _preloaders, SHORT)),
     Fault("keeper frozen, and thawed", 4, partial(_freeze_keeper, SHORT)),
     Fault("keeper frozen until it is replaced", 2, partial(_freeze_keeper, _UNTIL_REPLACED)),
+    Fault(
+        "keeper frozen, and its instance killed",
+        1,
+        partial(_freeze_keeper, _UNTIL_REPLACED, kills_instance=True),
+    ),
     Fault("client frozen", 3, partial(_freeze, _clients, SHORT)),
     Fault("instance frozen, shorter than the lease", 7, partial(_freeze, _instances, SHORT)),
     Fault("instance frozen, longer than the lease", 4, partial(_freeze, _instances, LONG)),
