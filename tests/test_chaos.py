@@ -274,6 +274,7 @@ DOCTORED = [
     ("deleted in part", lambda story: story.forget(story.briefs[0][1])),
     ("deleted in part", lambda story: story.forget(story.briefs[0][0])),
     ("wrong figures", lambda story: story.counted.update(["brief"])),
+    ("housekeeping failed", lambda story: story.ran("sweep", reason="error", message="AttributeError")),
     ("not deleted", lambda story: story.brief()),
     ("limit late", lambda story: story.marks.append(Mark("beat", 3.6, story.overtime.id))),
     ("limit late", lambda story: story.marks.append(Mark("beat", 1.8, story.oversized.id))),

@@ -64,6 +64,9 @@ def check(evidence: Evidence) -> Iterator[Violation]:
         yield Violation("deleted in part", f"{len(members)} members are left of {len(chains)} chains")
     if evidence.counted["brief"] != len(ends):
         yield Violation("wrong figures", f"{len(ends)} runs of brief ended, not {evidence.counted['brief']}")
+    for run in evidence.of_job("sweep"):
+        if run.reason == "error" and not (run.message or "").startswith("Unavailable"):
+            yield Violation("housekeeping failed", f"run {run.id}: {run.message}")
     spans = [span for run in evidence.of_job("sweep") for span in evidence.spans[run.id] if span.complete]
     swept = max((evidence.marks[span.first - 1].time for span in spans), default=0)
     old = [run.id for run in chains if run.ended and run.ended < swept - 2 * _SETTLED_SECONDS]
