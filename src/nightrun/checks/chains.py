@@ -18,7 +18,7 @@ _NOT_FOR_CHAINS = (
     *("program", "command", "run", "shell", "steps", "name", "variant", "args", "stdin", "ok"),
     *("return_codes", "leave_running", "parallel", "memory", "fresh_process", "shell_program", "recipients"),
 )
-_NOT_FOR_MEMBERS = ("overlap", "missed", "timezone", "retention")
+_NOT_FOR_MEMBERS = ("overlap", "missed", "in_order", "timezone", "retention")
 _STARTS_OF_SERIES = ("every", "cron", "workday", "on_closed_day", "mode", "until")
 _RING_SHOWN = 12
 
@@ -69,6 +69,9 @@ def check_member(member: Job) -> Iterator[Problem]:
         yield Problem(path, f"{path[-1]!r} is not for a member, which runs with its chain. Move it there.")
     if start.after == []:
         yield Problem(("start", "after"), "'after' is empty. Name a member, or leave it out.")
+    if any(need.match or need.if_not_due != "wait" for need in start.predecessors):
+        cause = "'match' and 'if_not_due' are not for a member, which waits for those of its own chain. Remove them."
+        yield Problem(("start", "after"), cause)
     if start.since is not None:
         yield from attempt(("start", "since"), durations.seconds, start.since)
         if not start.has_event:

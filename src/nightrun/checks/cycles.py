@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from nightrun.model.errors import KeyPath, Problem
@@ -11,21 +12,18 @@ from nightrun.model.job import Job
 def cycles(jobs: Mapping[str, Job], starts: Iterable[str]) -> Iterator[list[str]]:
     """Each ring of `after` that one of `starts` is part of, from that job round to itself."""
     wanted = dict.fromkeys(starts)
-    seen: set[str] = set()
-    for name in wanted:
-        trail = []
-        # A job has one predecessor at most, so one walk from each job finds every ring.
-        while (
-            name in jobs and name not in seen and (start := jobs[name].start) and (after := start.predecessor)
-        ):
-            seen.add(name)
-            trail.append(name)
-            name = after.job
-        if name in trail:
-            ring = trail[trail.index(name) :]
-            first = next((index for index, member in enumerate(ring) if member in wanted), None)
-            if first is not None:
-                yield [*ring[first:], *ring[: first + 1]]
+    graph = {name: [need.job for need in job.predecessors] for name, job in jobs.items()}
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            ring = error.args[1][:0:-1]
+        else:
+            return
+        if first := next((name for name in wanted if name in ring), None):
+            place = ring.index(first)
+            yield [*ring[place:], *ring[: place + 1]]
+        del graph[first or ring[0]]
 
 
 class _Wait(NamedTuple):

@@ -4,6 +4,7 @@ A check is a generator of problems. To add one, write it and list it in _JOB_CHE
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -44,11 +45,7 @@ def _with_members(job: Job, zone: str) -> Iterator[Problem]:
 def _by_itself(job: Job, zone: str) -> Iterator[Problem]:
     for check in _JOB_CHECKS:
         yield from check(job)
-    if job.start and isinstance(job.start.after, list):
-        cause = "'after' names one job. To wait for several, make them members of a chain."
-        yield Problem(("start", "after"), cause)
-    else:
-        yield from _schedule(job, zone)
+    yield from _schedule(job, zone)
     if job.members:
         yield from check_chain(job)
         yield from check_environment(job)
@@ -165,6 +162,22 @@ def _memory(job: Job) -> Iterator[Problem]:
 def _missed(job: Job) -> Iterator[Problem]:
     if job.missed != "once" and job.start and job.has_condition and not job.start.timed:
         yield Problem(("missed",), "'missed' has no effect without a time in 'start'. Remove it.")
+    elif job.in_order and job.missed == "skip":
+        yield Problem(
+            ("missed",), "'in_order' runs every due time, so 'missed: skip' cannot hold. Keep one of them."
+        )
+
+
+def _predecessors(job: Job) -> Iterator[Problem]:
+    names = [need.job for need in job.predecessors]
+    if twice := next((name for name, count in Counter(names).items() if count > 1), None):
+        yield Problem(("start", "after"), f"'after' names {twice!r} twice. Keep one.")
+    first = job.start and job.start.followed
+    if first and (first.match or first.if_not_due != "wait"):
+        cause = (
+            f"without a time of its own, the job falls due with {first.job!r}, so there is nothing to match."
+        )
+        yield Problem(("start", "after"), f"{cause} Remove 'match' and 'if_not_due' there, or add a time.")
 
 
 def _run_variables(job: Job) -> Iterator[Problem]:
@@ -192,6 +205,7 @@ _JOB_CHECKS = (
     _host,
     _memory,
     _missed,
+    _predecessors,
     _run_variables,
     _people,
     check_target,

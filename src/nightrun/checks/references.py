@@ -18,7 +18,7 @@ def check_references(job: Job, shared: JobFile, *, saved: bool) -> list[Problem]
     if (mode := job.start and job.start.mode) and mode not in shared.modes:
         advice = _advice(mode, shared.modes, "Define it under 'modes'.")
         problems.append(Problem(("start", "mode"), f"there is no mode {mode!r}.{advice}"))
-    if saved and (after := job.start and job.start.predecessor) and after.job not in shared.jobs:
+    for after in (need for need in job.predecessors if saved and need.job not in shared.jobs):
         advice = _advice(after.job, shared.jobs, "Apply it first, or together with this one.")
         problems.append(Problem(("start", "after"), f"there is no job {after.job!r}.{advice}"))
     return problems

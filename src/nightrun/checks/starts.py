@@ -100,7 +100,7 @@ def _trigger_conflicts(start: Start) -> list[Problem]:
     if triggers[1:]:
         first, second, *_ = triggers
         return [Problem((second,), f"a job waits either for '{first}' or for '{second}'. Keep one of them.")]
-    if start.since is not None and not (start.timed and triggers):
+    if start.since is not None and not ((start.timed and triggers) or start.predecessors[1:]):
         cause = (
             "'since' has no effect unless a time stands beside 'after', 'event', 'follows', 'file' or 'mode'."
         )

@@ -10,6 +10,8 @@ from nightrun.model.messages import Stream
 from nightrun.model.state import InstanceRecord, RunState, System
 from nightrun.readiness.awaited import find_event
 from nightrun.readiness.deadlocks import Deadlocks, find_deadlocks
+from nightrun.readiness.predecessors import Dependency, dependencies
+from nightrun.rules import series
 from nightrun.rules.modes import ModePlan
 from nightrun.store.administration import audit, instances, system
 from nightrun.store.applied import modes
@@ -28,6 +30,7 @@ class Facts:
         self.tx, self.now = tx, tx.now
         self._database, self._zone = database, zone
         self._raised: dict[int, Event | None] = {}
+        self._dependencies: dict[int, list[Dependency]] = {}
 
     @cached_property
     def system(self) -> System:
@@ -73,9 +76,19 @@ class Facts:
 
     def raised(self, run: RunState) -> Event | None:
         """The event that the run waits for, if it has been raised."""
-        if run.awaits and run.id not in self._raised:
+        if not run.awaits or series.awaits_occurrences(run, self.definition(run)):
+            return None
+        if run.id not in self._raised:
             self._raised[run.id] = find_event(self.tx, run, self.definition(run))[0]
-        return self._raised[run.id] if run.awaits else None
+        return self._raised[run.id]
+
+    def dependencies(self, run: RunState) -> list[Dependency]:
+        """The occurrences that it has to wait for, as they stand now."""
+        definition = self.definition(run)
+        if run.id not in self._dependencies:
+            depends = run.due and series.awaits_occurrences(run, definition)
+            self._dependencies[run.id] = dependencies(self.tx, run, definition) if depends else []
+        return self._dependencies[run.id]
 
     def usual_duration(self, run: RunState) -> float | None:
         return figures.usual_duration(self.tx, run.job, run.id)

@@ -12,6 +12,7 @@ from nightrun.explain.sentences import when
 from nightrun.explain.why.waiting import awaited_run
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.readiness.predecessors import Verdict
 from nightrun.rules import outcome, times
 from nightrun.rules.locks import HOLDING, stages
 from nightrun.store.work import children, edges, locks, runs
@@ -90,9 +91,13 @@ class Outlook:
             for earlier in runs.load(self._tx, list(needs)):
                 if earlier.ended is None:
                     yield earlier, needs[earlier.id]
+        elif found := self._facts.dependencies(run):
+            for need, verdict, occurrence in found:
+                if verdict == Verdict.WAIT and occurrence and occurrence.run and not occurrence.run.ended:
+                    yield occurrence.run, need.when
         elif run.awaits and (awaited := awaited_run(self._facts, run)):
             start = self._facts.definition(run).job.start
-            yield awaited, start.predecessor.when if start and start.predecessor else "ended"
+            yield awaited, start.followed.when if start and start.followed else "ended"
 
     def _locks_free(self, run: RunState) -> Generator[RunState, Span, float]:
         """Serve each lock's line in order, up to this run."""

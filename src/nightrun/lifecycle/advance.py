@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from nightrun.lifecycle import children, claim, create, deadlines, events, intercepts, locks
+from nightrun.lifecycle import children, claim, create, deadlines, events, intercepts, locks, predecessors
 from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.members import start_members
@@ -37,8 +37,6 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
     definitions.fetch(tx, [run.definition for run in woken])
     rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
-    # The runs that stop being their job's next, each with the times that are passed over with it.
-    carried_on: list[tuple[RunState, series.Gap | None]] = []
     heads = []
     deadlines.mark_late(
         tx, [run for run in woken if run.deadline and run.deadline <= tx.now and run.ended is None]
@@ -65,15 +63,14 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
             elif run.locking and not run.started and blockers.shut_window(run, definition, tx.now):
                 shut_out.append(run)
             if run.standing and (gap or run.status == Status.READY):
+                # At once, so that the job has its coming occurrences when the next of these runs asks for them.
                 run.standing = False
-                carried_on.append((run, gap))
+                create.following(tx, run, gap.last if gap else None, due=bool(gap and gap.runs_next))
         run.wake_at = None if run.ended else blockers.next_look(run, tx.now)
     _start_chains(tx, chains)
     locks.give_back(tx, shut_out)
     end(tx, ending)
     _see_to_parents(tx, parents)
-    for run, gap in carried_on:
-        create.following(tx, run, gap.last if gap else None, due=bool(gap and gap.runs_next))
     deadlines.hand_down(tx, [run for run in heads if run.due and run.due <= tx.now and run.ended is None])
 
 
@@ -88,9 +85,13 @@ def _move_on(
         if run.standing and (gap := series.gap(run, definition, tx.now, state.running_since)):
             assert run.due is not None
             run.stop, run.message = Reason.MISSED, series.describe_gap(gap, run.due, definition)
+            run.passed_until = gap.last
             return gap
     if run.awaits and run.not_before is None:
-        events.take(tx, run, definition)
+        if not series.awaits_occurrences(run, definition):
+            events.take(tx, run, definition)
+        if series.awaits_occurrences(run, definition):
+            predecessors.settle(tx, run, definition)
         if run.awaits and run.expires and run.expires <= tx.now:
             run.stop, run.message = series.expiry(run)
     if not run.stop and not blockers.unmet(run, tx.now):
@@ -110,6 +111,8 @@ def _fall_due(tx: Transaction, run: RunState, definition: Definition) -> None:
             times.set_limits(run, definition, tx.now, by_hand=run.by_hand)
         if definition.is_job:
             jobs.note_latest(tx, run)
+            if run.for_due is None and not run.no_deliver:
+                run.for_due, run.for_date = run.due, run.date
 
 
 def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from nightrun.lifecycle import children, deadlines, edges, outbox
+from nightrun.model.job import Definition
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
+from nightrun.readiness.plan import Plan
 from nightrun.rules import blockers, series
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -66,6 +68,7 @@ def prepare(tx: Transaction, run: RunState, needs: Sequence[edges.Need]) -> None
 
 def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     """Start a saved job now. If it has no condition, its scheduled run is the one that starts."""
+    _count_for_occurrence(tx, like, copy.definition)
     scheduled = None if copy.definition.job.has_condition else runs.standing(tx, [like.job]).get(like.job)
     if scheduled is None or scheduled.held or scheduled.status != Status.SCHEDULED:
         return released(tx, like, [like.params])[0]
@@ -73,7 +76,29 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     scheduled.username, scheduled.params, scheduled.target = like.username, like.params, like.target
     scheduled.due, scheduled.date, scheduled.by_hand = like.due, like.date, like.by_hand
     scheduled.alone, scheduled.no_deliver = like.alone, like.no_deliver
+    scheduled.for_due, scheduled.for_date, scheduled.awaits = like.for_due, like.for_date, like.awaits
+    scheduled.backfill = like.backfill
     return scheduled.id
+
+
+def _count_for_occurrence(tx: Transaction, run: RunState, definition: Definition) -> None:
+    """Without a due time, it is an extra run for the latest occurrence, or for a job without times a new one."""
+    if run.no_deliver:
+        return
+    if run.due:
+        run.for_due, run.for_date = run.due, run.date
+    elif (plan := Plan(tx)).timed_head(run.job):
+        run.for_due, run.for_date = plan.latest(run.job) or (0, None)
+    else:
+        run.for_due, run.for_date = run.due, run.date = tx.now, series.day_of(tx.now, definition)
+    run.due, run.date = run.due or tx.now, run.date or series.day_of(tx.now, definition)
+    run.awaits = run.awaits or series.awaits_turn(definition)
+
+
+def set_disabled(run: RunState) -> None:
+    """A disabled job's times are no occurrences."""
+    run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
+    run.for_due = run.for_date = None
 
 
 def standing(
@@ -84,7 +109,7 @@ def standing(
     run.standing, run.event_cursor = True, cursor
     if series.plan(run, copy.definition, after, tx.now):
         if disabled:
-            run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
+            set_disabled(run)
         elif due:
             run.not_before = None
         run = runs.add(tx, run)

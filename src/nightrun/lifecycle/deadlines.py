@@ -110,7 +110,7 @@ def _line_from_event(tx: Transaction, definition: Definition) -> list[tuple[JobS
             break
         if start.has_event:
             return list(line.values())
-        after = start.predecessor
+        after = start.followed
         job = jobs.get(tx, after.job) if after and after.when != "failed" else None
     return []
 
@@ -125,7 +125,7 @@ def _successors(
         above, level = level, {}
         for run in runs.awaiting(tx, ends):
             definition = definitions.get(tx, run.definition)
-            after = definition.job.start and definition.job.start.predecessor
+            after = definition.job.start and definition.job.start.followed
             disabled = run.status == Status.SCHEDULED and not run.held
             if run.standing and run.due is None and after and after.when != "failed" and not disabled:
                 level[run.job] = head = above[after.job]

@@ -35,7 +35,9 @@ def pass_on(tx: Transaction, changed: Sequence[RunState]) -> None:
     followed = {run.id: run for run in changed if (run.followed if run.ended else run.start_followed)}
     for edge, run in edges.with_successors(tx, list(followed)) if followed else ():
         predecessor = followed[edge.predecessor]
-        if _is_news(predecessor, edge.needs) and run.predecessors and run.ended is None:
+        if edge.needs == edges.MATCHED:
+            run.wake_at = run.wake_at if run.ended else tx.now
+        elif _is_news(predecessor, edge.needs) and run.predecessors and run.ended is None:
             _inherit(run, predecessor)
             _settle(run, predecessor, edge.needs)
             if run.stop or not run.predecessors:

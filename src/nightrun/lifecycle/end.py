@@ -24,7 +24,7 @@ def end(tx: Transaction, ending: Sequence[RunState]) -> None:
     for run in carried_on:
         create.following(tx, run)
     for run in ending:
-        if run.origin and not run.reason:
+        if not run.reason and (run.origin or run.repeats or (run.by_hand and run.for_due)):
             restart.revive_successors(tx, run)
 
 

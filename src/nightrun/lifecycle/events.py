@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from msgspec.json import decode, encode
 
 from nightrun.lifecycle import deadlines
-from nightrun.model.event import END_OF_JOB, START_OF_JOB, Event, EventProfile, as_raised, awaited
+from nightrun.model.event import (
+    END_OF_JOB,
+    START_OF_JOB,
+    Event,
+    EventProfile,
+    as_raised,
+    awaited,
+    awaited_job,
+)
 from nightrun.model.follows.sap_options import LOCAL, followed_by
 from nightrun.model.job import EVENT_PROFILES, Definition
+from nightrun.model.occurrence import slot_of
 from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import matches
@@ -16,14 +25,15 @@ from nightrun.rules import series
 from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
-from nightrun.store.work import edges, queue, runs
+from nightrun.store.work import occurrences, queue, runs
 
 
 def raise_event(tx: Transaction, name: str, param: str | None = None) -> None:
     event = Event(0, name, param, tx.now, tx.user)
     if not _history_keeps(tx, event):
         event.unlisted, event.committed = True, tx.now
-    _raise(tx, [event])
+    events.add(tx, [event])
+    queue.wake(tx, runs.awaiting(tx, sorted(_names([event]))))
 
 
 def _history_keeps(tx: Transaction, event: Event) -> bool:
@@ -46,30 +56,42 @@ def bring(tx: Transaction, job: str, awaits: str, found: Sequence[Event]) -> Non
 
 def announce(tx: Transaction, changed: Sequence[RunState]) -> None:
     """Tell the successors of saved jobs that these runs have started or ended."""
-    news = []
-    for run in changed:
-        event = Event(0, END_OF_JOB, run.job, tx.now, tx.user, run.id, "finished", run.due, run.date)
-        event.no_deliver = run.no_deliver
-        if run.ended is None:
-            event.name, event.outcome = START_OF_JOB, "started"
-        elif run.reason:
-            event.outcome = "failed"
-        if not run.alone and (run.reason is None or run.reason in FAILURES):
-            news.append(event)
-    _raise(tx, news)
+    if not changed:
+        return
+    news = [
+        news_of(tx, run)
+        for run in changed
+        if not run.alone and (run.reason is None or run.reason in FAILURES)
+    ]
+    events.add(tx, news)
+    raised = _names(news)
+    # A run that waits for an occurrence cares for every change, also one that raises no event.
+    either = {awaited_job(run.job, when) for run in changed for when in ("started", "ended")}
+    waiting = runs.awaiting(tx, sorted(raised | either))
+    queue.wake(
+        tx, [run for run in waiting if (run.not_before or 0) <= tx.now and (run.due or run.awaits in raised)]
+    )
 
 
-def _raise(tx: Transaction, raised: Sequence[Event]) -> None:
-    if raised:
-        events.add(tx, raised)
-        names = {awaited(event.name, param) for event in raised for param in (None, event.param)}
-        queue.wake(tx, runs.awaiting(tx, sorted(names)))
+def news_of(tx: Transaction, run: RunState) -> Event:
+    time = run.ended or run.started or tx.now
+    event = Event(0, END_OF_JOB, run.job, time, tx.user, run.id, "finished", run.due, run.date)
+    event.no_deliver = bool(run.no_deliver)
+    if run.ended is None:
+        event.name, event.outcome = START_OF_JOB, "started"
+    elif run.reason:
+        event.outcome = "failed"
+    return event
+
+
+def _names(raised: Sequence[Event]) -> set[str]:
+    return {awaited(event.name, param) for event in raised for param in (None, event.param)}
 
 
 def take(tx: Transaction, run: RunState, definition: Definition) -> None:
     """Consume the event that the run waits for, if it has come. A failed predecessor sets its `stop`."""
     start = definition.job.start
-    after = start and start.predecessor
+    after = start and start.followed
     event, run.event_cursor = find_event(tx, run, definition)
     if event is None:
         return
@@ -83,13 +105,26 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> None:
         events.commit(tx, event.name, numbers=[event.id])
         event.committed = event.committed or tx.now
     run.awaits, run.expires, run.event_cursor, run.event = None, None, event.id, encode(event).decode()
-    timed = run.due is not None
-    if not timed:
+    if run.due is None:
         run.due, run.no_deliver = event.due or event.time, run.no_deliver or event.no_deliver
         run.date = event.date or series.day_of(run.due, definition)
         deadlines.count_from_release(tx, run, definition, event.time)
+        if definition.is_job and not run.no_deliver:
+            _join_occurrence(tx, run, runs.get(tx, event.run) if after and event.run else None)
     if after and after.when == "finished" and event.outcome == "failed":
         run.stop, run.message = Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
-        if timed and event.run:
-            # The job's next run waits for its own time, so a restart has to take this one up.
-            edges.add(tx, [edges.Edge(event.run, run.id, "finished")])
+    elif after and definition.job.predecessors[1:]:
+        run.awaits = awaited_job(definition.job.predecessors[1].job)
+    elif definition.is_job:
+        run.awaits = series.awaits_turn(definition)
+
+
+def _join_occurrence(tx: Transaction, run: RunState, followed: RunState | None) -> None:
+    """A follower's run is for the occurrence of the run that it follows. Any other is one of its own."""
+    if followed is None or followed.for_due is None:
+        run.for_due, run.for_date = run.due, run.date
+        return
+    if (followed.by_hand or followed.repeats) and (slot := slot_of(followed)):
+        earlier = occurrences.runs_between(tx, [run.job], slot.due, slot.due)
+        run.repeats = min((runs.first_try(each) for each in earlier if slot_of(each) == slot), default=None)
+    run.for_due, run.for_date = followed.for_due, followed.for_date

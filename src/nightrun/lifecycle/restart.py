@@ -8,12 +8,16 @@ from msgspec.json import decode
 from nightrun.lifecycle import create
 from nightrun.lifecycle.edges import Need
 from nightrun.model.errors import Refused
-from nightrun.model.event import Event
+from nightrun.model.event import Event, awaited_job
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import slot_of
 from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import ANYWHERE, RunState, StepRecord
 from nightrun.model.trees.definition import tree_id
-from nightrun.rules import chains, outcome
+from nightrun.readiness.plan import Plan
+from nightrun.readiness.predecessors import Verdict, dependencies
+from nightrun.rules import chains, outcome, series
+from nightrun.rules.occurrences import deciding
 from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -47,7 +51,9 @@ def repeat(tx: Transaction, old: RunState, copy: Copy) -> int:
             f"Run {old.id} ({old.job}) reads the result of {min(read)!r}, so it cannot run outside its chain. "
             f"To run that again: nightrun repeat {old.parent}"
         )
-    return create.released(tx, _like(tx, old, copy), [old.params])[0]
+    run = _like(tx, old, copy)
+    run.repeats = runs.first_try(old)
+    return create.released(tx, run, [old.params])[0]
 
 
 def restart(
@@ -71,8 +77,14 @@ def restart(
             f"Run {old.id} has been restarted already, as run {latest.id}, which is {latest.status}. "
             f"Try: nightrun {instead}"
         )
+    if old.reason and (again := done_again(tx, old)):
+        state = "has finished" if again.ended else f"is {again.status}"
+        raise Refused(
+            f"Run {old.id} has been {'bypassed' if again.bypassed else 'repeated'} as run {again.id}, which {state}, "
+            f"so a restart would do the work twice. To run it once more regardless: nightrun repeat {old.id}"
+        )
     run = _like(tx, old, copy)
-    run.origin = old.origin or old.id
+    run.origin, run.repeats = old.origin or old.id, old.repeats
     if old.key and not runs.with_key(tx, run.username, old.key):
         run.key = old.key  # or the next submit with this key would do the work a second time
     keep(run, copy.definition, kept)
@@ -91,6 +103,8 @@ def restart(
         run.not_before, run.event_cursor, needs = old.not_before, old.event_cursor, _needs(tx, old)
         if not copy.definition.is_job:  # a job's raises go to its next run
             run.awaits = old.awaits
+        elif run.due and (listed := copy.definition.job.predecessors):
+            run.awaits = awaited_job(listed[0].job)
         _refuse_if_doomed(tx, old, needs)
     return create.released(tx, run, [params], needs)[0]
 
@@ -101,17 +115,39 @@ def keep(run: RunState, definition: Definition, kept: dict[int, StepRecord]) -> 
     run.step = len(definition.job.all_steps) if step is None else step
 
 
+def done_again(tx: Transaction, old: RunState) -> RunState | None:
+    """A later run that has done the same work, or is doing it, and is no restart of this one."""
+    later = [run for run in runs.repeats_of(tx, old) if (run.origin or run.id) != (old.origin or old.id)]
+    if slot := slot_of(old):
+        same = runs.load(tx, [run.id for run in Plan(tx).runs_of(old.job, slot) if run.id != old.id])
+        later += [run for run in same if run.params == old.params and not run.standing]
+    last = deciding([old, *later])
+    return last if last.id != old.id and last.reason is None else None
+
+
 def revive_successors(tx: Transaction, finished: RunState) -> None:
-    """A restart has finished: restart the runs that were cancelled because an earlier try did not."""
-    earlier = [run.id for run in runs.lineage(tx, finished)]
-    for old in runs.load(tx, [run.id for _, run in edges.with_successors(tx, earlier)]):
+    """Work has finished that was done before: restart the runs that were cancelled because it failed then."""
+    earlier = runs.lineage(tx, finished)
+    if slot := slot_of(finished):
+        earlier += Plan(tx).runs_of(finished.job, slot)
+    successors = edges.with_successors(tx, [run.id for run in earlier if run.id != finished.id])
+    for old in runs.load(tx, [run.id for _, run in successors]):
         if old.reason != Reason.PREDECESSOR or runs.lineage(tx, old)[-1].id != old.id:
             continue
-        if old.parent and not _goes_on(runs.get(tx, old.parent)):
+        if (old.parent and not _goes_on(runs.get(tx, old.parent))) or _was_run_since(tx, old):
             continue
-        if not _doomed(_needs(tx, old)):
+        if not _doomed(tx, old, _needs(tx, old)):
             number = restart(tx, old, current_copy(tx, old), old.params, {})
             audit.add(tx, "restart", old, f"as run {number}, because run {finished.id} finished")
+
+
+def _was_run_since(tx: Transaction, old: RunState) -> bool:
+    """However that went: only a person runs it a second time."""
+    slot = slot_of(old)
+    others = runs.repeats_of(tx, old) + (Plan(tx).runs_of(old.job, slot) if slot else [])
+    return bool(done_again(tx, old)) or any(
+        run.id > old.id and run.reason != Reason.WITHDRAWN for run in others
+    )
 
 
 def _needs(tx: Transaction, run: RunState) -> list[Need]:
@@ -119,20 +155,25 @@ def _needs(tx: Transaction, run: RunState) -> list[Need]:
     return [
         (runs.lineage(tx, predecessor)[-1], edge.needs)
         for edge in edges.arriving(tx, run.id)
-        if (predecessor := runs.get(tx, edge.predecessor))
+        if edge.needs != edges.MATCHED and (predecessor := runs.get(tx, edge.predecessor))
     ]
 
 
-def _doomed(needs: Sequence[Need]) -> RunState | None:
-    return next((need[0] for need in needs if outcome.is_settled(*need) and outcome.doom(*need)), None)
+def _doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState | None:
+    """The run for which its restart would be cancelled."""
+    definition = current_copy(tx, old).definition
+    if not (definition.is_job and old.due):
+        return next((need[0] for need in needs if outcome.is_settled(*need) and outcome.doom(*need)), None)
+    event = decode(old.event, type=Event) if old.event else None
+    is_follower = definition.job.start and definition.job.start.followed
+    if old.reason == Reason.PREDECESSOR and is_follower and event and event.outcome == "failed":
+        return runs.get(tx, event.run or 0)  # when that is mended, the job's next run does this work
+    found = (each.occurrence for each in dependencies(tx, old, definition) if each.verdict == Verdict.FAILED)
+    return next((each.run for each in found if each), None)
 
 
 def _refuse_if_doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> None:
-    cause = _doomed(needs)
-    if old.reason == Reason.PREDECESSOR and not needs and old.event:
-        # When its predecessor job's run is mended, the job's next run does this work.
-        cause = runs.get(tx, decode(old.event, type=Event).run or 0)
-    if cause:
+    if cause := _doomed(tx, old, needs):
         mend = f"To mend that first: nightrun restart {cause.id}. " if cause.reason in FAILURES else ""
         raise Refused(
             f"Run {old.id} follows run {cause.id} ({cause.job}), which did not end as it needed. "
@@ -149,7 +190,9 @@ def _like(tx: Transaction, old: RunState, copy: Copy) -> RunState:
     run = create.blank(tx, copy, old.username)
     run.job_class = copy.definition.job.job_class or (old.job_class if old.parent else run.job_class)
     run.due, run.date, run.event, run.alone = old.due, old.date, old.event, old.alone
-    run.no_deliver = old.no_deliver
+    run.no_deliver, run.for_due, run.for_date = old.no_deliver, old.for_due, old.for_date
+    if run.for_due and copy.definition.is_job:
+        run.awaits = series.awaits_turn(copy.definition)
     run.job, run.by_hand = old.job, True  # a sub-job's name is not its definition's
     if old.target != (definitions.get(tx, old.definition).job.target or ANYWHERE):
         run.target = old.target  # it was given by hand

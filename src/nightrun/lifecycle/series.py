@@ -17,7 +17,7 @@ from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
 from nightrun.store.triggers.watches import FILES, Watch, give_back_file
-from nightrun.store.work import definitions, runs
+from nightrun.store.work import definitions, occurrences, runs
 from nightrun.store.work.definitions import Copy
 from nightrun.timing.series import just_before
 
@@ -39,13 +39,15 @@ def install(tx: Transaction, copies: Sequence[Copy]) -> None:
         _put_in_force(tx, job, copy, own)
         standing = next((run for run in own if run.standing), None)
         if standing and old and replan:
+            if standing.event and not standing.fell_due:
+                _give_back_event(tx, standing, old)
             if series.awaits(old.job.start) != series.awaits(new.job.start):
                 standing.event_cursor = cursor
             if standing.fell_due is None:
                 _reschedule(tx, standing, job, old)
         elif replan and (new.job.has_condition or job.last_run is None):
             create.standing(tx, copy, tx.user, after=tx.now, cursor=cursor, disabled=job.disabled)
-    deadlines.expect_anew(tx, names)
+    _tell_successors(tx, names)
 
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
@@ -64,7 +66,7 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
             if run.standing and run.fell_due is None:
                 _replan(tx, run, job, _goes_on_after(tx, run, job, old))
         audit.add(tx, "apply", f"job {old.name!r} moved from {old.zone} to {zone}", job=old.name)
-    deadlines.expect_anew(tx, [old.name for old in behind])
+    _tell_successors(tx, [old.name for old in behind])
 
 
 def _put_in_force(tx: Transaction, job: JobState, copy: Copy, waiting: Sequence[RunState]) -> None:
@@ -78,6 +80,9 @@ def _put_in_force(tx: Transaction, job: JobState, copy: Copy, waiting: Sequence[
 
 def remove(tx: Transaction, names: Sequence[str]) -> None:
     waiting = [run for own in _waiting(tx, names).values() for run in own]
+    for run in waiting:
+        if run.standing and not run.fell_due:
+            run.for_due = run.for_date = None  # or it would be a skipped night of a later job of that name
     jobs.remove(tx, names)
     watches.replace(tx, names, [])
     end.cancel(tx, waiting, Reason.WITHDRAWN, f"Its job was removed by {tx.user}.")
@@ -96,18 +101,29 @@ def set_disabled(tx: Transaction, job: JobState, disabled: bool) -> bool:
     job.disabled, job.dropped = disabled, encode(spans).decode()
     jobs.save(tx, job)
     if standing and disabled:
-        standing.deadline = None
+        standing.deadline = standing.for_due = standing.for_date = None
         control.set_aside(tx, [standing])
     elif standing:
-        start = definitions.get(tx, job.definition).job.start
-        if standing.event and start and start.file:
-            give_back_file(tx, standing.id)
-        elif standing.event and not (start and start.timed):
-            standing.event_cursor -= 1  # it takes the same raise again
+        if standing.event:
+            _give_back_event(tx, standing, definitions.get(tx, job.definition))
         # A time that was withdrawn or run early lies before the run's own, and stays gone.
         _replan(tx, standing, job, max(tx.now, just_before(standing.due or 0)))
-    deadlines.expect_anew(tx, [job.name])
+    _tell_successors(tx, [job.name])
     return True
+
+
+def _give_back_event(tx: Transaction, run: RunState, definition: Definition) -> None:
+    """So that the job's next run takes the same raise or file again when it is planned anew."""
+    start = definition.job.start
+    if start and start.file:
+        give_back_file(tx, run.id)
+    elif not (start and start.timed):
+        run.event_cursor, run.due = run.event_cursor - 1, None
+
+
+def _tell_successors(tx: Transaction, names: Sequence[str]) -> None:
+    deadlines.expect_anew(tx, names)
+    occurrences.wake_waiting(tx)
 
 
 def _waiting(tx: Transaction, names: Sequence[str]) -> defaultdict[str, list[RunState]]:
@@ -128,6 +144,8 @@ def _redefine(tx: Transaction, waiting: Sequence[RunState], copy: Copy) -> None:
         old = definitions.get(tx, run.definition).job
         if run.target == (old.target or ANYWHERE):
             run.target = job.target or ANYWHERE
+        if job.in_order and not old.in_order and run.for_due and not (run.awaits or run.fell_due):
+            run.awaits = series.awaits_turn(copy.definition)
         if job.user != old.user:
             run.username = job.user or tx.user
         run.definition, run.job_class = copy.id, job.job_class or "C"
@@ -168,7 +186,7 @@ def _replan(tx: Transaction, run: RunState, job: JobState, after: float) -> None
         end.cancel(tx, [run], Reason.WITHDRAWN, "Its job has no time left to start at.")
         return
     if job.disabled:
-        run.status, run.wake_at, run.deadline = Status.SCHEDULED, None, None
+        create.set_disabled(run)
     outbox.note_plan(tx, run)
 
 

@@ -92,6 +92,10 @@ def awaited(name: str, param: str | None = None) -> str:
     return f"{name}\n{param}" if param else name
 
 
+def awaited_job(job: str, when: str = "ended") -> str:
+    return awaited(START_OF_JOB if when == "started" else END_OF_JOB, job)
+
+
 def name_and_param(awaits: str) -> tuple[str, str | None]:
     name, _, param = awaits.partition("\n")
     return name, param or None

@@ -9,7 +9,7 @@ from nightrun.model.errors import KeyPath
 from nightrun.model.event import EventDefinition, EventProfile
 from nightrun.model.mode import Mode
 from nightrun.model.parallel import Parallel
-from nightrun.model.start import Start
+from nightrun.model.start import After, Start
 from nightrun.model.step import Retry, Secret, Step
 from nightrun.model.trees.definition import Activity, Tree, TreeWork
 
@@ -65,6 +65,7 @@ class Job(Step, frozen=True, kw_only=True):
     deadline: str | None = None
     overlap: Literal["queue", "skip", "allow"] = "queue"
     missed: Literal["once", "skip", "all"] = "once"
+    in_order: bool = False
     locks: list[str] | dict[str, int] = []
     retry: Retry | None = None
     timeout: str | None = None
@@ -82,6 +83,14 @@ class Job(Step, frozen=True, kw_only=True):
     @property
     def has_condition(self) -> bool:
         return self.start is not None and self.start.is_condition
+
+    @property
+    def predecessors(self) -> list[After]:
+        return self.start.predecessors if self.start else []
+
+    @property
+    def when_missed(self) -> Literal["once", "skip", "all"]:
+        return "all" if self.in_order else self.missed
 
     def told_of(self, topic: str) -> list[str]:
         """Those whom `notify` names for it."""

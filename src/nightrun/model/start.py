@@ -10,6 +10,8 @@ When = Literal["finished", "failed", "ended", "started"]
 class After(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     job: str
     when: When = "finished"
+    match: Literal["previous", "next", "all"] | None = None
+    if_not_due: Literal["wait", "run", "skip"] = "wait"
 
 
 class OnEvent(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,7 +33,7 @@ class Start(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     cron: str | None = None
     workday: int | None = None  # counted from the month's start, or from its end if negative
     on_closed_day: Literal["skip", "previous", "next", "run"] | None = None
-    after: str | After | list[str | After] | None = None  # a list only in a chain
+    after: str | After | list[str | After] | None = None
     event: str | OnEvent | None = None
     follows: str | None = None
     file: str | OnFile | None = None
@@ -56,11 +58,9 @@ class Start(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         return bool(self.event or self.follows or self.file)
 
     @property
-    def predecessor(self) -> After | None:
-        """Of a job. A chain's member may have several."""
-        if isinstance(self.after, list):
-            return None
-        return After(job=self.after) if isinstance(self.after, str) else self.after
+    def followed(self) -> After | None:
+        """The predecessor with which a job falls due, if it has no time of its own."""
+        return self.predecessors[0] if self.after and not self.timed else None
 
     @property
     def predecessors(self) -> list[After]:

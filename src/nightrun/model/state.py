@@ -30,6 +30,16 @@ class RunState(Struct, gc=False):
     origin: int | None = None  # for a restart, the run that the first restart took up
     due: float | None = None
     date: str | None = None
+    # The occurrence that it counts for. A due time of 0 stands for an extra run before its job's first.
+    for_due: float | None = None
+    for_date: str | None = None
+    passed_until: float | None = (
+        None  # it stands for all of its job's times up to this, which were passed over
+    )
+    repeats: int | None = None  # the first run that did this work, if it is done again from the top
+    backfill: int | None = None  # the first run of the backfill that it is part of
+    bypassed: bool = False  # it finishes without doing its work
+    dismissed: bool = False  # its failure needs no more attention
     alone: bool = False  # it triggers no successors
     by_hand: bool = False  # started, repeated or restarted by someone
     skips: str | None = None  # for a chain's restart, the members to go past, one on each line

@@ -87,6 +87,7 @@ def run_fields(run: RunState, zone: ZoneInfo) -> dict[str, Any]:
         "attempt": run.attempt,
         "deadline": moment(run.deadline, zone),
         "late": bool(run.late),
+        "bypassed": bool(run.bypassed),
         "at_risk": bool(run.at_risk) and run.ended is None,
         "cpu_seconds": run.cpu_seconds,
         "peak_memory": run.peak_memory,

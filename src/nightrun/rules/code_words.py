@@ -8,7 +8,7 @@ from nightrun.rules.access_inputs import is_interpreter, is_wrapper
 
 # Variables through which a program finds or loads code.
 is_code_variable = re.compile(
-    r"PATH|ENV|BASH_ENV|SHELLOPTS|PS4|(DY)?LD_\w+|PYTHON(PATH|HOME|STARTUP)|PERL5(LIB|OPT)|RUBY(LIB|OPT)|"
+    r"PATH|ENV|BASH_ENV|SHELLOPTS|PS4|(DY)?LD_\w+|PYTHON\w+|PERL5(LIB|OPT)|RUBY(LIB|OPT)|"
     r"NODE_(PATH|OPTIONS)|CLASSPATH|JAVA_TOOL_OPTIONS|GIT_SSH(_COMMAND)?"
 ).fullmatch
 

@@ -96,7 +96,6 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
     if not isinstance(value, Job):
         return set()
     definition = define(key.name, value, shared, "UTC", saved=True)
-    after = value.start and value.start.predecessor
     return {
         *(Key(VARS, name) for name in definition.vars),
         *(Key(COMMANDS, name) for name in definition.commands),
@@ -104,7 +103,7 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
         *(Key(CALENDARS, each.calendar) for each in with_members(value) if each.calendar),
         *(Key(LOCKS, name) for each in with_members(value) for name in each.lock_units),
         *([Key(MODES, value.start.mode)] if value.start and value.start.mode else []),
-        *([Key(JOBS, after.job)] if after else []),
+        *(Key(JOBS, after.job) for after in value.predecessors),
     }
 
 

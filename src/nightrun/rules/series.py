@@ -5,7 +5,7 @@ import shlex
 from typing import NamedTuple
 
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
-from nightrun.model.event import END_OF_JOB, FILE, MODE_SWITCH, START_OF_JOB, awaited
+from nightrun.model.event import END_OF_JOB, FILE, MODE_SWITCH, START_OF_JOB, awaited, awaited_job
 from nightrun.model.follows.sap_options import awaits_of, read_follows
 from nightrun.model.job import Definition
 from nightrun.model.run import Reason, Status
@@ -96,13 +96,31 @@ def used_up(run: RunState, definition: Definition, now: float) -> float | None:
 
 
 def awaits(start: Start | None) -> str | None:
-    if start and (after := start.predecessor):
-        return awaited(START_OF_JOB if after.when == "started" else END_OF_JOB, after.job)
+    if start and start.after:
+        return awaited_job(start.predecessors[0].job, start.predecessors[0].when)
     if start and (event := start.on_event):
         return awaited(event.name, event.param)
     if start and start.mode:
         return awaited(MODE_SWITCH, start.mode)
     return watched(start) if start else None
+
+
+def awaits_turn(definition: Definition) -> str | None:
+    """What a job's run awaits under `in_order`, once nothing else holds it back."""
+    return awaited_job(definition.name) if definition.job.in_order else None
+
+
+def awaits_occurrences(run: RunState, definition: Definition) -> bool:
+    """Whether the plan decides when it goes on. Otherwise it waits for an event, if for anything."""
+    start = definition.job.start or Start()
+    if not (definition.is_job and run.awaits and run.awaits.startswith((END_OF_JOB, START_OF_JOB))):
+        return False
+    return bool(run.event or not run.standing or not (start.has_event or start.followed))
+
+
+def has_stand_in(run: RunState, definition: Definition) -> bool:
+    """Whether its times were passed over for a later one that runs in their place."""
+    return bool(run.passed_until) and definition.job.missed == "once"
 
 
 def watched(start: Start) -> str | None:
@@ -142,7 +160,7 @@ def plan(run: RunState, definition: Definition, after: float, now: float) -> boo
     """Make the run its job's first one after an instant. False if the job has no more times."""
     start = definition.job.start
     run.due = run.date = run.not_before = run.expires = run.fell_due = run.wake_at = None
-    run.event = run.message = None
+    run.event = run.message = run.for_due = run.for_date = run.repeats = None
     run.awaits, run.no_deliver = awaits(start), False
     run.held, run.intercept = run.held and not run.intercept, None
     run.start_by, run.deadline, run.late, run.at_risk = None, None, False, False
@@ -157,6 +175,8 @@ def plan(run: RunState, definition: Definition, after: float, now: float) -> boo
         if due is None:
             return False
         run.date = times.date_of(due).isoformat()
+        run.for_due, run.for_date = due, run.date
+        run.awaits = run.awaits or awaits_turn(definition)
         set_expiry(run, definition)
         set_limits(run, definition, due)
     elif start and start.until:
@@ -172,7 +192,7 @@ def plan(run: RunState, definition: Definition, after: float, now: float) -> boo
 
 def set_expiry(run: RunState, definition: Definition) -> None:
     """A job's next run waits for its event until the job falls due again."""
-    if run.due and run.awaits and definition.job.missed != "all":
+    if run.due and run.awaits and definition.job.when_missed != "all":
         run.expires = next(recurrence(definition).known(run.due), None)
 
 
@@ -188,7 +208,7 @@ class Gap(NamedTuple):
 def gap(run: RunState, definition: Definition, now: float, running_since: float) -> Gap | None:
     """What `missed` says of a job's next run whose time has come. None if it simply runs."""
     assert run.due is not None
-    if definition.job.missed == "all":
+    if definition.job.when_missed == "all":
         return None
     passed = recurrence(definition).passed(run.due, now)
     # A run is made when its forerunner becomes ready, so a time before that passed while that one waited.

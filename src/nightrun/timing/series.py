@@ -13,6 +13,7 @@ from nightrun.timing.wall_clock import local
 from nightrun.timing.windows import window_at
 
 COUNTED = 1000  # passed times beyond this many are not counted
+_LOOKED_BACK = 16 * 366 * 86400
 
 
 class Passed(NamedTuple):
@@ -55,6 +56,18 @@ class Series(ABC):
             return Passed(len(times), times[-1], times[-2] if len(times) > 1 else None, exact=True)
         latest = self._latest(first_due, now)
         return Passed(COUNTED, latest, self._latest(first_due, latest - 0.5), exact=False)
+
+    def last_between(self, first: float, limit: float) -> float | None:
+        """The last due time from `first` up to and including `limit`."""
+        span = 3600.0
+        while first <= limit and span < _LOOKED_BACK:
+            since = max(limit - span, first)
+            if (due := next(self.known(just_before(since), limit), None)) is not None:
+                return due if next(self.known(due, limit), None) is None else self._latest(due, limit)
+            if since == first:
+                break
+            span *= 4
+        return None
 
     def _latest(self, known: float, limit: float) -> float:
         """The last due time up to `limit`, by halving, so that clock changes need no rules in reverse."""

@@ -44,7 +44,7 @@ class Dependants:
         self._successors: defaultdict[str, list[tuple[Definition, After]]] = defaultdict(list)
         for job in jobs.values():
             start = job.job.start
-            if start and not start.timed and (need := start.predecessor) and need.when != "failed":
+            if start and (need := start.followed) and need.when != "failed":
                 self._successors[need.job].append((job, need))
 
     def starts(self, name: str, due: float, date: dt.date) -> list[PlannedStart]:

@@ -76,8 +76,7 @@ def planned_starts(
 
 
 def _followed(in_force: dict[str, Definition]) -> set[str]:
-    starts = (each.job.start for each in in_force.values())
-    return {start.predecessor.job for start in starts if start and start.predecessor}
+    return {need.job for each in in_force.values() for need in each.job.predecessors}
 
 
 def _enabled(tx: Transaction) -> dict[str, Definition]:
@@ -90,9 +89,9 @@ def _leading_to(tx: Transaction, name: str) -> dict[str, Definition]:
     while name not in found and (job := jobs.get(tx, name)) and not job.disabled:
         found[name] = definitions.get(tx, job.definition)
         start = found[name].job.start
-        if not (start and start.predecessor and not start.timed and start.predecessor.when != "failed"):
+        if not (start and start.followed and start.followed.when != "failed"):
             break
-        name = start.predecessor.job
+        name = start.followed.job
     return found
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import LISTED, by_whom, command, listed, one_line, when
-from nightrun.explain.why import locks, modes, ready, trees, watched
+from nightrun.explain.sentences import LISTED, VERBS, by_whom, command, listed, one_line, when
+from nightrun.explain.why import locks, modes, occurrences, ready, trees, watched
 from nightrun.model.blocker import Blocker, Cause, Finding
 from nightrun.model.event import (
     FILE,
@@ -17,13 +17,11 @@ from nightrun.model.event import (
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.text import counted
-from nightrun.readiness.awaited import is_for_another_day
+from nightrun.readiness.predecessors import Verdict, ending_for, gravest
 from nightrun.rules import blockers, series
 from nightrun.store.applied import jobs
 from nightrun.store.triggers import events
 from nightrun.store.work import children, edges, runs
-
-_VERBS = {"finished": "finish", "failed": "fail", "ended": "end", "started": "start"}
 
 
 def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
@@ -45,6 +43,9 @@ def awaited_run(facts: Facts, run: RunState) -> RunState | None:
     if run.predecessors:
         found = runs.load(facts.tx, edges.open_predecessors(facts.tx, run.id, 1))
         return found[0] if found else None
+    if found_first := gravest(facts.dependencies(run)):
+        cause = found_first.occurrence and found_first.occurrence.run
+        return cause if cause and cause.ended is None else None
     name = next((each.subject for each in _unmet(facts, run) if each.cause == Cause.JOB), None)
     job = jobs.get(facts.tx, name) if name else None
     if job is None:
@@ -98,6 +99,9 @@ def _own(facts: Facts, run: RunState) -> Iterator[Finding]:
             if work and (of_tree := trees.waiting(facts, run, work, blocker)):
                 yield of_tree
                 continue
+            if blocker.cause == Cause.JOB and facts.dependencies(run):
+                yield from occurrences.findings(facts, run)
+                continue
             finding = Finding(
                 cause=blocker.cause,
                 subject=blocker.subject,
@@ -114,6 +118,9 @@ def _unmet(facts: Facts, run: RunState) -> list[Blocker]:
     """An event that has been raised is not in the way, though no instance may have seen it yet."""
     unmet = blockers.unmet(run, facts.now)
     unmet = [each for each in unmet if each.cause not in (Cause.EVENT, Cause.JOB) or not facts.raised(run)]
+    is_met = all(each.verdict == Verdict.MET for each in facts.dependencies(run))
+    if is_met and series.awaits_occurrences(run, facts.definition(run)):
+        unmet = [each for each in unmet if each.cause != Cause.JOB]
     shut = None if unmet else blockers.shut_window(run, facts.definition(run), facts.now)
     return [shut] if shut else unmet
 
@@ -133,7 +140,12 @@ def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
             run, definition, facts.now, facts.now if stands_still else facts.system.running_since
         ):
             return Reason.MISSED, series.describe_gap(gap, run.due, definition)
-    event, after = facts.raised(run), definition.job.start and definition.job.start.predecessor
+    if worst := gravest(facts.dependencies(run)):
+        if ending := ending_for(worst):
+            return ending
+        if worst.verdict == Verdict.MET:
+            return None
+    event, after = facts.raised(run), definition.job.start and definition.job.start.followed
     if event and after and after.when == "finished" and event.outcome == "failed":
         return Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
     if run.awaits and not event and run.expires and run.expires <= facts.now:
@@ -201,13 +213,10 @@ def _event(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> N
 def _job(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> None:
     start = facts.definition(run).job.start
     on_start = name_and_param(run.awaits or "")[0] == START_OF_JOB
-    needs = start.predecessor.when if start and start.predecessor else "started" if on_start else "ended"
-    finding.sentence = f"It waits for job '{blocker.subject}' to {_VERBS[needs]}."
+    needs = start.followed.when if start and start.followed else "started" if on_start else "ended"
+    finding.sentence = f"It waits for job '{blocker.subject}' to {VERBS[needs]}."
     if not awaited_run(facts, run):
         finding.details.append("No run of that job is coming by itself.")
-    for last in events.matching(facts.tx, run.awaits or "", 0, newest_first=True):
-        if is_for_another_day(facts.tx, last, run, facts.definition(run)):
-            finding.details.append(f"Its run {last.run} for another day does not count: {last.date}.")
     _expiry(facts, run, finding)
 
 

@@ -115,7 +115,7 @@ def _faults_among_others(
     """The usual check finds these too, but its messages would name jobs outside the user's patterns."""
     seen = {name: job for name, job in jobs.items() if actor.sees(name)}
     for name, job in given.items():
-        if (after := job.start and job.start.predecessor) and after.job not in jobs:
+        for after in (need for need in job.predecessors if need.job not in jobs):
             advice = did_you_mean(after.job, seen) or " Apply it first, or together with this one."
             yield name, Problem(("start", "after"), f"there is no job {after.job!r}.{advice}")
     for ring in cycles(jobs, given):
@@ -138,8 +138,8 @@ def beyond_patterns(actor: Actor, key: Key, job: Any) -> Iterator[Problem]:
         return
     if not actor.sees(key.name):
         yield Problem((), actor.outside(key.name))
-    if job.start and job.start.predecessor and not actor.sees(job.start.predecessor.job):
-        yield Problem(("start", "after"), actor.outside(job.start.predecessor.job))
+    for after in (need for need in job.predecessors if not actor.sees(need.job)):
+        yield Problem(("start", "after"), actor.outside(after.job))
     for each in with_members(job):
         if each.start and each.start.on_event and each.start.on_event.name in SYSTEM_EVENTS:
             yield Problem(

@@ -46,8 +46,7 @@ def job_show(call: Call, job: str) -> JobDetail:
         ended = history.Filter(job=state.name, statuses=[Status.FINISHED, history.FAILED], exact=True)
         past = views.listed_views(tx, history.page(tx, ended, _PAST, listed=True), zone)
     seen = parts.join(parts.decode(entries.values())).jobs
-    after = {name: each.start.predecessor for name, each in seen.items() if each.start}
-    own, key = after.get(state.name), Key(JOBS, state.name)
+    key = Key(JOBS, state.name)
     keys = seen[state.name]
     refused = [*admin_parts(key, keys, offered(call)), *beyond_patterns(call.actor, key, keys)]
     return JobDetail(
@@ -57,11 +56,12 @@ def job_show(call: Call, job: str) -> JobDetail:
         text=write_job_file(JobFile(jobs={state.name: seen[state.name]})),
         origin=_origin(entries[state.name], zone),
         editable=call.actor.has("admin") or (call.actor.has("scheduler") and not any(refused)),
-        predecessors=[Neighbour(job=own.job, when=own.when)] if own else [],
+        predecessors=[Neighbour(job=each.job, when=each.when) for each in keys.predecessors],
         successors=[
             Neighbour(job=name, when=each.when)
-            for name, each in after.items()
-            if each and each.job == state.name
+            for name, other in seen.items()
+            for each in other.predecessors
+            if each.job == state.name
         ],
         past=past,
     )

@@ -90,16 +90,16 @@ class _Applied:
             yield "warning", f"{cause} Restart the instance whose setting has changed, or apply them again."
 
     def _obstacles(self, job: Definition) -> Iterator[Symptom]:
-        start, coming = job.job.start, self._standing.get(job.name)
+        coming = self._standing.get(job.name)
         # A series that has come to its end is in order, and so is one whose next run is overdue.
         is_over = not coming and self._states[job.name].last_run is not None
         if not (coming and coming.due and coming.due <= self._now) and (
             cause := forecast_changes.warning(job, self._now, anew=not is_over)
         ):
             yield "error", cause
-        before = self._states.get(start.predecessor.job) if start and start.predecessor else None
-        if before and before.disabled:
-            yield "warning", f"it follows {before.name!r}, which is disabled."
+        for before in (self._states.get(need.job) for need in job.job.predecessors):
+            if before and before.disabled:
+                yield "warning", f"it follows {before.name!r}, which is disabled."
         if coming and coming.held:
             yield "warning", f"its next run is held. To let it go: nightrun release {coming.id}"
         user = self._users.get(coming.username if coming else job.job.user or "")

@@ -58,6 +58,12 @@ def matching(
     return [Event(*row) for row in tx.rows(sql, values)]
 
 
+def first_of_run(tx: Transaction, awaits: str, after: int, run: int) -> int | None:
+    """The number of the event that tells of a run's start or end, if it is later than `after`."""
+    sql = "SELECT id FROM events WHERE name = ? AND param = ? AND id > ? AND run = ? ORDER BY id LIMIT 1"
+    return next((number for (number,) in tx.rows(sql, (*name_and_param(awaits), after, run))), None)
+
+
 def recent(tx: Transaction, name: str | None, below: int, limit: int) -> list[Event]:
     """Newest first. The starts and ends of jobs are listed only when asked for by name."""
     if name:

@@ -1,7 +1,7 @@
 """Which runs wait for which."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from nightrun.model.start import When
 from nightrun.model.state import RunState
@@ -11,10 +11,14 @@ from nightrun.store.work import runs
 _LEAVING = "SELECT predecessor, successor, needs FROM edges WHERE predecessor IN each(?)"
 
 
+# Between the runs of jobs. What such an edge means is decided anew each time, from the plan.
+MATCHED: Final = "matched"
+
+
 class Edge(NamedTuple):
     predecessor: int
     successor: int
-    needs: When
+    needs: When | Literal["matched"]
 
 
 def add(tx: Transaction, edges: Sequence[Edge]) -> None:

@@ -210,17 +210,21 @@ def with_deadline(tx: Transaction, due_by: float, limit: int) -> list[RunState]:
     return select(tx, f"{clauses} ORDER BY {waits_until}, deadline LIMIT ?", (due_by, limit))
 
 
-def before(tx: Transaction, run: RunState, limit: int) -> list[RunState]:
-    """The runs of its job that were made before it, newest first."""
-    return select_listed(tx, "job = ? AND id < ? ORDER BY id DESC LIMIT ?", (run.job, run.id, limit))
-
-
 def ancestors(tx: Transaction, run: RunState) -> list[RunState]:
     """Its parent first."""
     found = []
     while run.parent and (parent := get(tx, run.parent)):
         found.append(run := parent)
     return found
+
+
+def repeats_of(tx: Transaction, run: RunState) -> list[RunState]:
+    """The later runs that do its work again from the top, with their restarts. Oldest first."""
+    return select(tx, "repeats = ? AND id > ? ORDER BY id", (first_try(run), run.id))
+
+
+def first_try(run: RunState) -> int:
+    return run.repeats or run.origin or run.id
 
 
 def lineage(tx: Transaction, run: RunState) -> list[RunState]:

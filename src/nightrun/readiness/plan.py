@@ -1,0 +1,201 @@
+"""Which occurrences a job has, and the state of each. Whoever wants to know whether a night is done asks here."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from nightrun.model.event import awaited_job
+from nightrun.model.job import Definition
+from nightrun.model.occurrence import OPEN, Occurrence, Slot, State, after_all_at, slot_of
+from nightrun.model.start import After
+from nightrun.model.state import JobState, RunState
+from nightrun.rules.occurrences import Schedule, deciding, state_of
+from nightrun.store.applied import jobs
+from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events
+from nightrun.store.work import definitions, occurrences, runs
+
+_PAGE = 16  # and eight times as many each further time
+
+
+class Plan:
+    """It remembers what it has read, so take a new one after a change.
+
+    With `releasing`, it is what successors see, for whom runs with `--alone` do not exist.
+    """
+
+    def __init__(self, tx: Transaction, *, releasing: bool = False) -> None:
+        self.tx, self._alone = tx, not releasing
+        self._jobs: dict[str, JobState | None] = {}
+        self._standing: dict[str, RunState | None] = {}
+        self._loaded: dict[str, tuple[float, float, dict[Slot | None, list[RunState]]]] = {}
+        self._gaps: dict[str, tuple[float, list[RunState]]] = {}
+
+    def definition(self, job: str) -> Definition | None:
+        state = self._job(job)
+        return definitions.get(self.tx, state.definition) if state else None
+
+    def line(self, job: str) -> list[Definition]:
+        """The job and those that it only follows, up to the one whose occurrences they all have."""
+        line: dict[str, Definition] = {}
+        while job not in line and (definition := self.definition(job)):
+            line[job] = definition
+            if not (followed := _followed(definition)):
+                break
+            job = followed.job
+        return list(line.values())
+
+    def timed_head(self, job: str) -> Definition | None:
+        """The definition whose due times the job has, if it has any."""
+        return next((each for each in self.line(job)[-1:] if each.job.start and each.job.start.timed), None)
+
+    def before(self, job: str, slot: Slot) -> Slot | None:
+        names, found = self._recorders(job), []
+        for name in names:
+            found.append(occurrences.slot_before(self.tx, name, slot, alone=self._alone))
+        if head := self.timed_head(job):
+            gaps = occurrences.last_passed_over(self.tx, head.name, slot.due) + self._gap_at(head.name, slot)
+            found += [each.before(slot) for each in (*map(self._passed, gaps), *self._coming(head))]
+        return max(filter(None, found), default=None)
+
+    def after(self, job: str, slot: Slot) -> Iterator[Slot]:
+        found = [self._recorded_after(name, slot) for name in self._recorders(job)]
+        if head := self.timed_head(job):
+            found += [self._passed_after(head.name, slot), *(each.after(slot) for each in self._coming(head))]
+        return (each for each, _ in groupby(heapq.merge(*found)))
+
+    def latest(self, job: str) -> Slot | None:
+        """The last that has fallen due."""
+        return self.before(job, after_all_at(self.tx.now))
+
+    def of(self, run: RunState) -> Occurrence | None:
+        """The occurrence that a run counts for."""
+        slot = slot_of(run)
+        return self.get(run.job, slot) if slot else None
+
+    def get(self, job: str, slot: Slot) -> Occurrence | None:
+        """None if the job has no such occurrence, as while it was disabled."""
+        found = None
+        for definition in reversed(self.line(job)):
+            own = self._own(definition, slot)
+            followed = _followed(definition)
+            found = self._as_follower(definition, followed, own, found) if followed and found else own
+        return found
+
+    def runs_of(self, job: str, slot: Slot) -> list[RunState]:
+        first, last, _ = self._loaded.get(job, (1, 0, {}))
+        if not first <= slot.due <= last:
+            self.load([job], slot.due, slot.due)
+        own = self._loaded[job][2].get(slot, [])
+        gaps = (each for each in self._gap_at(job, slot) if slot_of(each) != slot)
+        return own + [each for each in gaps if self._passed(each).has(slot)]
+
+    def load(self, names: Sequence[str], first: float, last: float) -> None:
+        """Read at once the runs that will be asked about."""
+        self._loaded |= {name: (first, last, defaultdict(list)) for name in names}
+        for run in occurrences.runs_between(self.tx, names, first, last):
+            if self._alone or not run.alone:
+                self._loaded[run.job][2][slot_of(run)].append(run)
+
+    def _own(self, definition: Definition, slot: Slot) -> Occurrence | None:
+        name, now = definition.name, self.tx.now
+        standing = self._next_run(name)
+        # A scheduled run that is yet to be made outranks any that was started ahead of it.
+        is_later = standing and slot > (slot_of(standing) or slot)
+        if is_later and any(each.has(slot) for each in self._coming(definition)):
+            return Occurrence(name, slot, State.PLANNED if slot.due > now else State.WAITING, standing)
+        if not (own := self.runs_of(name, slot)):
+            return None
+        run = deciding(own)
+        return Occurrence(name, slot, state_of(run, now), run)
+
+    def _as_follower(
+        self, definition: Definition, need: After, own: Occurrence | None, above: Occurrence
+    ) -> Occurrence | None:
+        """A follower's run is made only when it is set going, so until then its predecessor's tells."""
+        job, standing, cause = self._job(definition.name), self._next_run(definition.name), above.own_run
+        if (own and own.state in OPEN) or not (job and standing) or job.disabled:
+            return own
+        derived = above._replace(job=definition.name)
+        if above.state in OPEN and not (need.when == "started" and cause and cause.started):
+            if own and cause and cause.alone:
+                return own
+            return derived._replace(state=State.WAITING) if above.state == State.ACTIVE else derived
+        ends = awaited_job(need.job, need.when)
+        coming = cause and events.first_of_run(self.tx, ends, standing.event_cursor, cause.id)
+        if coming and not job.dropped_until(coming):
+            return derived._replace(state=State.WAITING, run=standing)
+        if own or not above.run or (above.run.ended or self.tx.now) < definition.anchor:
+            return own
+        if above.state == State.FINISHED:
+            return derived._replace(state=State.SKIPPED) if need.when == "failed" else None
+        return derived if above.state in (State.MISSED, State.SKIPPED) else None
+
+    def _job(self, name: str) -> JobState | None:
+        if name not in self._jobs:
+            self._jobs[name] = jobs.get(self.tx, name)
+        return self._jobs[name]
+
+    def _next_run(self, job: str) -> RunState | None:
+        if job not in self._standing:
+            self._standing[job] = runs.standing(self.tx, [job]).get(job)
+        return self._standing[job]
+
+    def _recorders(self, job: str) -> set[str]:
+        return {job, *(each.name for each in self.line(job)[-1:])}
+
+    def _coming(self, definition: Definition) -> list[Schedule]:
+        start, standing = definition.job.start, self._next_run(definition.name)
+        return (
+            [Schedule(definition, standing.for_due)]
+            if start and start.timed and standing and standing.for_due
+            else []
+        )
+
+    def _passed(self, gap: RunState) -> Schedule:
+        assert gap.for_due
+        assert gap.passed_until
+        return Schedule(definitions.get(self.tx, gap.definition), gap.for_due, gap.passed_until)
+
+    def _gap_at(self, job: str, slot: Slot) -> list[RunState]:
+        """The run that has passed over the times around this one, if any has."""
+        since, found = self._gaps.get(job, (slot.due + 1, []))
+        if slot.due < since or any((each.passed_until or 0) < slot.due for each in found):
+            _, found = self._gaps[job] = slot.due, occurrences.passing_over(self.tx, job, slot.due, 1)
+        return [each for each in found if each.for_due and each.for_due <= slot.due]
+
+    def _recorded_after(self, job: str, slot: Slot) -> Iterator[Slot]:
+        size = _PAGE
+        while len(page := occurrences.slots_after(self.tx, job, slot, size, alone=self._alone)) == size:
+            yield from page
+            slot, size = page[-1], size * 8
+        yield from page
+
+    def _passed_after(self, job: str, slot: Slot) -> Iterator[Slot]:
+        since = slot.due
+        while gaps := occurrences.passing_over(self.tx, job, since, _PAGE):
+            for gap in gaps:
+                yield from self._passed(gap).after(slot)
+            since = (gaps[-1].passed_until or 0) + 0.001
+
+
+class JobTimes:
+    """One job's slots, as the rules for matching ask for them."""
+
+    def __init__(self, plan: Plan, job: str, *, before_applied: bool = False) -> None:
+        """With `before_applied`, a job's first due time has the one before it that its schedule would give."""
+        self._plan, self._job, self._before_applied = plan, job, before_applied
+
+    def before(self, slot: Slot) -> Slot | None:
+        found = self._plan.before(self._job, slot)
+        if not found and self._before_applied and (head := self._plan.timed_head(self._job)):
+            return Schedule(head).before(slot)
+        return found
+
+    def after(self, slot: Slot) -> Iterator[Slot]:
+        return self._plan.after(self._job, slot)
+
+
+def _followed(definition: Definition) -> After | None:
+    return definition.job.start.followed if definition.job.start else None
