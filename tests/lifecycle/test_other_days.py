@@ -32,7 +32,7 @@ def test_it_neither_releases_nor_cancels_a_successor_with_a_time(system, after):
     system.settle()
     assert system.outcomes("report") == ["released"]
     assert "2027-02-10" in [str(run.date) for run in system.runs("copy")]
-    assert "for another day does not count" in " ".join(system.client.why("report").causes[0].details)
+    assert "It takes the one of 2027-03-02" in " ".join(system.client.why("report").causes[0].details)
     system.at("2027-03-02 07:00")
     assert system.outcomes("report") == ["finished", "released"]
 
@@ -58,8 +58,8 @@ def test_a_start_for_the_same_night_counts(system, date):
 
 
 @pytest.mark.databases("sqlite")
-@pytest.mark.parametrize(("day", "outcome"), [("03", "finished"), ("04", "released")])
-def test_a_restart_counts_for_the_first_time_after_its_own(system, day, outcome):
+@pytest.mark.parametrize("day", ["03", "04"])
+def test_a_restart_by_hand_counts_while_the_predecessor_is_disabled(system, day):
     begin(system, load="17:00")
     system.client.cancel("report")
     (system.folder / "input").unlink()
@@ -70,7 +70,7 @@ def test_a_restart_counts_for_the_first_time_after_its_own(system, day, outcome)
     system.client.restart("load")
     system.settle()
     system.at(f"2027-03-{day} 06:00")
-    assert [run.status for run in system.runs("report") if str(run.date) == f"2027-03-{day}"] == [outcome]
+    assert [run.status for run in system.runs("report") if str(run.date) == f"2027-03-{day}"] == ["finished"]
 
 
 def evening_load_fails(system):

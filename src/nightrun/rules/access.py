@@ -20,10 +20,10 @@ KINDS = frozenset({VARS, VARIANTS, CALENDARS, LOCKS, JOBS, TREES})
 _STEP = "name program variant command args params ok return_codes parallel"
 _FIELDS: dict[type[Struct], str] = {
     Step: _STEP,
-    Job: f"{_STEP} description job_class target owner start timezone calendar deadline overlap missed in_order "
-    "locks retry timeout memory fresh_process recipients notify steps members",
+    Job: f"{_STEP} description job_class target owner start timezone calendar deadline overlap missed "
+    "in_order locks retry timeout memory fresh_process recipients notify steps members",
     Start: "at time every cron workday on_closed_day after event since mode window start_within until",
-    After: "job when",
+    After: "job when match if_not_due",
     OnEvent: "name param history commit",
     Retry: "times delay",
     # Not `options`: they steer the printer's filters.
