@@ -5,9 +5,9 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 # Elsewhere init adopts orphans, and only their session tells where they came from.
@@ -209,6 +209,13 @@ def adopt_orphans() -> None:
 def signal_when_orphaned(number: int) -> None:
     """Get this signal when the parent dies; 0 turns that off."""
     _prctl(_PR_SET_PDEATHSIG, number)
+
+
+def thaw_when_orphaned() -> Callable[[], None]:
+    """A `preexec_fn`. What it needs is loaded here, since after a fork an import may wait for ever."""
+    if sys.platform == "linux":
+        import ctypes  # noqa: F401
+    return partial(signal_when_orphaned, signal.SIGCONT)
 
 
 def _prctl(option: int, value: int) -> None:

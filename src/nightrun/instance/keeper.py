@@ -13,7 +13,7 @@ from msgspec import msgpack
 
 from nightrun.ipc.framing import READ_BYTES, Frames, frame
 from nightrun.model.messages import FromKeeper, Ping, ToKeeper
-from nightrun.process_tree import KEEPER_VARIABLE, is_stopped
+from nightrun.process_tree import KEEPER_VARIABLE, is_stopped, thaw_when_orphaned
 
 # How many pings, one a second, it may leave unanswered. Its runs end with it, so one that may only be slow gets long.
 _PINGS_WHEN_STOPPED = 6
@@ -49,6 +49,8 @@ class Keeper:
                 env={**inherited, "NIGHTRUN_HOME": str(home), **environment},
                 pass_fds=descriptors,
                 start_new_session=True,  # a terminal's Ctrl-C is for the instance alone
+                # Frozen, even at its start, it would keep a dead instance's lock and steps for ever.
+                preexec_fn=thaw_when_orphaned(),
             )
 
     def send(self, request: ToKeeper, descriptors: Sequence[int] = ()) -> None:

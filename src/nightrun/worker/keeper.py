@@ -30,7 +30,7 @@ from nightrun.model.messages import (
     Withhold,
 )
 from nightrun.model.secret_values import withhold
-from nightrun.process_tree import ADOPTS_ORPHANS, adopt_orphans, signal_when_orphaned
+from nightrun.process_tree import ADOPTS_ORPHANS, adopt_orphans
 from nightrun.programs.loading import Programs
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
@@ -61,8 +61,6 @@ class Keeper:
 
     def serve(self) -> None:
         adopt_orphans()
-        # Frozen, it would keep a dead instance's lock and steps for ever, with nobody left to replace it.
-        signal_when_orphaned(signal.SIGCONT)
         self._take_signals()
         # Never wait for the instance, which may itself be waiting to send.
         self._channel.setblocking(False)

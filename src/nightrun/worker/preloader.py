@@ -38,7 +38,8 @@ class Preloader:
 
         def main() -> None:
             self.connection.close()
-            _serve(theirs, home, shared, names)
+            with suppress(ConnectionError):  # the keeper has died, or has stopped waiting
+                _serve(theirs, home, shared, names)
 
         self.importing = shared[:]  # those for which it has yet to answer
         self._answers = Frames(msgpack.Decoder(Preloaded))
