@@ -16,8 +16,8 @@ from nightrun.model.state import ANYWHERE, RunState, StepRecord
 from nightrun.model.trees.definition import tree_id
 from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, dependencies
+from nightrun.readiness.repeats import done_again
 from nightrun.rules import chains, outcome, series
-from nightrun.rules.occurrences import deciding
 from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -113,16 +113,6 @@ def keep(run: RunState, definition: Definition, kept: dict[int, StepRecord]) -> 
     outcome.set_step_records(run, kept)
     step = outcome.next_step(kept, definition.job)
     run.step = len(definition.job.all_steps) if step is None else step
-
-
-def done_again(tx: Transaction, old: RunState) -> RunState | None:
-    """A later run that has done the same work, or is doing it, and is no restart of this one."""
-    later = [run for run in runs.repeats_of(tx, old) if (run.origin or run.id) != (old.origin or old.id)]
-    if slot := slot_of(old):
-        same = runs.load(tx, [run.id for run in Plan(tx).runs_of(old.job, slot) if run.id != old.id])
-        later += [run for run in same if run.params == old.params and not run.standing]
-    last = deciding([old, *later])
-    return last if last.id != old.id and last.reason is None else None
 
 
 def revive_successors(tx: Transaction, finished: RunState) -> None:
