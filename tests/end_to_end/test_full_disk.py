@@ -2,15 +2,31 @@
 
 import errno
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from outside import require
-from served import NIGHTRUN, until
+from served import NIGHTRUN, free_port, until
 
 # Its output and its result come while the disk is full.
 GATED = "touch begun; until [ -e gate ]; do sleep 0.01; done; seq 50000; echo once >> done"
+PROGRAMS = """
+import os
+
+import nightrun
+
+@nightrun.program
+def attach(files: int = 30):
+    for number in range(files):
+        nightrun.current().attach(os.urandom(3_000_000), name=f"{number}.bin")
+
+@nightrun.program
+def send():
+    for number in range(30):
+        nightrun.current().send(os.urandom(3_000_000), name=f"{number}.bin", to="a@example.com")
+"""
 
 
 class SmallDisk:
@@ -25,7 +41,7 @@ class SmallDisk:
 
     def fill(self):
         with pytest.raises(OSError, match=f"Errno {errno.ENOSPC}"):
-            (self.disk / "filler").write_bytes(bytes(8_000_000))
+            (self.disk / "filler").write_bytes(bytes(shutil.disk_usage(self.disk).total + 1))
 
     def free(self):
         (self.disk / "filler").unlink()
@@ -46,10 +62,11 @@ class SmallDisk:
 
 
 @pytest.fixture
-def small(tmp_path):
+def small(request, tmp_path):
     (tmp_path / "nightrun.toml").write_text('timezone = "UTC"\nwork_processes = 2\n')
     (tmp_path / ".nightrun").mkdir()
-    script = "mount -t tmpfs -o size=4m,mode=700 small .nightrun && echo mounted && exec cat"
+    size = getattr(request, "param", "4m")
+    script = f"mount -t tmpfs -o size={size},mode=700 small .nightrun && echo mounted && exec cat"
     command = [require("unshare"), "--map-root-user", "--mount", "sh", "-c", script]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
@@ -149,3 +166,47 @@ def test_a_run_is_cancelled_before_its_output_takes_the_last_room(small):
     small.run("wait", quiet)
     assert len(small.run("spool", quiet).split()) == 50000
     assert "full" not in small.log.read_text()
+
+
+@pytest.mark.parametrize("small", ["30m"], indirect=True)
+@pytest.mark.parametrize("program", ["attach", "send"])
+def test_files_and_documents_do_not_take_the_last_room(small, program):
+    (small.folder / "big.py").write_text(PROGRAMS)
+    with open(small.folder / "nightrun.toml", "a") as file:
+        file.write(f'[mail]\nhost = "127.0.0.1"\nport = {free_port()}\nfrom = "night@example.com"\n')
+    small.serve()
+    flood = small.run("submit", "--program", f"big:{program}").strip()
+    assert "was about to fill the database's disk" in small.run("wait", flood, code=1)
+    assert shutil.disk_usage(small.disk).free > 2_000_000
+    small.run("submit", "--wait", "--", "true")
+
+
+@pytest.mark.parametrize("small", ["30m"], indirect=True)
+@pytest.mark.parametrize("serving", [True, False], ids=["with an instance", "without"])
+@pytest.mark.parametrize("deleted", [1, 2], ids=["older run", "latest run"])
+def test_output_can_be_deleted_from_a_disk_without_any_room(small, serving, deleted):
+    (small.folder / "big.py").write_text(PROGRAMS)
+    serve = small.serve()
+    for _ in range(2):
+        small.run("submit", "--wait", "--program", "big:attach", "-p", "files=2")
+    if serving:
+        small.run("shrink")  # or the write-ahead log would have room of its own
+    else:
+        serve.terminate()
+        serve.wait()
+    small.fill()
+    assert_one_clear_line(small.run("submit", "--", "true", code=1))
+    small.run("delete-output", deleted)
+    assert shutil.disk_usage(small.disk).free > 5_000_000
+    assert (small.disk / "nightrun.db-instances" / "reserve").stat().st_size == 512 * 1024
+    assert len(json.loads(small.run("files", 3 - deleted, "--json"))) == 2
+    small.run("submit", "--", "true")
+
+
+def test_output_can_be_deleted_when_the_file_has_no_room_for_the_write_ahead_log(small):
+    small.serve()
+    small.run("shrink")
+    small.run("submit", "--wait", "--", "head", "-c", 900_000, "/dev/zero")
+    small.fill()
+    small.run("delete-output", 1)
+    small.run("submit", "--wait", "--", "true")

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec import Struct
 
-from nightrun.instance import disk_room
 from nightrun.instance.collector import Polled
 from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.record import record, record_pulses, record_stops
@@ -14,7 +13,7 @@ from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.store.database import Database
-from nightrun.store.results import output
+from nightrun.store.results import disk_room, output
 from nightrun.store.results.output import Piece
 from nightrun.store.transaction import Transaction
 
@@ -94,13 +93,13 @@ class Backlog:
 
     def refuse_what_would_fill_the_disk(self) -> Iterator[tuple[int, str]]:
         """Drop the waiting output of runs that have to stop, and give each with the message."""
-        if self._database.needs_leases:  # the disk is the server's
-            return
         written = {piece.run: sum(self.held[piece.run].positions.values()) for piece in self.pieces}
         for number in sorted(written, key=written.__getitem__, reverse=True):
             if written[number] <= disk_room.HARMLESS_BYTES:
                 return
-            if message := disk_room.refusal(self._database.instance_folder, written[number], self._bytes):
+            if message := disk_room.refusal(
+                self._database, partial(written.__getitem__, number), self._bytes
+            ):
                 self.held[number].refusal = message
                 self.pieces = [piece for piece in self.pieces if piece.run != number]
                 self._bytes = sum(len(piece.data) for piece in self.pieces)

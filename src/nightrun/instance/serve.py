@@ -27,6 +27,7 @@ from nightrun.operations.secret_arguments import own_secrets
 from nightrun.process_tree import KEEPER_VARIABLE, kill_unkept
 from nightrun.store.administration import presence
 from nightrun.store.database import Clock
+from nightrun.store.maintenance import space
 from nightrun.store.opening import open_home
 from nightrun.store.transaction import Timeouts
 from nightrun.timing import durations, wall_clock
@@ -80,6 +81,7 @@ class Instance:
                     f"Instance '{self.name}' is running already. For a second one, give it a --name."
                 )
             stack.callback(os.close, lock)
+            space.keep_reserve(database)
             keeper = stack.enter_context(_without_remains(database.instance_folder, self.name, lock))
             listener = database.listen(self.name)
             stack.callback(listener.close)

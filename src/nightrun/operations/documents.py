@@ -16,7 +16,7 @@ from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.operations.call import Call
 from nightrun.operations.operation import checked
-from nightrun.store.results import attachments, outbox
+from nightrun.store.results import attachments, disk_room, outbox, output
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
 
@@ -35,6 +35,7 @@ def attach(call: Call, number: int, file: Content, name: str | None) -> None:
                 f"A run attaches at most {limits.ATTACHED_FILES} files with "
                 f"{spell_size(limits.ATTACHED_BYTES)} in all, and {name!r} is past that."
             )
+        _require_room(call, tx, number, name, data)
         attachments.put(tx, number, _sender(tx, number).step, name, data)
 
 
@@ -64,6 +65,7 @@ def send(
         run = _sender(tx, number)
         row = outbox.waiting(tx, "document", run.id, run.job, envelope)
         if run.no_deliver:
+            _require_room(call, tx, number, name, data)
             rehearse(tx, row)
             outbox.add(tx, [row], data)
             return True
@@ -75,8 +77,19 @@ def send(
             if not _gives_way(tx, old, row, data):
                 return False
             _replace(tx, old, run)
+        _require_room(call, tx, number, name, data)
         outbox.add(tx, [row], data)
     return True
+
+
+def _require_room(call: Call, tx: Transaction, number: int, name: str, data: bytes) -> None:
+    def written() -> int:
+        streams = sum(output.sizes(tx, [number])[number].values())
+        files = sum(size for other, size, _ in attachments.of_run(tx, number) if other != name)
+        return streams + files + outbox.document_bytes(tx, number) + len(data)
+
+    if cause := disk_room.refusal(call.database, written, len(data)):
+        raise Refused(f"Run {number} cannot store {name!r}. {cause}")
 
 
 def _is_live(row: OutboxRow) -> bool:

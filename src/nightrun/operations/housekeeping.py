@@ -116,17 +116,18 @@ def delete_run_output(call: Call, run: RunName, *, reason: str | None = None) ->
         found = lookup.find(tx, run)
         _require_output_unused(tx, found)
         sizes = deleting.output_sizes(tx, found.id)
-    # The notes come first, so that no part of a list can pass for the whole if this is interrupted.
-    with _short_write(call, reason) as tx:
-        _require_output_unused(tx, found)
-        for stream in sizes.keys() - {"dump"}:
-            output_notes.note_deleted(tx, [found.id], stream, by=call.user)
-        if sizes or reason:
-            audit.add(tx, "delete-output", found)
-    for stream in sizes:
-        _delete_bulky(call, "output", [found.id], stream, reason)
-    _delete_bulky(call, "attachments", [found.id], None, reason)
-    note = space.give_back(call.database)
+    with space.using_reserve(call.database):
+        # The notes come first, so that no part of a list can pass for the whole if this is interrupted.
+        with _short_write(call, reason) as tx:
+            _require_output_unused(tx, found)
+            for stream in sizes.keys() - {"dump"}:
+                output_notes.note_deleted(tx, [found.id], stream, by=call.user)
+            if sizes or reason:
+                audit.add(tx, "delete-output", found)
+        for stream in sizes:
+            _delete_bulky(call, "output", [found.id], stream, reason)
+        _delete_bulky(call, "attachments", [found.id], None, reason)
+        note = space.give_back(call.database)
     after = space.on_disk(call.database)
     return DeletedOutput(
         run=found.id, deleted=sum(sizes.values()), size_before=before, size_after=after, note=note

@@ -103,7 +103,8 @@ def shrink_database(call: Call, *, reason: str | None = None) -> Shrunk:
     from nightrun.store.maintenance import space
 
     before = space.on_disk(call.database)
-    note = space.give_back(call.database)
+    with space.using_reserve(call.database):
+        note = space.give_back(call.database)
     after = space.on_disk(call.database)
     if reason:
         with call.append(reason) as tx:

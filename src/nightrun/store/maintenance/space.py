@@ -3,7 +3,8 @@
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from nightrun.model import limits
@@ -13,6 +14,7 @@ from nightrun.store.administration import instances
 from nightrun.store.database import Database
 from nightrun.store.maintenance import upkeep
 from nightrun.store.maintenance.deleting import BULKY
+from nightrun.store.sqlite import reserve
 from nightrun.store.sqlite.database import Connection, SQLite
 from nightrun.store.transaction import Row
 
@@ -40,6 +42,22 @@ def on_disk(database: Database) -> int:
         if not isinstance(database, SQLite):
             return upkeep.size(tx)
     return os.path.getsize(database.label) + _log_bytes(database)
+
+
+def keep_reserve(database: Database) -> None:
+    if isinstance(database, SQLite):
+        reserve.keep(database.label)
+
+
+@contextmanager
+def using_reserve(database: Database) -> Iterator[None]:
+    """For work that makes room, and has to get through on a disk that has none."""
+    if isinstance(database, SQLite):
+        reserve.give_up_if_full(database.label)
+    try:
+        yield
+    finally:
+        keep_reserve(database)
 
 
 def keep_up(database: Database) -> None:
@@ -74,8 +92,7 @@ def _move_pages(database: SQLite, at_least: int = 0) -> bool:
     pages = _pages(database)
     left = pages.free if pages.can_move and pages.free * pages.size >= at_least else 0
     while True:
-        # Once it is copied, the log starts again at its beginning, and so needs no more of the disk.
-        ((_, written, copied),) = _outside(database, "PRAGMA wal_checkpoint(PASSIVE)")
+        written, copied = _copy_log(database)
         if left <= 0:
             return True
         room = _free_bytes(database)
@@ -91,6 +108,18 @@ def _move_pages(database: SQLite, at_least: int = 0) -> bool:
                 if left <= max(goal, 0) or time.monotonic() > began + _STEP_SECONDS:
                     break
         time.sleep(time.monotonic() - began)  # the others have the database for as long
+
+
+def _copy_log(database: SQLite) -> tuple[int, int]:
+    """How many pages it has, and how many are copied. After the last it starts again, and needs no more room."""
+    pages = _pages(database)
+    if pages.total * pages.size - os.path.getsize(database.label) > _free_bytes(database):
+        return (
+            0,
+            0,
+        )  # trying would take the last room, and the file need not grow once its free pages are gone
+    ((_, written, copied),) = _outside(database, "PRAGMA wal_checkpoint(PASSIVE)")
+    return written, copied
 
 
 def _cut_file(database: SQLite) -> bool:

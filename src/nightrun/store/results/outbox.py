@@ -66,6 +66,11 @@ def document(tx: Transaction, number: int) -> bytes:
     return bytes(data)
 
 
+def document_bytes(tx: Transaction, run: int) -> int:
+    sql = "SELECT coalesce(sum(length(document)), 0) FROM outbox WHERE run = ?"
+    return int(tx.rows(sql, (run,))[0][0])
+
+
 def page(
     tx: Transaction,
     limit: int,

@@ -13,6 +13,7 @@ from msgspec.json import encode
 from nightrun.model.state import InstanceRecord
 from nightrun.store.administration import presence
 from nightrun.store.database import Clock, Database
+from nightrun.store.sqlite import reserve
 from nightrun.store.sqlite.linked_home import instance_folder_of
 from nightrun.store.transaction import Listener, Query, Row, Timeouts, Transaction
 
@@ -63,7 +64,12 @@ class Connection(Transaction):
         connection.set_busy_handler(_Waiter(self._timeouts))
         # For a new file. A commit writes each page that it touched whole, and most commits touch a row or two.
         connection.execute("PRAGMA page_size = 2048")
-        _set_up_file(connection, self._timeouts)
+        try:
+            _set_up_file(connection, self._timeouts)
+        except (apsw.IOError, apsw.FullError):
+            if not reserve.make_room_to_open(self._path):
+                raise
+            _set_up_file(connection, self._timeouts)
         connection.execute(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
             "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864"
