@@ -223,8 +223,3 @@ def test_a_restart_is_refused_if_a_parameter_that_a_finished_step_read_has_chang
         system.client.restart("job")
     system.apply(jobs.replace("y: old", "y: new"))
     assert len(system.client.restart("job").kept) == 1
-
-
-def test_a_template_in_shell_text_is_warned_of(system):
-    (warning,) = system.apply("jobs: {job: {shell: 'echo {{ date }}'}}").warnings
-    assert "never templated" in warning

@@ -1,6 +1,6 @@
 """Checks job files against each other, against what is applied, and against their programs."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from nightrun.checks.calendars import settle_calendars
 from nightrun.checks.chains import Placed, check_place, placed
@@ -16,7 +16,7 @@ from nightrun.checks.references import check_references
 from nightrun.checks.shared import check_shared
 from nightrun.checks.templates import check_templates, variant_scope
 from nightrun.checks.trees import activity_warnings, check_activities
-from nightrun.checks.unfilled import check_unfilled, find_template
+from nightrun.checks.unfilled import check_unfilled
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
@@ -180,7 +180,6 @@ class Review:
     def _check_placed(self, key: Key, each: Placed) -> None:
         own, content = each.definition, self._content
         problems = check_references(own.job, content, saved=True) or list(check_place(each))
-        self.warnings += self._located(key, map(each.located, _templates_in_shell(own.job)))
         self._missing(key, map(each.located, self._installed.lacks_workstation(own.job)), elsewhere=False)
         self._missing(key, map(each.located, self._installed.unreachable(own.job)), elsewhere=False)
         if own.job.members:  # what it hands down is checked with its members
@@ -211,12 +210,3 @@ class Review:
             return [self.origins[key].locate(problem) for problem in under(key.path, problems)]
         causes = [f"in the applied {key}, which uses it: {problem.cause}" for problem in problems]
         return self._located(self._reached[key], [Problem((), cause) for cause in causes])
-
-
-def _templates_in_shell(job: Job) -> Iterator[Problem]:
-    for path, step in job.placed_steps:
-        if found := find_template(step.shell or ""):
-            cause = f"'shell' text is never templated, so '{found[0]}' stays as it is."
-            yield Problem(
-                (*path, "shell"), f"{cause} Put the template in 'env', or read $NIGHTRUN_DATE and its like."
-            )

@@ -21,7 +21,21 @@ _is_awk = re.compile("[gm]?awk").fullmatch
 _takes_sql = re.compile(r"-[a-zA-Z]*[cefQq]|-cmd|--(command|execute|file)").fullmatch
 _holds_sql = re.compile(r"-[cefQq]|--(command|execute|file)=").match
 
-_JOINS_ARGUMENTS = ("ssh", "su", "runuser", "watch")  # and hand them to a shell
+_begins_code = re.compile(
+    r"-[a-zA-Z]*[ceE]|-[fmr]$|-Command|--(command|eval|execute|expression|file)(=|$)"
+).match
+
+_JOINS_ARGUMENTS = ("ssh", "su", "runuser", "sg", "watch")  # and hand them to a shell
+# The short and the long options whose value is a command.
+_COMMAND_OPTIONS = {
+    **dict.fromkeys(("script", "flock", "expect", "sg"), ("c", "command")),
+    **dict.fromkeys(("su", "runuser"), ("c", "command|session-command")),
+    "env": ("S", "split-string"),
+    "nix-shell": ("", "command|run"),
+    "osascript": ("e", ""),
+    "rsync": ("e", "rsh|rsync-path"),
+    "tar": ("I", "to-command|use-compress-program|checkpoint-action"),
+}
 _SQL_CLIENTS = ("psql", "mysql", "mariadb", "sqlcmd", "sqlplus", "sqlite3", "duckdb")
 _SQL_AFTER_FILE = ("sqlite3", "duckdb")
 _RUNS_INPUT = ("at", "batch", "crontab", "sftp")
@@ -49,6 +63,7 @@ _BEFORE_COMMAND = {
 def code_words(line: list[str]) -> Iterator[str]:
     """The words that name a program, or that one runs."""
     yield line[0]
+    yield from _after_code_options(line)
     for name, rest in _programs(line):
         if name in _JOINS_ARGUMENTS:
             yield from rest
@@ -93,6 +108,26 @@ def _programs(line: list[str]) -> Iterator[tuple[str, list[str]]]:
         yield names[index], line[index + 1 :]
 
 
+def _after_code_options(line: list[str]) -> Iterator[str]:
+    """Any program may be a wrapper, so a known name counts wherever it stands with an option that takes code."""
+    for index, word in enumerate(line):
+        name, rest = os.path.basename(word), line[index + 1 :]
+        if name in _COMMAND_OPTIONS:
+            yield from _option_values(*_COMMAND_OPTIONS[name], rest)
+        elif name in _SQL_CLIENTS:
+            yield from _sql_options(rest)
+        elif is_interpreter(name) and any(map(_begins_code, code := list(_interpreted(name, rest)))):
+            yield from code
+
+
+def _option_values(letter: str, names: str, rest: list[str]) -> Iterator[str]:
+    """A value is the next word, or stands in the option's own."""
+    short, long = f"-[a-zA-Z]*{letter or '(?!)'}", f"--({names or '(?!)'})"
+    for before, word in _pairs(rest):
+        if re.fullmatch(f"{short}|{long}", before) or re.match(f"{short}|{long}=", word):
+            yield word
+
+
 def _pairs(words: list[str]) -> Iterator[tuple[str, str]]:
     """Each word with the one before it."""
     return zip(["", *words], words, strict=False)
@@ -131,9 +166,13 @@ def _interpreted(name: str, rest: list[str]) -> Iterator[str]:
             return
 
 
-def _sql(name: str, rest: list[str]) -> Iterator[str]:
+def _sql_options(rest: list[str]) -> Iterator[str]:
     yield from (word for before, word in _pairs(rest) if _takes_sql(before) and not word.startswith("-"))
     yield from (word for word in rest if _holds_sql(word) and len(word) > 2)
+
+
+def _sql(name: str, rest: list[str]) -> Iterator[str]:
+    yield from _sql_options(rest)
     if name in _SQL_AFTER_FILE:
         yield from [word for word in rest if not word.startswith("-")][1:]
 

@@ -28,6 +28,19 @@ AS_CODE = [
     "run: [sudo, -u, erp, timeout, '5', '@']",
     "run: [env, 'LD_PRELOAD=@', ls]",
     "run: [flock, lock, -c, 'echo @']",
+    "run: [./wrap, sh, -c, 'echo @']",
+    "run: [./wrap, -v, /bin/bash, -euo, pipefail, -cx, 'echo @']",
+    "run: [strace, -f, python3, '-cprint(@)']",
+    "run: [./wrap, node, '--eval=@']",
+    "run: [./wrap, psql, -c, 'select @']",
+    """run: [sh, -c, 'exec "$1" "$2" "$3"', sh, sh, -c, 'echo @']""",
+    "run: [script, -q, /dev/null, -c, 'echo @']",
+    "run: [script, -qec, 'echo @', /dev/null]",
+    "run: [script, '--command=echo @']",
+    "run: [./wrap, su, erp, -c, 'echo @']",
+    "run: [./wrap, flock, lock, --command, 'echo @']",
+    "run: [sg, erp, 'echo @']",
+    "run: [tar, -xf, a.tar, '--to-command=@']",
     "run: [ssh, far, echo, '@']",
     "run: [psql, -c, 'select @']",
     "command: sh, args: ['echo @']",
@@ -66,6 +79,12 @@ def test_a_parameter_that_the_job_fixes_may_be(keys):
         "run: [python3, -m, load, -e, '@']",
         "run: [awk, -v, 'x=@', '{print x}', '@']",
         "run: [sudo, -n, ls, '@']",
+        "run: [./wrap, -c, '@']",
+        "run: [./wrap, python3, load.py, -c, '@']",
+        """run: [./wrap, sh, -c, 'echo "$1"', sh, '@']""",
+        "run: [script, -qc, ls, 'logs/@']",
+        "run: [tar, -czf, a.tgz, '@']",
+        "run: [rsync, -a, --delete, '@', out]",
         "run: [env, 'A=@', ls]",
         "run: [psql, -v, 'x=@', -f, a.sql]",
         "run: cat, stdin: '@', cwd: 'in/@', env: {A: '@'}",
@@ -120,6 +139,35 @@ def test_definitions_without_effect(text, cause):
 def test_keys_without_effect(keys, cause):
     with pytest.raises(BadInput, match=cause):
         review(f"jobs: {{a: {{{keys}}}}}")
+
+
+@pytest.mark.parametrize(
+    ("template", "advice"),
+    [
+        ("{{ date }}", 'Write "$NIGHTRUN_DATE"'),
+        ("{{event.path}}", 'Write "$NIGHTRUN_EVENT_PATH"'),
+        ("{{ params.file }}", 'Write "$NIGHTRUN_PARAM_FILE"'),
+        ("{{ date | month_end }}", 'env: {VALUE: "{{ date | month_end }}"}'),
+        ("{{ vars.out }}", 'env: {VALUE: "{{ vars.out }}"}'),
+    ],
+)
+def test_a_template_in_shell_text_is_refused_with_the_variable_to_use(template, advice):
+    shell = f"shell: 'echo {template}'"
+    for text in (
+        f"jobs: {{a: {{{shell}}}}}",
+        f"jobs: {{a: {{members: {{m: {{steps: [{{{shell}}}]}}}}}}}}",
+        tree(shell),
+    ):
+        with pytest.raises(BadInput, match="never templated") as refusal:
+            review(text)
+        assert advice in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["{{.ID}}", '{{ date "2006" .Created }}', "{{ date_time }}", "{{ results }}", "# {{ date }}"]
+)
+def test_other_braces_in_shell_text_stay(text):
+    assert not review(f"jobs: {{a: {{shell: '{text}'}}}}").warnings
 
 
 def test_another_tool_s_braces_and_free_text_stay():
