@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
 from msgspec.json import decode
 
 from nightrun.model.errors import BadInput
@@ -127,7 +128,7 @@ def show(call: Call, run: RunName) -> RunDetail:
         earlier = [each.id for each in stored.lineage(tx, found) if each.id < found.id]
         members, left_out = member_views(tx, found, zone)
         ahead = step_progress(tx, found)
-        found.progress = ahead.progress if ahead else found.progress
+        found = structs.replace(found, progress=ahead.progress) if ahead else found
         return RunDetail(
             **views.run_fields(found, zone),
             sub_job=views.sub_job_view(splits.part_of(tx, found)),

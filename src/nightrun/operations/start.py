@@ -27,6 +27,7 @@ from nightrun.rules.resolving import define, used_by
 from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, locks, runs
+from nightrun.store.work.damaged_runs import require_intact
 from nightrun.store.work.definitions import Copy
 
 
@@ -166,6 +167,7 @@ def restart(
 def _old_and_current(call: Call, name: RunName) -> tuple[RunState, Copy]:
     with call.read() as tx:
         old = lookup.find(tx, name)
+        require_intact(old)
         copy = restarts.current_copy(tx, old)
         was = copy.definition
         if not was.saved and not was.sub_job_of and (was.variants or was.commands):

@@ -15,7 +15,7 @@ from nightrun.rules import process_history
 from nightrun.store.reports import history
 from nightrun.store.reports import tonight as stored
 from nightrun.store.transaction import Row, Transaction
-from nightrun.store.work import runs
+from nightrun.store.work import damaged_runs, runs
 from nightrun.timing.wall_clock import local
 
 _READY_FOR_LONG = 15 * 60
@@ -62,7 +62,8 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
 
 def _spans(row: Row, since: float, zone: ZoneInfo) -> Iterator[Span]:
     number, job, outcome, instance, process, started, recorded, ended = row
-    for use in process_history.decode(recorded) if recorded else [ProcessUse(instance, process, started)]:
+    is_recorded = recorded and damaged_runs.is_readable("process_history", recorded)
+    for use in process_history.decode(recorded) if is_recorded else [ProcessUse(instance, process, started)]:
         if use.ended is None or use.ended >= since:
             yield Span(
                 run=number,

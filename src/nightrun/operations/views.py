@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from msgspec import Raw, structs
+from msgspec import MsgspecError, Raw, structs
 from msgspec.json import decode, encode
 
 from nightrun.model import limits
@@ -17,6 +17,7 @@ from nightrun.model.trees.definition import tree_id
 from nightrun.rules import outcome
 from nightrun.store.transaction import Row, Transaction
 from nightrun.store.work import definitions, runs
+from nightrun.store.work.damaged_runs import readable
 from nightrun.store.work.splits import Part
 from nightrun.timing.wall_clock import local
 
@@ -31,7 +32,7 @@ def tree_of(tx: Transaction, run: RunState) -> str | None:
 
 
 def run_view(run: RunState, zone: ZoneInfo) -> Run:
-    return Run(**run_fields(run, zone))
+    return Run(**run_fields(readable(run), zone))  # it may be a write transaction's
 
 
 def listed_views(tx: Transaction, found: Sequence[RunState], zone: ZoneInfo) -> list[Run]:
@@ -43,17 +44,20 @@ def listed_views(tx: Transaction, found: Sequence[RunState], zone: ZoneInfo) -> 
 
 def _listed_view(run: RunState, fitting: str | None, zone: ZoneInfo) -> Run:
     left_out: list[Literal["params", "result"]] = []
-    if fitting:
-        run = structs.replace(run, params=fitting)
-        left_out.append("params")
     if run.result == runs.UNREAD:
         run = structs.replace(run, result=None)
         left_out.append("result")
+    if fitting is not None:
+        run = readable(structs.replace(run, params=fitting))
+        left_out.insert(0, "params")
     return Run(**run_fields(run, zone), left_out=tuple(left_out))
 
 
 def _smallest(params: str) -> str:
-    given = decode(params, type=dict[str, Raw])
+    try:
+        given = decode(params, type=dict[str, Raw])
+    except (MsgspecError, RecursionError):
+        return runs.UNREAD  # which is as damaged, and takes no memory
     sizes = {name: len(encode(name)) + len(value) + 2 for name, value in given.items()}
     room = limits.LISTED_BYTES
     for name in sorted(sizes, key=sizes.__getitem__):

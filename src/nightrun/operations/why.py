@@ -6,6 +6,7 @@ from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store.work import runs
+from nightrun.store.work.damaged_runs import DamagedRun
 
 
 @operation(
@@ -30,6 +31,10 @@ def why(call: Call, run: RunName) -> Why:
     with call.read() as tx:
         facts, found = Facts(tx, call.database, zone), lookup.find(tx, run)
         answer = explain(facts, found)
+        if isinstance(found, DamagedRun) and found.note not in answer.text:
+            answer.text += f"\n{found.note}"
+            for cause in answer.causes[:1]:
+                cause.details = [*cause.details, found.note]
         # Whoever names a job whose last run is over also wants to know what the next one waits for.
         if run == found.job and found.ended and (following := runs.standing(tx, [run]).get(run)):
             answer.text += f"\n\n{explain(facts, following).text}"

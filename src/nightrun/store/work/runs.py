@@ -12,6 +12,7 @@ from nightrun.model import limits
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.store.loaded_runs import StoredRun
 from nightrun.store.transaction import Query, Row, Transaction
+from nightrun.store.work.damaged_runs import readable
 
 COLUMNS = ", ".join(RunState.__struct_fields__)
 UNREAD = ""  # which no JSON is
@@ -117,12 +118,14 @@ def _select(clauses: str) -> str:
 
 
 def from_rows(tx: Transaction, rows: Sequence[Row]) -> list[RunState]:
-    return tx.runs.adopt(rows) if tx.mode == "write" else [StoredRun(*row) for row in rows]
+    """A write transaction gets damaged text as it is, so that the run fails rather than goes on without it."""
+    return tx.runs.adopt(rows) if tx.mode == "write" else [readable(StoredRun(*row)) for row in rows]
 
 
 def select_listed(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> list[RunState]:
     """Parameters and results that are too large for a list come as `UNREAD`. These runs cannot be changed."""
-    return [StoredRun(*row) for row in tx.rows(f"SELECT {_LISTED} FROM runs WHERE {clauses}", values)]
+    rows = tx.rows(f"SELECT {_LISTED} FROM runs WHERE {clauses}", values)
+    return [readable(StoredRun(*row), UNREAD) for row in rows]
 
 
 def load_listed(tx: Transaction, numbers: Sequence[int]) -> list[RunState]:
