@@ -110,6 +110,20 @@ def test_the_kill_command_says_whether_the_run_has_ended(home):
     assert home.outcome(second) == "killed"
 
 
+def test_the_kill_command_gives_up_on_a_locked_database_and_says_that_the_run_goes_on(home):
+    home.serve()
+    number = home.client.submit(run=["sh", "-c", SLEEP])
+    (process,) = home.processes("pids", 1)
+    with locked(home):
+        said = home.begin("kill", number, stderr=-1, text=True)
+        message = said.communicate(timeout=40)[1]
+    assert said.returncode == 1
+    assert f"Run {number} was not killed, and goes on" in message
+    assert "keeps it locked" in message
+    assert is_alive(process)
+    assert "was cancelled (killed)" in home.run("kill", number)
+
+
 def test_a_frozen_keeper_shows_in_healthz_until_it_is_replaced(home):
     def health():
         try:

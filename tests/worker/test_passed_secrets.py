@@ -201,6 +201,16 @@ def test_a_detached_run_and_its_children_lack_the_secret_and_mask_it(home):
     assert home.client.get(again).result == [None]
 
 
+def test_what_a_step_submits_by_a_command_or_a_client_of_its_own_masks_the_secret(home):
+    script = f"{shlex.join(NIGHTRUN)} submit --name show -- cat key"
+    home.apply(f"jobs: {{script: {{shell: {json.dumps(script)}, {ENV}}}}}")
+    home.client.start("script")
+    assert attempt(home, "nightrun.connect().submit(run=['cat', 'key'], name='show')") == [None]
+    home.settle()
+    assert [home.client.spool(run.id) for run in home.runs("show")] == [b"***"] * 2
+    assert not is_stored(home, SECRET)
+
+
 @dataclasses.dataclass
 class Login:
     password: str

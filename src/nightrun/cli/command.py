@@ -11,6 +11,7 @@ from nightrun.model.errors import NightrunError
 from nightrun.operations.call import Call, open_call
 from nightrun.operations.described import read_help
 from nightrun.operations.operation import Cli, Operation, P, Performer, R
+from nightrun.store.opening import TIMEOUT
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -108,11 +109,17 @@ def ask(operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
             ctx.meta[_REMOTE] = ctx.with_resource(RemoteClient(url, None))
         remote: Performer = ctx.meta[_REMOTE]
         return remote._perform(operation, *args, **kwargs)
+    return operation(local_call(), *args, **kwargs)
+
+
+def local_call(timeout: float = TIMEOUT) -> Call:
+    """The first use opens the database, and so decides how many seconds the command waits for it."""
+    ctx = click.get_current_context()
     if _CALL not in ctx.meta:
-        ctx.meta[_CALL] = open_call(named_home())
+        ctx.meta[_CALL] = open_call(named_home(), timeout)
         ctx.call_on_close(ctx.meta[_CALL].database.close)
     call: Call = ctx.meta[_CALL]
-    return operation(call, *args, **kwargs)
+    return call
 
 
 def load(name: str) -> Any:

@@ -13,9 +13,10 @@ from zoneinfo import ZoneInfo
 from nightrun.home import Home, find_home
 from nightrun.model.step import Secret
 from nightrun.model.user import Actor
+from nightrun.rules import step_secrets
 from nightrun.store.administration import system
 from nightrun.store.database import Database
-from nightrun.store.opening import open_database, open_home
+from nightrun.store.opening import TIMEOUT, open_database, open_home
 from nightrun.store.transaction import Transaction
 from nightrun.timing import wall_clock
 
@@ -71,12 +72,17 @@ class Call:
         return self.database.transaction("write", self.user, reason, self.actor.jobs)
 
 
-def open_call(where: str | os.PathLike[str] | None) -> Call:
+def open_call(where: str | os.PathLike[str] | None, timeout: float = TIMEOUT) -> Call:
+    """`timeout` is how many seconds it waits for a database that is locked or away."""
+    masked = step_secrets.sources()
     if isinstance(where, str) and "://" in where:
         # Only a home makes a database: no instance would look at one that a mistyped address had made.
-        return Call(open_database(where, must_exist=True), None)
-    home = find_home(None if where is None else os.fspath(where))
-    return Call(open_home(home), home)
+        call = Call(open_database(where, timeout=timeout, must_exist=True), None)
+    else:
+        home = find_home(None if where is None else os.fspath(where))
+        call = Call(open_home(home, timeout=timeout), home)
+    call.masked = masked
+    return call
 
 
 def _login_name() -> str:

@@ -16,6 +16,7 @@ from nightrun.model.step import Secret, Step
 from nightrun.rules import secret_variables
 
 VARIABLE = "NIGHTRUN_SECRETS"  # the names of a step's secret variables, for the processes that it starts
+_SOURCES = "NIGHTRUN_SECRET_SOURCES"  # where the secrets come from that its output is masked for, as JSON
 
 # A shorter one turns up by chance: in a longer word, as a number among a million, or as a value of its own.
 _ANYWHERE, _AS_A_WORD = 8, 4
@@ -35,7 +36,17 @@ def references(env: Mapping[str, str | Secret]) -> dict[str, Secret]:
 
 def variables(env: Mapping[str, str | Secret]) -> dict[str, str]:
     """What a step with this `env` gets beside it."""
-    return {VARIABLE: " ".join(names)} if env and (names := references(env)) else {}
+    if not (env and (named := references(env))):
+        return {}
+    return {VARIABLE: " ".join(named), _SOURCES: msgspec.json.encode([*named.values()]).decode()}
+
+
+def sources() -> list[Secret]:
+    """Those of the step that has started this process, if one has."""
+    try:
+        return msgspec.json.decode(os.getenv(_SOURCES, "[]"), type=list[Secret])
+    except (msgspec.MsgspecError, ValueError):
+        raise BadInput(f"${_SOURCES} is not as nightrun has set it. Leave it alone, or unset it.") from None
 
 
 def readable(secrets: Iterable[Secret], home: Path) -> list[str]:

@@ -10,13 +10,14 @@ from nightrun.store.sqlite.linked_home import refuse_second_database
 from nightrun.store.transaction import Transaction
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+TIMEOUT = 60.0
 
 
 def open_home(
     home: Home,
     *,
     clock: Clock | None = None,
-    timeout: float = 60,
+    timeout: float = TIMEOUT,
     was_reached: bool = False,
     is_init: bool = False,
 ) -> Database:
@@ -33,7 +34,7 @@ def open_database(
     *,
     state: Path | None = None,
     clock: Clock | None = None,
-    timeout: float = 60,
+    timeout: float = TIMEOUT,
     was_reached: bool = False,
     must_exist: bool = False,
 ) -> Database:

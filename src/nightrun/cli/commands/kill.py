@@ -3,29 +3,46 @@
 from typing import Any
 
 from nightrun.cli import results, terminal
-from nightrun.cli.command import ask, named_home, named_url
+from nightrun.cli.command import ask, local_call, named_home, named_url
 from nightrun.cli.derived import derive
 from nightrun.cli.layouts import runs as layout
 from nightrun.home import find_home
 from nightrun.model.errors import Unavailable
 from nightrun.model.run import Run
 from nightrun.model.settings import Settings
+from nightrun.model.text import printable
 from nightrun.operations import control, runs, why
 from nightrun.operations.operation import Operation
 from nightrun.timing import durations
 
 _EXTRA_SECONDS = 10.0  # after the grace period; enough for a frozen keeper to be replaced
+_DATABASE_SECONDS = 10.0  # whoever kills a run is in a hurry
+_IN_DOUBT = "It is not known whether"  # as an error says when the answer to a change was lost
 
 
 def _waiting(operation: Operation[..., Run]) -> Any:
     def perform(_: object, as_json: bool, **typed: Any) -> None:
-        run = _ended(ask(operation, **typed))
+        run = _ended(_asked(operation, typed))
         if as_json:
             results.print_json(run)
         else:
             terminal.show(layout.state(run))
 
     return derive(operation, perform)
+
+
+def _asked(operation: Operation[..., Run], typed: dict[str, Any]) -> Run:
+    try:
+        if not named_url():
+            local_call(_DATABASE_SECONDS)
+        return ask(operation, **typed)
+    except Unavailable as error:
+        if _IN_DOUBT in str(error):
+            raise
+        raise Unavailable(
+            f"Run {printable(str(typed['run']))} was not killed, and goes on: {str(error).rstrip('.')}. "
+            "Give the command again once that is over."
+        ) from None
 
 
 def _ended(run: Run) -> Run:
