@@ -93,8 +93,18 @@ def parse_time_of_day(text: str) -> dt.time:
 
 
 def parse_day(text: str, today: dt.date) -> dt.date:
-    """A date, or a word such as `yesterday`."""
-    days = _NAMED_DAYS.get(_tidy(text))
+    """A date, a word such as `yesterday`, or days or weeks from today, such as `-14d` or `+2w`."""
+    tidy = _tidy(text)
+    days = _NAMED_DAYS.get(tidy)
+    if found := re.fullmatch(r"([+-][0-9]{1,4}) ?([dw])", tidy):
+        days = int(found[1]) * (7 if found[2] == "w" else 1)
+        if (today + dt.timedelta(days=days)).year not in _YEARS:
+            raise BadInput(f"{text!r} is out of range. Name a day in the years {_YEARS[0]} to {_YEARS[-1]}.")
+    elif re.fullmatch(r"[+-].*|[0-9]+ ?[dw]", tidy):
+        raise BadInput(
+            f"{text[:40]!r} is not a day. Count days from today with a sign and up to four digits, "
+            "as in -14d or +2d, or write YYYY-MM-DD."
+        )
     return parse_date(text) if days is None else today + dt.timedelta(days=days)
 
 
