@@ -1,7 +1,9 @@
 """Checks job files against each other, against what is applied, and against their programs."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 
+from nightrun.checks import matching
 from nightrun.checks.calendars import settle_calendars
 from nightrun.checks.chains import Placed, check_place, placed
 from nightrun.checks.code import check_follows
@@ -23,6 +25,7 @@ from nightrun.formats.parts import Parts
 from nightrun.model import limits
 from nightrun.model.errors import Problem, Refused, refuse_all, under
 from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, Definition, Job, JobFile, Key
+from nightrun.model.wildcards import covers
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.resolving import define, uses
 
@@ -106,6 +109,28 @@ class Review:
                 self._missing(key, missing, elsewhere=False)
                 self.warnings += self._located(key, activity_warnings(*tree))
         self._check_cycles()
+
+    def warn_of_matches(self, now: float, visible: Sequence[str] = ()) -> None:
+        """Of the jobs that are given, and of the applied ones whose predecessor is."""
+
+        @cache
+        def defined(name: str) -> Definition | None:
+            job = self._content.jobs.get(name)
+            return define(name, job, self._content, self._zone, saved=True, anchor=now) if job else None
+
+        for name, job in self._content.jobs.items():
+            key, given = Key(JOBS, name), (Key(JOBS, need.job) for need in job.predecessors)
+            told_at = next((each for each in (key, *given) if each in self.origins), None)
+            if job.predecessors and told_at and covers(visible, name) and (definition := defined(name)):
+                causes = matching.warnings(definition, defined, now)
+                if told_at == key:
+                    self.warnings += self._located(
+                        key, [Problem(("start", "after"), each) for each in causes]
+                    )
+                else:
+                    self.warnings += self._located(
+                        told_at, [Problem((), f"{key} follows it: {each}") for each in causes]
+                    )
 
     def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
         """The applied definitions that use a changed one, each with that one."""

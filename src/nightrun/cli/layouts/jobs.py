@@ -82,6 +82,7 @@ def applied(result: Applied) -> Iterator[str]:
     warn(result.warnings)
     for change in result.changes:
         yield f"{change.action:8} {printable(str(Key(change.kind, change.name)))}"
+        yield from (f"  After {printable(job)}: {words}" for job, words in change.matches.items())
         if result.dry_run:
             # The first two lines only name the two sides.
             for line in terminal.lines(change.difference)[2:]:

@@ -42,6 +42,7 @@ class Change(Struct, kw_only=True):
     name: str
     action: Action
     difference: str  # unified, between the two definitions as a job file would hold them
+    matches: dict[str, str] = {}  # by predecessor, which of its occurrences the job takes
     # In a dry run, a job's next due times, if they would change.
     starts_before: list[dt.datetime] = []
     starts_after: list[dt.datetime] = []

@@ -23,6 +23,7 @@ class Origin(Struct, kw_only=True):
 class Neighbour(Struct, kw_only=True):
     job: str
     when: str  # what the predecessor must have done
+    match: str | None = None  # of a predecessor, which of its occurrences is taken, in words
 
 
 class JobDetail(JobSummary, kw_only=True):

@@ -1,5 +1,6 @@
 """Checking job files, and applying them or setting vars: all or nothing."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -140,6 +141,8 @@ def apply_sources(
     # transaction, and again if somebody else has applied meanwhile.
     for _ in range(_ATTEMPTS):
         coming = Changes(call, sources, installed, project, prune, edit)
+        with call.read() as tx:
+            coming.describe_matches(tx)
         writing = coming.has_work and not dry_run
         with call.write(reason) if writing else call.read() as tx:
             if writing and not coming.still_holds(tx):
@@ -167,17 +170,20 @@ def check(call: Call, paths: Sequence[str | Path]) -> Checked:
         nightrun check jobs.yaml
     """
     with call.read() as tx:
-        applied = applied_definitions(tx, parts.KINDS)
-    return check_paths(paths, call.home, applied)
+        applied, now = applied_definitions(tx, parts.KINDS), tx.now
+    return check_paths(paths, call.home, applied, now)
 
 
-def check_paths(paths: Sequence[str | Path], home: Home | None, shared: JobFile) -> Checked:
+def check_paths(
+    paths: Sequence[str | Path], home: Home | None, shared: JobFile, now: float | None = None
+) -> Checked:
     """`shared` is what counts as applied already, jobs included. It needs no database."""
     from nightrun.checks.review import Review
     from nightrun.formats.job_paths import load_job_files
 
     sources = load_job_files(paths)
     review = Review(sources, parts.split(shared), Installed(home), home.settings.timezone if home else "UTC")
+    review.warn_of_matches(now or time.time())
     return Checked(
         files=[source.place for source in sources],
         jobs=[key.name for key in review.given if key.kind == JOBS],

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
+from nightrun.checks import matching
 from nightrun.checks.programs import Installed
 from nightrun.checks.review import Review
 from nightrun.explain.forecast import changes as forecast_changes
@@ -59,6 +60,7 @@ class Changes:
             before = {
                 name: definitions.get(tx, in_force[name]) for name in review.definitions if name in in_force
             }
+        review.warn_of_matches(now, call.actor.jobs)
         self.warnings = review.warnings
         self._changes: dict[Key, Change] = {}
         self._entries: list[Entry] = []
@@ -140,6 +142,18 @@ class Changes:
     def _note(self, key: Key, action: Action, before: str, after: str) -> None:
         lines = difflib.unified_diff(before.splitlines(), after.splitlines(), "applied", "new", lineterm="")
         self._changes[key] = Change(kind=key.kind, name=key.name, action=action, difference="\n".join(lines))
+
+    def describe_matches(self, tx: Transaction) -> None:
+        """Add to each job's change which of its predecessors' occurrences it takes."""
+        coming = {each.name: _anchored(each, anew, tx.now) for each, anew in self._definitions}
+
+        def defined(name: str) -> Definition | None:
+            number = self._in_force.get(name)
+            return coming.get(name) or (None if number is None else definitions.get(tx, number))
+
+        for change in self.changes:
+            if change.kind == JOBS and change.name in coming:
+                change.matches = matching.words(coming[change.name], defined, tx.now)
 
     def compare_starts(self, tx: Transaction) -> None:
         """Add to each job's change how its next starts would move."""

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import structs, to_builtins
 
+from nightrun.checks import matching
 from nightrun.checks.programs import Installed, places_by_program, places_of, programs_of
 from nightrun.formats import parts
 from nightrun.model.errors import NotFound
@@ -17,6 +18,7 @@ from nightrun.operations.access.definitions import beyond_patterns, changeable, 
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.jobs import program_summary, summaries
 from nightrun.operations.operation import operation
+from nightrun.readiness.plan import Plan
 from nightrun.rules.access import admin_parts
 from nightrun.rules.chains import all_members
 from nightrun.rules.resolving import variant_of, with_members
@@ -43,6 +45,7 @@ def job_show(call: Call, job: str) -> JobDetail:
         entries = {
             each.name: each for each in catalog.around_job(tx, state.name) if call.actor.sees(each.name)
         }
+        matches = matching.words(definition, Plan(tx).definition, tx.now)
         ended = history.Filter(job=state.name, statuses=[Status.FINISHED, history.FAILED], exact=True)
         past = views.listed_views(tx, history.page(tx, ended, _PAST, listed=True), zone)
     seen = parts.join(parts.decode(entries.values())).jobs
@@ -56,7 +59,9 @@ def job_show(call: Call, job: str) -> JobDetail:
         text=write_job_file(JobFile(jobs={state.name: seen[state.name]})),
         origin=_origin(entries[state.name], zone),
         editable=call.actor.has("admin") or (call.actor.has("scheduler") and not any(refused)),
-        predecessors=[Neighbour(job=each.job, when=each.when) for each in keys.predecessors],
+        predecessors=[
+            Neighbour(job=each.job, when=each.when, match=matches.get(each.job)) for each in keys.predecessors
+        ],
         successors=[
             Neighbour(job=name, when=each.when)
             for name, other in seen.items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nightrun.checks import applied
+from nightrun.checks import applied, matching
 from nightrun.checks.delivery import unreachable_parts
 from nightrun.checks.programs import Installed, programs_of
 from nightrun.explain.facts import Facts
@@ -15,8 +15,9 @@ from nightrun.model.state import ANYWHERE
 from nightrun.model.views.system import Symptom
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
+from nightrun.programs.isolated import library_faults
 from nightrun.rules.resolving import with_members
-from nightrun.store.administration import instances, users
+from nightrun.store.administration import instances, system, users
 from nightrun.store.applied import jobs
 from nightrun.store.triggers import followers
 from nightrun.store.work import definitions, runs
@@ -51,19 +52,21 @@ def _is_built_in(job: Definition) -> bool:
 
 class _Applied:
     def __init__(self, call: Call, home: Home) -> None:
-        self._settings, self._installed = home.settings, Installed(home)
+        self._home, self._settings, self._installed = home.path, home.settings, Installed(home)
         with call.read() as tx:
             self._now, self._shared, self._states = tx.now, shared_definitions(tx), jobs.every(tx)
             self._jobs = definitions.of_jobs(tx, self._states.values())
             self._last_runs = runs.load(tx, [job.last_run for job in self._states.values() if job.last_run])
             self._standing, self._users = runs.standing(tx, list(self._jobs)), users.restricted(tx)
-            self._followers = followers.every(tx)
+            self._followers, self._upgraded = followers.every(tx), system.first_release_until(tx)
             alive = call.database.living(instances.every(tx), tx.now)
         self._targets = {target for instance in alive for target in instance.targets}
         self._enabled = [job for name, job in self._jobs.items() if not self._states[name].disabled]
         self._programs = {each for job in self._jobs.values() for each in programs_of(job)}
 
     def programs(self) -> Iterator[Symptom]:
+        for name, cause in library_faults(self._home, self._settings.preload).items():
+            yield "warning", f"The library {name!r} of 'preload' cannot be imported: {cause}"
         self._installed.inspect(self._programs)
         yield from applied.check_programs(
             self._enabled, self._shared, self._installed, self._settings.timezone
@@ -100,6 +103,10 @@ class _Applied:
         for before in (self._states.get(need.job) for need in job.job.predecessors):
             if before and before.disabled:
                 yield "warning", f"it follows {before.name!r}, which is disabled."
+        yield from (("warning", cause) for cause in matching.warnings(job, self._jobs.get, self._now))
+        if job.anchor <= self._upgraded:
+            changes = matching.changes_from_first_release(job, self._jobs.get, self._now)
+            yield from (("warning", cause) for cause in changes)
         if coming and coming.held:
             yield "warning", f"its next run is held. To let it go: nightrun release {coming.id}"
         user = self._users.get(coming.username if coming else job.job.user or "")

@@ -27,6 +27,12 @@ def intercepts(tx: Transaction) -> Sequence[Intercept]:
     return _decode_intercepts(tx.rows("SELECT intercepts FROM system")[0][0])
 
 
+def first_release_until(tx: Transaction) -> float:
+    """The last change under release 0.1.0, or 0."""
+    instant: float = tx.rows("SELECT first_release_until FROM system")[0][0]
+    return instant
+
+
 def save(tx: Transaction, system: System) -> None:
     tx.write(
         "UPDATE system SET running_since = ?, paused = ?, settings = ?, timezone = ?",

@@ -36,3 +36,7 @@ WHERE for_due = 0 AND EXISTS (
 UPDATE edges SET needs = 'matched'
 WHERE EXISTS (SELECT 1 FROM runs WHERE id = edges.successor AND for_due IS NOT NULL);
 UPDATE runs SET wake_at = 1 WHERE standing AND awaits IS NOT NULL AND due IS NOT NULL AND status = 'released';
+
+-- So that `doctor` can name the jobs from before now whose match has changed.
+ALTER TABLE system ADD COLUMN first_release_until DOUBLE PRECISION NOT NULL DEFAULT 0;
+UPDATE system SET first_release_until = coalesce((SELECT max(time) FROM audit), 0);
