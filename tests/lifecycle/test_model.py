@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness import System, claim
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from msgspec import structs
@@ -30,6 +30,7 @@ from nightrun.rules.locks import HOLDING
 from nightrun.store.administration import instances, presence, system
 from nightrun.store.applied import jobs
 from nightrun.store.reports import history
+from nightrun.store.loaded_runs import StoredRun
 from nightrun.store.work import definitions, edges, queue, runs
 
 LEGAL = {
@@ -39,12 +40,6 @@ LEGAL = {
     "ready": {"scheduled", "released", "active", "finished", "cancelled"},
     "active": {"released", "finished", "cancelled"},
 }
-# The trigger also sees the changes that a later one in the same transaction would hide.
-WATCH = """
-CREATE TABLE changes (run, old, new);
-CREATE TRIGGER watch AFTER UPDATE OF status ON runs WHEN old.status <> new.status
-BEGIN INSERT INTO changes VALUES (old.id, old.status, new.status); END;
-"""
 GROUPS = {"one": [], "two": ["batch"]}
 JOBS = ("a", "b", "c")
 WHEN = ("finished", "failed", "ended", "started")
@@ -368,9 +363,9 @@ class Scheduler(RuleBasedStateMachine):
 
     @invariant()
     def status_changes_are_legal_and_ends_are_final(self):
-        with self.database.transaction("write") as tx:
-            for number, old, new in tx.rows("DELETE FROM changes RETURNING run, old, new"):
-                assert new in LEGAL.get(old, ()), f"run {number} went from {old} to {new}"
+        for number, old, new in self.changes:
+            assert new in LEGAL.get(old, ()), f"run {number} went from {old} to {new}"
+        self.changes.clear()
         for run in self.runs():
             assert (run.ended is not None) == (run.status in ("finished", "cancelled"))
             assert (run.reason is not None) == (run.status == "cancelled")
@@ -473,7 +468,19 @@ class Scheduler(RuleBasedStateMachine):
             assert answer.causes or run.status in ("released", "ready")
 
 
-def test_random_operations_keep_every_rule(tmp_path):
+def test_random_operations_keep_every_rule(tmp_path, monkeypatch):
+    changes, assign = [], StoredRun.__setattr__
+
+    def watch(run, field, value):
+        """Also the changes that a later one in the same transaction hides from the database."""
+        if field == "status" and value != run.status:
+            changes.append((run.id, run.status, value))
+        assign(run, field, value)
+
+    monkeypatch.setattr(StoredRun, "__setattr__", watch)
     examples = int(os.environ.get("NIGHTRUN_MODEL_EXAMPLES", "20"))
-    options = settings(max_examples=examples, stateful_step_count=50, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(lambda: Scheduler(tmp_path), settings=options)
+    phases = [Phase.generate]  # shrinking would outlast the test's timeout, which then hides the failure
+    options = settings(
+        phases=phases, max_examples=examples, stateful_step_count=50, suppress_health_check=list(HealthCheck)
+    )
+    run_state_machine_as_test(lambda: Scheduler(tmp_path, changes), settings=options)
