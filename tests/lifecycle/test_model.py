@@ -29,8 +29,8 @@ from nightrun.rules import blockers, outcome
 from nightrun.rules.locks import HOLDING
 from nightrun.store.administration import instances, presence, system
 from nightrun.store.applied import jobs
-from nightrun.store.reports import history
 from nightrun.store.loaded_runs import StoredRun
+from nightrun.store.reports import history
 from nightrun.store.work import definitions, edges, queue, runs
 
 LEGAL = {
@@ -107,14 +107,13 @@ def job_bodies(name):
 
 
 class Scheduler(RuleBasedStateMachine):
-    def __init__(self, folder):
+    def __init__(self, folder, changes):
         super().__init__()
         self.system = System(Path(tempfile.mkdtemp(dir=folder)))
         self.client, self.database = self.system.client, self.system.database
         self.jobs, self.members, self.ended = {}, {}, {}
         self.capacities, self.used = {"ledger": 1, "pool": 3}, Counter()
-        with self.database.transaction("write") as tx:
-            tx.change_schema(WATCH)
+        self.changes = changes
 
     def teardown(self):
         for _, lock in self.members.values():
