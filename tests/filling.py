@@ -119,7 +119,7 @@ jobs:
     parallel: {at_once: 1, split: value, worklist: {csv: values.csv}, workload_per_job: 2, final_event: SPLIT,
                errors: ["*not posted*"], log: always, spool: on-error}
 
-  hourly: {start: {every: 1h}, program: "work:ok"}
+  hourly: {start: {every: 1h}, renamed_from: each-hour, program: "work:ok"}
   once: {start: {at: 2027-03-01 12:30}, program: "work:ok"}
   cron: {start: {cron: "0 3 * * *", on_closed_day: next}, calendar: plant, missed: all, program: "work:ok"}
   waiting: {start: {event: GO}, program: "work:ok", locks: [ledger]}

@@ -179,7 +179,7 @@ def test_apply_updates_waiting_runs_but_not_started_ones_and_keeps_holds(system)
     system.apply('jobs: {job: {start: {time: "15:00"}, class: A, program: "work:ok"}}')
     started, waiting = system.runs()
     assert (started.status, started.job_class) == ("active", "C")
-    assert (waiting.status, waiting.job_class, f"{waiting.due:%d %H}") == ("scheduled", "A", "01 15")
+    assert (waiting.status, waiting.job_class, f"{waiting.due:%d %H}") == ("scheduled", "A", "02 15")
 
 
 def test_a_change_that_leaves_the_start_alone_keeps_the_rhythm(system):

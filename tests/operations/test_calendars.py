@@ -99,7 +99,7 @@ def test_an_ics_file_is_needed_only_to_apply_it(system):
         ('cron: "0 6 26 * *", on_closed_day: previous', "03-25 06:00 for 03-26, 04-26 06:00"),
         ('cron: "0 6,18 26 * *", on_closed_day: next', "03-30 06:00 for 03-26, 03-30 18:00 for 03-26"),
         ("at: 2027-03-05 06:00, every: 1d, on_closed_day: next", "03-05 06:00, 03-08 06:00, 03-09 06:00"),
-        ('cron: "0 6 * * sat,sun", on_closed_day: next', "03-08 06:00 for 03-07, 03-15 06:00 for 03-14"),
+        ('cron: "0 6 * * sat,sun", on_closed_day: next', "03-08 06:00 for 03-06, 03-08 06:00 for 03-07"),
         # 02:30 does not exist on 28 March, but does on the day that the start moves to.
         ("at: 2027-03-28 02:30, every: 1mo, on_closed_day: next", "03-30 02:30 for 03-28, 04-28 02:30"),
         ('every: 4h, time: "00:00", window: "22:00-06:00"', "03-02 00:00, 03-02 04:00, 03-03 00:00"),

@@ -18,7 +18,7 @@ _NOT_FOR_CHAINS = (
     *("program", "command", "run", "shell", "steps", "name", "variant", "args", "stdin", "ok"),
     *("return_codes", "leave_running", "parallel", "memory", "fresh_process", "shell_program", "recipients"),
 )
-_NOT_FOR_MEMBERS = ("overlap", "missed", "in_order", "timezone", "retention")
+_NOT_FOR_MEMBERS = ("overlap", "missed", "in_order", "timezone", "retention", "renamed_from")
 _STARTS_OF_SERIES = ("every", "cron", "workday", "on_closed_day", "mode", "until")
 _RING_SHOWN = 12
 

@@ -15,6 +15,7 @@ from nightrun.checks.names import check_job_name
 from nightrun.checks.params import check_misspelt, check_variant, check_written
 from nightrun.checks.programs import Installed, as_applied, programs_of
 from nightrun.checks.references import check_references
+from nightrun.checks.renaming import check_renames
 from nightrun.checks.shared import check_shared
 from nightrun.checks.templates import check_templates, variant_scope
 from nightrun.checks.trees import activity_warnings, check_activities
@@ -26,6 +27,7 @@ from nightrun.model import limits
 from nightrun.model.errors import Problem, Refused, refuse_all, under
 from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, Definition, Job, JobFile, Key
 from nightrun.model.wildcards import covers
+from nightrun.rules import renaming
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.resolving import define, uses
 
@@ -61,7 +63,17 @@ class Review:
     ) -> None:
         self.given, self.origins = places(sources)
         self._has_files = bool(sources)
+        own, applied = parts.join(self.given).jobs, parts.join(saved).jobs
+        refuse_all(
+            [
+                self.origins[Key(JOBS, name)].locate(placed_problem)
+                for name, problem in check_renames(own, applied)
+                for placed_problem in under(Key(JOBS, name).path, [problem])
+            ]
+        )
+        self.renamed = renaming.wanted(own, applied)  # the new name for each old one
         self.removed = {key for key in prunable if key not in self.given}
+        self.removed |= {Key(JOBS, name) for name in self.renamed if name in applied}
         home = installed.folder if installed.has_home else None
         calendars, self.warnings = settle_calendars(self.given, self.origins, home)
         self.given |= calendars
@@ -155,7 +167,9 @@ class Review:
 
     def _refuse_to_remove_what_is_used(self, unpruned: JobFile) -> None:
         refusals = [
-            f"{used} cannot be pruned while {key} refers to it. Keep it in the files, or change {key}."
+            f"{used} cannot be renamed while {key} refers to it. Apply that with it, and name {new!r} there."
+            if used.kind == JOBS and (new := self.renamed.get(used.name))
+            else f"{used} cannot be pruned while {key} refers to it. Keep it in the files, or change {key}."
             if self._has_files
             else f"{used} cannot be removed while {key} refers to it. Change {key} first."
             for key, value in self._parts.items()

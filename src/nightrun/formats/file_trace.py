@@ -33,6 +33,10 @@ def trace(path: str) -> str:
     return json.dumps(_Trace(socket.gethostname(), path, mtime, folders, disk, ctime))
 
 
+def path_of(note: str) -> str:
+    return _read(note).path
+
+
 def is_gone(note: str) -> bool:
     """Whether it was removed or written anew, in a place that is still the same."""
     known = _read(note)

@@ -18,7 +18,7 @@ from nightrun.rules.locks import overlap_lock
 from nightrun.store.administration import system, users
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions, queue
+from nightrun.store.work import definitions, occurrences, queue
 
 BATCH = 500
 _PASSES = 8  # in one turn, so that a long cascade does not keep results waiting
@@ -124,11 +124,19 @@ def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:
     in_the_way = locks.take(tx, run, definition)
     if in_the_way is None:
         run.status, run.queue, run.queued = Status.READY, run.target, tx.now
-    elif in_the_way == overlap_lock(run.job) and definition.job.overlap == "skip" and run.standing:
+    elif in_the_way == overlap_lock(run.job) and _gives_way(tx, run, definition):
         run.stop = Reason.MISSED
         run.message = (
             "The job's last run had not ended, so this start was passed over, as 'overlap: skip' says."
         )
+
+
+def _gives_way(tx: Transaction, run: RunState, definition: Definition) -> bool:
+    """Under `overlap: skip`. Starts that a calendar has moved to the same time take turns instead."""
+    if not (definition.job.overlap == "skip" and run.standing):
+        return False
+    beside = occurrences.runs_between(tx, [run.job], run.due or 0, run.due or 0)
+    return not any(each.ended is None and each.for_date != run.for_date for each in beside)
 
 
 def _pass_window_edge(tx: Transaction, run: RunState) -> None:

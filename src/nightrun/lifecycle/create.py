@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nightrun.lifecycle import children, deadlines, edges, outbox
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import Slot, after_all_at
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.readiness.plan import Plan
@@ -102,15 +103,15 @@ def set_disabled(run: RunState) -> None:
 
 
 def standing(
-    tx: Transaction, copy: Copy, user: str, *, after: float, cursor: int, disabled: bool, due: bool = False
+    tx: Transaction, copy: Copy, user: str, *, after: Slot, cursor: int, disabled: bool, accepted: float = 0
 ) -> None:
-    """A job's next run, if it has one. With `due`, its time has passed and is not to count as missed."""
+    """A job's next run, if it has one. A due time up to `accepted` has passed, and is not to count as missed."""
     run = blank(tx, copy, user)
     run.standing, run.event_cursor = True, cursor
     if series.plan(run, copy.definition, after, tx.now):
         if disabled:
             set_disabled(run)
-        elif due:
+        elif run.due and run.due <= accepted:
             run.not_before = None
         run = runs.add(tx, run)
         outbox.note_plan(tx, run)
@@ -124,8 +125,18 @@ def following(tx: Transaction, run: RunState, after: float | None = None, *, due
         return
     copy = definitions.load(tx, job.definition)
     if copy.definition.job.has_condition:
-        after = max(after or series.used_up(run, copy.definition, tx.now) or tx.now, copy.definition.anchor)
-        standing(tx, copy, run.username, after=after, cursor=run.event_cursor, disabled=job.disabled, due=due)
+        slot = after_all_at(after) if after else series.used_up(run, copy.definition, tx.now)
+        # A start that shares this run's due time was as much in time as this one.
+        accepted = tx.now if due else min(run.due or 0, tx.now) if run.not_before is None else 0
+        standing(
+            tx,
+            copy,
+            run.username,
+            after=slot,
+            cursor=run.event_cursor,
+            disabled=job.disabled,
+            accepted=accepted,
+        )
 
 
 def _insert(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:

@@ -1,17 +1,22 @@
 """Keep each saved job's waiting runs and watches in step with its definition."""
 
+import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec import structs
 from msgspec.json import encode
 
 from nightrun.lifecycle import control, create, deadlines, end, outbox
 from nightrun.model.event import FILE
 from nightrun.model.follows.sap_options import read_follows
 from nightrun.model.job import Definition, Job
+from nightrun.model.occurrence import Slot, after_all_at
 from nightrun.model.run import WAITING, Reason, Status
 from nightrun.model.state import ANYWHERE, JobState, RunState
-from nightrun.rules import series, times, zone_move
+from nightrun.rules import edits, series, times, zone_move
+from nightrun.rules.edits import Move
+from nightrun.rules.renaming import with_new_names
 from nightrun.store.administration import audit, system
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -19,35 +24,71 @@ from nightrun.store.triggers import events, watches
 from nightrun.store.triggers.watches import FILES, Watch, give_back_file
 from nightrun.store.work import definitions, occurrences, runs
 from nightrun.store.work.definitions import Copy
-from nightrun.timing.series import just_before
+from nightrun.timing import durations, wall_clock
+
+_MOVED_BY = (
+    32 * durations.DAY
+)  # how far from its date a start is looked for, which closed days may have moved
 
 
-def install(tx: Transaction, copies: Sequence[Copy]) -> None:
-    """Put added or changed jobs in force. Runs that have started keep the definition they started with."""
+def install(tx: Transaction, coming: Sequence[Definition], renamed: Mapping[str, str]) -> None:
+    """Put added or changed jobs in force. Runs that have started keep the definition they started with.
+
+    `renamed` has the new name for each job that has just got one.
+    """
     known, last = jobs.every(tx), events.last_number(tx)
-    names = [copy.definition.name for copy in copies]
-    wanted = [each for copy in copies for each in _watches(copy.definition.name, copy.definition.job, tx.now)]
-    watches.replace(tx, names, wanted)
+    names = [new.name for new in coming]
+    watches.replace(tx, names, [each for new in coming for each in _watches(new.name, new.job, tx.now)])
     waiting = _waiting(tx, names)
-    for copy in copies:
-        new = copy.definition
+    for new in coming:
         job, cursor = known.get(new.name), 0 if series.takes_history(new.job.start) else last
-        old = definitions.get(tx, job.definition) if job else None
-        replan = old is None or series.schedule(old) != series.schedule(new)
-        job = job or JobState(new.name, copy.id)
+        old = with_new_names(definitions.get(tx, job.definition), renamed) if job else None
         own = waiting[new.name]
-        _put_in_force(tx, job, copy, own)
         standing = next((run for run in own if run.standing), None)
-        if standing and old and replan:
+        move = move_of(tx, standing, old, new, disabled=bool(job and job.disabled))
+        if move and standing and standing.fell_due and old and old.job.start != new.job.start:
+            new = structs.replace(new, resumes=max(move.after, Slot(standing.due or 0, standing.date or "")))
+        copy = definitions.copy_of(new)
+        job = job or JobState(new.name, copy.id)
+        _put_in_force(tx, job, copy, own)
+        if standing and old and move:
             if standing.event and not standing.fell_due:
                 _give_back_event(tx, standing, old)
-            if series.awaits(old.job.start) != series.awaits(new.job.start):
+            if _source_of_events(old) != _source_of_events(new):
                 standing.event_cursor = cursor
             if standing.fell_due is None:
-                _reschedule(tx, standing, job, old)
-        elif replan and (new.job.has_condition or job.last_run is None):
-            create.standing(tx, copy, tx.user, after=tx.now, cursor=cursor, disabled=job.disabled)
+                _reschedule(tx, standing, job, move)
+        elif move and (new.job.has_condition or job.last_run is None):
+            create.standing(tx, copy, tx.user, after=move.after, cursor=cursor, disabled=job.disabled)
     _tell_successors(tx, names)
+
+
+def move_of(
+    tx: Transaction,
+    standing: RunState | None,
+    old: Definition | None,
+    new: Definition,
+    *,
+    disabled: bool,
+    stored_as: str | None = None,
+) -> Move | None:
+    """Where the job's series goes on, if its schedule changes. `stored_as` is its name until it is renamed."""
+    if old is None:
+        return Move(after_all_at(tx.now))
+    if series.schedule(old) == series.schedule(new):
+        return None
+
+    def served(date: str) -> list[float]:
+        day = wall_clock.day_start(dt.date.fromisoformat(date), wall_clock.zone(old.zone))
+        return occurrences.served(tx, stored_as or new.name, date, day - _MOVED_BY, day + _MOVED_BY)
+
+    return edits.move(standing, old, new, served, tx.now, disabled=disabled)
+
+
+def _source_of_events(definition: Definition) -> object:
+    """Beside a time, `after` takes no events, so it has kept no place among them."""
+    start = definition.job.start
+    return series.awaits(start), bool(start and start.followed)
 
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
@@ -64,7 +105,9 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
         _put_in_force(tx, job, copy, waiting[old.name])
         for run in waiting[old.name]:
             if run.standing and run.fell_due is None:
-                _replan(tx, run, job, _goes_on_after(tx, run, job, old))
+                move = move_of(tx, run, old, copy.definition, disabled=job.disabled)
+                assert move
+                _replan(tx, run, job, move.after)
         audit.add(tx, "apply", f"job {old.name!r} moved from {old.zone} to {zone}", job=old.name)
     _tell_successors(tx, [old.name for old in behind])
 
@@ -104,10 +147,13 @@ def set_disabled(tx: Transaction, job: JobState, disabled: bool) -> bool:
         standing.deadline = standing.for_due = standing.for_date = None
         control.set_aside(tx, [standing])
     elif standing:
+        definition, after = definitions.get(tx, job.definition), after_all_at(tx.now)
         if standing.event:
-            _give_back_event(tx, standing, definitions.get(tx, job.definition))
+            _give_back_event(tx, standing, definition)
         # A time that was withdrawn or run early lies before the run's own, and stays gone.
-        _replan(tx, standing, job, max(tx.now, just_before(standing.due or 0)))
+        if standing.due and standing.date:
+            after = max(after, series.ahead_of(series.recurrence(definition), standing.due, standing.date))
+        _replan(tx, standing, job, after)
     _tell_successors(tx, [job.name])
     return True
 
@@ -155,34 +201,21 @@ def _redefine(tx: Transaction, waiting: Sequence[RunState], copy: Copy) -> None:
             times.set_limits(run, copy.definition, run.fell_due or run.due, by_hand=run.by_hand)
 
 
-def _goes_on_after(tx: Transaction, run: RunState, job: JobState, old: Definition) -> float:
-    after = series.goes_on_after(run, old, definitions.get(tx, job.definition), tx.now)
-    return max(after, tx.now) if job.disabled else after
+def _reschedule(tx: Transaction, run: RunState, job: JobState, move: Move) -> None:
+    was_accepted = run.due and run.due <= tx.now and run.not_before is None
+    date, deadline, late = run.date, run.deadline, run.late
+    _replan(tx, run, job, move.after, keeps_time=move.keeps_time)
+    if move.is_missed:  # the series goes on from now
+        run.standing, run.not_before, run.deadline = False, None, None
+        end.cancel(tx, [run], Reason.MISSED, move.note or "")
+        create.following(tx, run, tx.now)
+    elif was_accepted and run.ended is None and run.date == date and run.due and run.due <= tx.now:
+        # It was in time, and must not count as missed now, nor be reported late a second time.
+        run.not_before, run.late = None, late and run.deadline == deadline
 
 
-def _reschedule(tx: Transaction, run: RunState, job: JobState, old: Definition) -> None:
-    new = definitions.get(tx, job.definition)
-    after = _goes_on_after(tx, run, job, old)
-    if cause := series.moved_into_past(run, old, new, tx.now):
-        _miss(tx, run, job, after, cause)
-    elif run.due and run.not_before is None and after < tx.now and after == just_before(run.due):
-        # Its time has been accepted, and must not count as missed now. Only the one after it may have moved.
-        series.set_expiry(run, new)
-        run.wake_at = tx.now
-    else:
-        _replan(tx, run, job, after)
-
-
-def _miss(tx: Transaction, run: RunState, job: JobState, after: float, cause: str) -> None:
-    """Whatever `missed` says, since applying starts nothing. The series goes on from now."""
-    _replan(tx, run, job, after)
-    run.standing, run.not_before, run.deadline = False, None, None
-    end.cancel(tx, [run], Reason.MISSED, cause)
-    create.following(tx, run, tx.now)
-
-
-def _replan(tx: Transaction, run: RunState, job: JobState, after: float) -> None:
-    if not series.plan(run, definitions.get(tx, job.definition), after, tx.now):
+def _replan(tx: Transaction, run: RunState, job: JobState, after: Slot, *, keeps_time: bool = False) -> None:
+    if not series.plan(run, definitions.get(tx, job.definition), after, tx.now, keeps_time=keeps_time):
         end.cancel(tx, [run], Reason.WITHDRAWN, "Its job has no time left to start at.")
         return
     if job.disabled:

@@ -8,6 +8,7 @@ from nightrun.model.calendar import Calendar, ClosedDays
 from nightrun.model.errors import KeyPath
 from nightrun.model.event import EventDefinition, EventProfile
 from nightrun.model.mode import Mode
+from nightrun.model.occurrence import Slot
 from nightrun.model.parallel import Parallel
 from nightrun.model.start import After, Start
 from nightrun.model.step import Retry, Secret, Step
@@ -55,6 +56,7 @@ class Job(Step, frozen=True, kw_only=True):
     """A job has `steps` or `members`, or is its own only step. `params`, `env`, `cwd`, `os_user` serve all."""
 
     description: str | None = None
+    renamed_from: str | None = None
     job_class: JobClass | None = field(name="class", default=None)  # C, or in a chain the chain's
     target: str | None = None
     user: str | None = None
@@ -167,7 +169,10 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     job: Job
     zone: str
     saved: bool = False  # an applied job, not a submitted piece of work
-    anchor: float = 0  # when the job's start condition was applied
+    anchor: float = 0  # since when the job has waited for what its start condition names
+    phase: float | None = None  # when its `every`, `at` or `time` was applied, if that was not then
+    # If its start condition changed while a run that had fallen due was waiting: what the next one comes after.
+    resumes: Slot | None = None
     # Of these, only what the job uses.
     vars: dict[str, Any] = {}
     commands: dict[str, Command] = {}
@@ -178,6 +183,11 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     activity: Activity | None = None  # in the definition of an activity's tasks
     sub_job_of: Parallel | None = None  # set in the definition that a parallel step's sub-jobs share
     masked: list[Secret] = []  # those of the run that submitted this one detached
+
+    @property
+    def counts_from(self) -> float:
+        """The instant from which an interval counts."""
+        return self.phase or self.anchor
 
     @property
     def calendar(self) -> ClosedDays | None:

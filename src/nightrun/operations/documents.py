@@ -16,6 +16,7 @@ from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.operations.call import Call
 from nightrun.operations.operation import checked
+from nightrun.store.applied.renaming import identity
 from nightrun.store.results import attachments, disk_room, outbox, output
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
@@ -118,7 +119,7 @@ def _replace(tx: Transaction, old: OutboxRow, run: RunState) -> None:
 def _digest(tx: Transaction, run: RunState, key: object) -> str:
     """Sub-jobs share a definition, so a document may move from one to another. Anyone can submit under any name."""
     definition = definitions.get(tx, run.definition)
-    whose = [definition.name, None if definition.saved else run.username]
+    whose = [identity(tx, definition.name), None] if definition.saved else [definition.name, run.username]
     return sha256(json.encode([whose, run.date, ascii(key)])).hexdigest()
 
 

@@ -147,11 +147,10 @@ class Plan:
 
     def _coming(self, definition: Definition) -> list[Schedule]:
         start, standing = definition.job.start, self._next_run(definition.name)
-        return (
-            [Schedule(definition, standing.for_due)]
-            if start and start.timed and standing and standing.for_due
-            else []
-        )
+        if not (start and start.timed and standing and standing.for_due):
+            return []
+        resumes = definition.resumes.due + 0.001 if standing.fell_due and definition.resumes else 0
+        return [Schedule(definition, max(standing.for_due, resumes))]
 
     def _passed(self, gap: RunState) -> Schedule:
         assert gap.for_due

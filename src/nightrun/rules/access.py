@@ -21,7 +21,7 @@ _STEP = "name program variant command args params ok return_codes parallel"
 _FIELDS: dict[type[Struct], str] = {
     Step: _STEP,
     Job: f"{_STEP} description job_class target owner start timezone calendar deadline overlap missed "
-    "in_order locks retry timeout memory fresh_process recipients notify steps members",
+    "in_order renamed_from locks retry timeout memory fresh_process recipients notify steps members",
     Start: "at time every cron workday on_closed_day after event since mode window start_within until",
     After: "job when match if_not_due",
     OnEvent: "name param history commit",

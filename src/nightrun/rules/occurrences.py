@@ -78,7 +78,7 @@ class Schedule:
         return is_within and slot in islice(self.after(before_all_at(slot.due)), len(self._at(slot.due)))
 
     def _at(self, due: float) -> list[Slot]:
-        return [Slot(due, self._recurrence.date_of(due).isoformat())]
+        return [Slot(due, day.isoformat()) for day in self._recurrence.dates_of(due)]
 
 
 class Match(NamedTuple):

@@ -87,4 +87,4 @@ def _meaning(definition: Definition, index: int) -> object:
         if name in read or f"NIGHTRUN_PARAM_{name.upper()}" in (step.shell or "")
     }
     job = Job(params=params, steps=[step])
-    return define(definition.name, job, used_by(definition), definition.zone, saved=True)
+    return define("", job, used_by(definition), definition.zone, saved=True)

@@ -1,13 +1,15 @@
 """A job's next run: what it waits for, and what becomes of times that have passed."""
 
 import datetime as dt
-import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
 from nightrun.model.event import END_OF_JOB, FILE, MODE_SWITCH, START_OF_JOB, awaited, awaited_job
 from nightrun.model.follows.sap_options import awaits_of, read_follows
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import Slot, after_all_at, before_all_at
 from nightrun.model.run import Reason, Status
 from nightrun.model.start import Start
 from nightrun.model.state import RunState
@@ -19,13 +21,13 @@ from nightrun.timing.series import just_before
 from nightrun.timing.windows import series_end
 
 # A time that is noticed later than this was missed, as when the machine was asleep.
-_TOLERANCE = 300
+TOLERANCE = 300
 SINCE = "12h"
 
 
 def recurrence(definition: Definition) -> Recurrence:
     zone = wall_clock.zone(definition.zone)
-    return Recurrence(definition.job.start or Start(), zone, definition.anchor, definition.calendar)
+    return Recurrence(definition.job.start or Start(), zone, definition.counts_from, definition.calendar)
 
 
 def schedule(definition: Definition) -> object:
@@ -34,65 +36,38 @@ def schedule(definition: Definition) -> object:
     return start, definition.zone, definition.calendar if start and follows_calendar(start) else None
 
 
-def goes_on_after(run: RunState, old: Definition, new: Definition, now: float) -> float:
-    """The instant after which a job's next run is to be planned when its schedule changes.
-
-    A new start condition begins now. A new calendar or zone only moves starts: it drops none and repeats none.
-    """
-    if run.due is None or old.job.start != new.job.start:
-        return now
-    moved = _moved(run, old, new)
-    if moved is not None and (moved <= now or old.zone != new.zone):
-        return just_before(moved)
-    if old.zone != new.zone:
-        return min(now, just_before(run.due))
-    before, times, after = recurrence(old), recurrence(new), min(now, run.due)
-    for due in times.known(after):
-        was = before.counterpart(times.date_of(due), due)
-        if was is None or was >= run.due:
-            break
-        after = due  # it has run, or was withdrawn
-    return after
+def slots_after(times: Recurrence, after: Slot) -> Iterator[Slot]:
+    """Raises NotCovered where the calendar ends."""
+    for due in times.after(just_before(after.due)):
+        dates = times.dates_of(due)
+        # Another zone may give the same start another date, which does not make it a second one.
+        if due > after.due or dates[1:] or not after.date:
+            yield from (slot for day in dates if (slot := Slot(due, day.isoformat())) > after)
 
 
-def moved_into_past(run: RunState, old: Definition, new: Definition, now: float) -> str | None:
-    """Why a job's next run is missed, if a new calendar or zone moves its coming time to one that has passed.
-
-    One that is held or disabled does not start anyway, and a held one must stay to keep its hold.
-    """
-    if run.status != Status.RELEASED or run.fell_due or run.due is None or run.due <= now:
-        return None
-    moved = _moved(run, old, new)
-    if moved is None or moved > now:
-        return None
-    zone = wall_clock.zone(new.zone)
-    was, due = (f"{wall_clock.local(time, zone):%Y-%m-%d %H:%M}" for time in (run.due, moved))
-    change = "calendar" if old.zone == new.zone else "time zone"
-    return (
-        f"The new {change} moves its start from {was} back to {due}, which has passed, so it counts as missed. "
-        f"To run it: nightrun start {shlex.quote(new.name)} --date {recurrence(new).date_of(moved)}"
-    )
+def known_slots(times: Recurrence, after: Slot) -> Iterator[Slot]:
+    with suppress(NotCovered):
+        yield from slots_after(times, after)
 
 
-def _moved(run: RunState, old: Definition, new: Definition) -> float | None:
-    start = new.job.start
-    if run.due is None or start != old.job.start:
-        return None
-    if start and run.date and old.zone != new.zone:
-        return zone_move.counterpart(start, run.due, run.date, recurrence(old), recurrence(new))
-    return recurrence(new).counterpart(recurrence(old).date_of(run.due), run.due)
+def ahead_of(times: Recurrence, due: float, date: str) -> Slot:
+    """What a start comes next after. Those that share its due time and have an earlier date lie behind."""
+    dates = [day.isoformat() for day in times.dates_of(due)]
+    return Slot(due, dates[dates.index(date) - 1]) if date in dates[1:] else before_all_at(due)
 
 
-def used_up(run: RunState, definition: Definition, now: float) -> float | None:
-    """The due time that a run stands for. A calendar or zone may have moved that on while it waited for a lock."""
+def used_up(run: RunState, definition: Definition, now: float) -> Slot:
+    """The start that a run stands for. An edit, calendar or zone may have moved that on while it waited for a lock."""
     due, start = run.due, definition.job.start
-    if not (due and run.date and due >= definition.anchor):
-        return due
+    if not (due and run.date and start and start.timed):
+        return after_all_at(due or now)
+    if definition.resumes and definition.resumes >= Slot(due, run.date):
+        return definition.resumes
     if definition.calendar:
         due = max(due, recurrence(definition).counterpart(dt.date.fromisoformat(run.date), due) or 0)
-    if start and start.timed and run.fell_due and run.fell_due < now:
+    if run.fell_due and run.fell_due < now:
         due = max(due, zone_move.only_start(start, run.date, recurrence(definition)) or 0)
-    return due
+    return Slot(due, run.date)
 
 
 def awaits(start: Start | None) -> str | None:
@@ -156,8 +131,8 @@ def day_of(due: float, definition: Definition) -> str:
     return wall_clock.local(due, wall_clock.zone(definition.zone)).date().isoformat()
 
 
-def plan(run: RunState, definition: Definition, after: float, now: float) -> bool:
-    """Make the run its job's first one after an instant. False if the job has no more times."""
+def plan(run: RunState, definition: Definition, after: Slot, now: float, *, keeps_time: bool = False) -> bool:
+    """Make the run its job's first one after a slot, or with `keeps_time` for that. False if there is none."""
     start = definition.job.start
     run.due = run.date = run.not_before = run.expires = run.fell_due = run.wake_at = None
     run.event = run.message = run.for_due = run.for_date = run.repeats = None
@@ -166,22 +141,21 @@ def plan(run: RunState, definition: Definition, after: float, now: float) -> boo
     run.start_by, run.deadline, run.late, run.at_risk = None, None, False, False
     run.status = Status.RELEASED if definition.job.has_condition and not run.held else Status.SCHEDULED
     if start and start.timed:
-        times = recurrence(definition)
         try:
-            due = run.due = run.not_before = times.next_after(after)
+            slot = after if keeps_time else next(slots_after(recurrence(definition), after), None)
         except NotCovered as error:
             run.not_before, run.awaits, run.message = UNKNOWN_TIME, None, str(error)
             return True
-        if due is None:
+        if slot is None:
             return False
-        run.date = times.date_of(due).isoformat()
-        run.for_due, run.for_date = due, run.date
+        run.due, run.date = run.for_due, run.for_date = slot
+        run.not_before = slot.due
         run.awaits = run.awaits or awaits_turn(definition)
         set_expiry(run, definition)
-        set_limits(run, definition, due)
+        set_limits(run, definition, slot.due)
     elif start and start.until:
         run.expires = series_end(start.until, wall_clock.zone(definition.zone))
-        if run.expires <= after:
+        if run.expires <= after.due:
             return False
     if run.status == Status.RELEASED:
         run.wake_at = run.due or now
@@ -212,12 +186,21 @@ def gap(run: RunState, definition: Definition, now: float, running_since: float)
         return None
     passed = recurrence(definition).passed(run.due, now)
     # A run is made when its forerunner becomes ready, so a time before that passed while that one waited.
-    in_time = passed.latest >= max(running_since, run.created, now - _TOLERANCE)
+    in_time = passed.latest >= max(running_since, run.created, now - TOLERANCE)
     if definition.job.missed == "skip" and not in_time:
-        return Gap(passed.count, passed.exact, passed.latest, runs_next=False)
-    if passed.before_latest is None:
+        found = Gap(passed.count, passed.exact, passed.latest, runs_next=False)
+    elif passed.before_latest is None:
         return None
-    return Gap(passed.count - 1, passed.exact, passed.before_latest, runs_next=True)
+    else:
+        found = Gap(passed.count - 1, passed.exact, passed.before_latest, runs_next=True)
+    start = definition.job.start
+    if found.exact and run.date and start and start.on_closed_day in ("previous", "next"):
+        times = recurrence(definition)
+        dues = [run.due, *times.known(run.due, found.last)]
+        shared = sum(len(times.dates_of(due)) for due in dues)
+        behind = sum(day.isoformat() < run.date for day in times.dates_of(run.due)[:-1])
+        return found._replace(times=shared - behind)
+    return found
 
 
 def describe_gap(found: Gap, first: float, definition: Definition) -> str:

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count, takewhile
+from itertools import count
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -49,7 +49,7 @@ def _month_number(day: dt.date) -> int:
 
 
 class OnWorkdays(Series):
-    """A workday has its own starts, or else those of the nearest closed day that moves onto it.
+    """A workday has its own starts, or else those of all the closed days that move on to it.
 
     `written` is the planned series on a clock that never changes. It tells what time a start that fell
     into a clock change was meant to have.
@@ -68,9 +68,9 @@ class OnWorkdays(Series):
 
     def next_after(self, instant: float) -> float | None:
         today = self._day(instant)
-        look_from = (
-            just_before(day_start(self._closed_since(today), self._zone)) if self._rule == "next" else instant
-        )
+        look_from = instant
+        if self._rule == "next":
+            look_from = just_before(day_start([today, *self._closed_beside(today, -ONE_DAY)][-1], self._zone))
         while (planned := self._planned.next_after(look_from)) is not None:
             day = self._day(planned)
             if self._workdays.is_open(day):
@@ -78,24 +78,25 @@ class OnWorkdays(Series):
                     return planned
                 look_from = instant
                 continue
-            if due := next((due for due in self._moved(day, today) if due > instant), None):
-                return due
-            look_from = just_before(day_start(day + ONE_DAY, self._zone))
+            target = self._target(day, today)
+            if later := [due for due, _ in (self._arriving(target) if target else ()) if due > instant]:
+                return later[0]
+            look_from = just_before(
+                day_start([day, *self._closed_beside(day, ONE_DAY)][-1] + ONE_DAY, self._zone)
+            )
         return None
 
-    def planned_day(self, due: float) -> dt.date:
-        day, step = self._day(due), ONE_DAY if self._rule == "previous" else -ONE_DAY
-        if self._rule == "skip" or self._has_starts(day):
-            return day
-        closed = takewhile(self._is_closed, (day + step * number for number in count(1)))
-        return next(filter(self._has_starts, closed), day)
+    def planned_days(self, due: float) -> list[dt.date]:
+        day = self._day(due)
+        return [planned for moved, planned in self._arriving(day) if moved == due] or [day]
 
     def planned_for(self, day: dt.date) -> Iterator[float]:
         if not self._has_starts(day):
             return iter(())
         if self._workdays.is_open(day):
             return times_on(self._planned, day, self._zone)
-        return iter(self._moved(day, self._workdays.first_day))
+        target = self._target(day, self._workdays.first_day)
+        return iter(self._moved(day, target) if target and not self._has_starts(target) else ())
 
     def _day(self, instant: float) -> dt.date:
         return local(instant, self._zone).date()
@@ -103,25 +104,32 @@ class OnWorkdays(Series):
     def _has_starts(self, day: dt.date) -> bool:
         return next(times_on(self._planned, day, self._zone), None) is not None
 
-    def _closed_since(self, day: dt.date) -> dt.date:
-        """The first of the closed days just before this one."""
+    def _closed_beside(self, day: dt.date, step: dt.timedelta) -> list[dt.date]:
+        """The closed days just before or after this one, nearest first."""
+        closed = []
         with suppress(NotCovered):  # the days ahead will tell whether that matters
-            while self._is_closed(day - ONE_DAY):
-                day -= ONE_DAY
+            while not self._workdays.is_open(day := day + step):
+                closed.append(day)
+        return closed
+
+    def _target(self, day: dt.date, earliest: dt.date) -> dt.date | None:
+        """The workday that a closed day's starts would move to."""
+        if self._rule == "skip":
+            return None
+        while not self._workdays.is_open(day):
+            day += ONE_DAY if self._rule == "next" else -ONE_DAY
+            if self._rule == "previous" and day < earliest:
+                return None
         return day
 
-    def _is_closed(self, day: dt.date) -> bool:
-        return not self._workdays.is_open(day)
-
-    def _moved(self, day: dt.date, earliest: dt.date) -> list[float]:
-        """What becomes of a closed day's starts."""
-        if self._rule == "skip":
+    def _arriving(self, target: dt.date) -> list[tuple[float, dt.date]]:
+        """The starts that move on to a workday, in order, each with the day that it was planned for."""
+        if self._rule == "skip" or self._has_starts(target):
             return []
-        step, target = ONE_DAY if self._rule == "next" else -ONE_DAY, day
-        while self._is_closed(target):
-            target += step
-            if (self._rule == "previous" and target < earliest) or self._has_starts(target):
-                return []
+        closed = self._closed_beside(target, ONE_DAY if self._rule == "previous" else -ONE_DAY)
+        return sorted((due, day) for day in closed for due in self._moved(day, target))
+
+    def _moved(self, day: dt.date, target: dt.date) -> list[float]:
         series, zone = (self._written, UTC) if self._written else (self._planned, self._zone)
         times = (wall_time(due, zone).time() for due in times_on(series, day, zone))
         return sorted({to_instant(dt.datetime.combine(target, time), self._zone) for time in times})

@@ -70,9 +70,9 @@ class Recurrence(Series):
     def passed(self, first_due: float, now: float) -> Passed:
         return self._series.passed(first_due, now)
 
-    def date_of(self, due: float) -> dt.date:
-        """The day that one of its due times was planned for, before any move."""
-        return self._moving.planned_day(due) if self._moving else local(due, self._zone).date()
+    def dates_of(self, due: float) -> list[dt.date]:
+        """The days that one of its due times was planned for: several if closed days have moved on to one."""
+        return self._moving.planned_days(due) if self._moving else [local(due, self._zone).date()]
 
     def planned_for(self, day: dt.date) -> Iterator[float]:
         """The due times that have this date."""
@@ -86,7 +86,7 @@ class Recurrence(Series):
         """Where a start that had this date and due time under another calendar lies now, if anywhere."""
         if self._workdays and not self._moving:  # the nth workday of a month
             found = next(self.known(just_before(day_start(day.replace(day=1), self._zone))), None)
-            return found if found and f"{self.date_of(found):%Y%m}" == f"{day:%Y%m}" else None
+            return found if found and f"{local(found, self._zone):%Y%m}" == f"{day:%Y%m}" else None
         with suppress(NotCovered):
             if first := next(self.planned_for(day), None):
                 now_on, was = local(first, self._zone).date(), wall_time(due, self._zone)

@@ -81,7 +81,8 @@ def forecast(starts: Sequence[PlannedStart]) -> Iterator[str]:
 def applied(result: Applied) -> Iterator[str]:
     warn(result.warnings)
     for change in result.changes:
-        yield f"{change.action:8} {printable(str(Key(change.kind, change.name)))}"
+        was = f" from {change.renamed_from!r}" if change.renamed_from else ""
+        yield f"{change.action:8} {printable(f'{Key(change.kind, change.name)}{was}')}"
         yield from (f"  After {printable(job)}: {words}" for job, words in change.matches.items())
         if result.dry_run:
             # The first two lines only name the two sides.

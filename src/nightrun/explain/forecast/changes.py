@@ -5,11 +5,12 @@ from itertools import islice
 
 from nightrun.model.calendar import ClosedDays, NotCovered
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import Slot, after_all_at
 from nightrun.model.state import RunState
 from nightrun.rules import series
+from nightrun.rules.edits import Move
 from nightrun.timing import wall_clock
 from nightrun.timing.durations import DAY
-from nightrun.timing.series import just_before
 
 _SHOWN = 3
 _COMPARED = 400  # a daily job's year, so that a holiday months ahead shows
@@ -17,17 +18,20 @@ _NOTICE = 90 * DAY
 
 
 def next_starts(
-    old: Definition | None, new: Definition | None, next_run: RunState | None, now: float
+    old: Definition | None, new: Definition | None, next_run: RunState | None, move: Move | None, now: float
 ) -> tuple[list[dt.datetime], list[dt.datetime]]:
     """A few due times under each of the two definitions, from the first in which they differ."""
-    if old and new and series.schedule(old) == series.schedule(new):
+    if new and not move:
         return [], []
-    count = _COMPARED if old and new else _SHOWN
-    before = _coming(old, just_before(next_run.due), count) if old and next_run and next_run.due else []
-    since = now
-    if next_run and old and new and not series.moved_into_past(next_run, old, new, now):
-        since = series.goes_on_after(next_run, old, new, now)
-    after = _coming(new, since, count) if new else []
+    count, before, after = _COMPARED if old and new else _SHOWN, [], []
+    if old and next_run and next_run.due and next_run.date:
+        times = series.recurrence(old)
+        first = Slot(next_run.due, next_run.date)
+        before = _coming(old, first if next_run.fell_due else series.ahead_of(times, *first), count)
+    if new and move:
+        after = _coming(new, after_all_at(now) if move.is_missed else move.after, count)
+        if move.keeps_time:
+            after.insert(0, wall_clock.local(move.after.due, wall_clock.zone(new.zone)))
     pairs = enumerate(zip(before, after, strict=False))
     same = next(
         (index for index, (one, other) in pairs if one.timestamp() != other.timestamp()),
@@ -36,9 +40,9 @@ def next_starts(
     return before[same : same + _SHOWN], after[same : same + _SHOWN]
 
 
-def _coming(job: Definition, after: float, count: int) -> list[dt.datetime]:
-    zone = wall_clock.zone(job.zone)
-    return [wall_clock.local(due, zone) for due in islice(series.recurrence(job).known(after), count)]
+def _coming(job: Definition, after: Slot, count: int) -> list[dt.datetime]:
+    zone, slots = wall_clock.zone(job.zone), series.known_slots(series.recurrence(job), after)
+    return [wall_clock.local(slot.due, zone) for slot in islice(slots, count)]
 
 
 def warning(job: Definition, now: float, *, anew: bool) -> str | None:

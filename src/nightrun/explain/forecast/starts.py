@@ -21,7 +21,6 @@ from nightrun.store.applied import catalog, jobs, modes
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock, windows
-from nightrun.timing.series import just_before
 
 MOST_STARTS = 1_000_000
 _FRUITLESS = 100_000
@@ -111,14 +110,20 @@ def _times(
 ) -> Iterator[_Time]:
     """Those between now and the job's next run were withdrawn, or ran early."""
     recurrence, zone = series.recurrence(job), wall_clock.zone(job.zone)
-    goes_on_at = (next_run.due or UNKNOWN_TIME) if next_run else math.inf
+    goes_on_at = (next_run.due or UNKNOWN_TIME, next_run.date or "") if next_run else (math.inf, "")
+    resumes = job.resumes if job.resumes and next_run and next_run.fell_due else goes_on_at
     reached = after
     try:
         for due in recurrence.after(after):
             if due > until or (due > now and next_run is None):
                 return
-            if due <= now or due > just_before(goes_on_at):
-                yield _Time(due, job.name, recurrence.date_of(due))
+            for date in recurrence.dates_of(due):
+                if (
+                    due <= now
+                    or (slot := (due, date.isoformat())) == goes_on_at
+                    or slot > max(goes_on_at, resumes)
+                ):
+                    yield _Time(due, job.name, date)
             reached = due
     except NotCovered as error:
         new_year = wall_clock.day_start(dt.date(error.year, 1, 1), zone)

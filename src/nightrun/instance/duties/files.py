@@ -18,6 +18,7 @@ from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.operations.call import Call
 from nightrun.store.administration import system
+from nightrun.store.applied.renaming import identity
 from nightrun.store.database import Database
 from nightrun.store.maintenance import deleting
 from nightrun.store.transaction import SYSTEM_USER
@@ -87,12 +88,12 @@ class _Watcher:
                 if run.status == Status.RELEASED and run.target in self._targets and not run.predecessors:
                     definition = definitions.get(tx, run.definition)
                     results = claim.results(tx, run, definition.results) if definition.results else None
-                    waiting.append((run, definition, results))
+                    waiting.append((run, definition, results, identity(tx, run.job)))
             paused = bool(waiting) and system.read(tx).paused
         self._departures.look(now)
         told = {}
-        for run, definition, results in waiting:
-            if text := self._serve(run, definition, results, now, paused):
+        for run, definition, results, known_as in waiting:
+            if text := self._serve(run, definition, results, known_as, now, paused):
                 told[run.id] = text
                 # Instances that see different things must not overwrite each other's word at every look.
                 if text != run.message and (run.message is None or text != self._told.get(run.id)):
@@ -103,9 +104,15 @@ class _Watcher:
         return SOON if time.monotonic() < self._hurries_until else None
 
     def _serve(
-        self, run: RunState, definition: Definition, results: str | None, now: float, paused: bool
+        self,
+        run: RunState,
+        definition: Definition,
+        results: str | None,
+        known_as: str,
+        now: float,
+        paused: bool,
     ) -> str | None:
-        """Give the run its file, or say what is to be seen instead."""
+        """Give the run its file, or say what is to be seen instead. `known_as` outlasts a rename."""
         assert definition.job.start
         assert definition.job.start.on_file
         stable = durations.seconds(definition.job.start.on_file.stable)
@@ -118,24 +125,24 @@ class _Watcher:
             patterns = file_starts.patterns(run, definition, now, results)
         except BadInput as error:
             return f"Its path cannot be filled in: {error}"
-        if self._served.get(run.job) == run.id:  # it has given its file back, which the scans take for taken
-            self._scans = {key: kept for key, kept in self._scans.items() if key[0] != run.job}
-            del self._served[run.job]
+        if self._served.get(known_as) == run.id:  # it has given its file back, which the scans take for taken
+            self._scans = {key: kept for key, kept in self._scans.items() if key[0] != known_as}
+            del self._served[known_as]
         changed_from, text = file_starts.changed_from(run, definition), None
         for pattern, date in patterns.items():
-            scan = self._scan(run.job, pattern, now)
+            scan = self._scan(known_as, pattern, now)
             scan.look(stable)
             if vanished := scan.take_vanished():
-                self._departures.note_vanished([_digest(run.job, file) for file in vanished])
+                self._departures.note_vanished([_digest(known_as, file) for file in vanished])
             if run.not_before or paused:
                 continue
-            if file := scan.oldest(changed_from, partial(self._untaken, run.job)):
+            if file := scan.oldest(changed_from, partial(self._untaken, known_as)):
                 path = scan.absolute(file.path)
                 note = trace(path)
                 with self._database.transaction("write") as tx:
-                    given = files.give(tx, run, _digest(run.job, file), path, date, note)
+                    given = files.give(tx, run, _digest(known_as, file), path, date, note)
                 if given:
-                    self._served[run.job] = run.id
+                    self._served[known_as] = run.id
                     self._wake()
                 self._hurries_until = time.monotonic() + _HURRIED_SECONDS  # more may be waiting
                 return None

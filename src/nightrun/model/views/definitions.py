@@ -34,7 +34,7 @@ class Variable(Struct, kw_only=True):
     project: str | None
 
 
-Action = Literal["added", "changed", "removed"]
+Action = Literal["added", "changed", "renamed", "removed"]
 
 
 class Change(Struct, kw_only=True):
@@ -43,6 +43,7 @@ class Change(Struct, kw_only=True):
     action: Action
     difference: str  # unified, between the two definitions as a job file would hold them
     matches: dict[str, str] = {}  # by predecessor, which of its occurrences the job takes
+    renamed_from: str | None = None
     # In a dry run, a job's next due times, if they would change.
     starts_before: list[dt.datetime] = []
     starts_after: list[dt.datetime] = []

@@ -40,6 +40,23 @@ def require_rights(call: Call, sources: Sequence[Source], saved: Parts, prunable
     is_offered = offered(call)
     given, origins = places(sources)
     touched = {key for key, value in given.items() if key in saved and value != _as_written(saved[key])}
+    # A key that is left in the file after it has done its work asks for nothing.
+    former = {
+        key: Key(JOBS, job.renamed_from)
+        for key, job in given.items()
+        if key.kind == JOBS
+        and job.renamed_from
+        and (key not in saved or saved[key].renamed_from != job.renamed_from)
+    }
+    refuse_all(
+        [
+            origins[key].locate(Problem((*key.path, "renamed_from"), actor.outside(old.name)))
+            for key, old in former.items()
+            if not actor.sees(old.name)
+        ],
+        Forbidden,
+    )
+    prunable = [*prunable, *(old for key, old in former.items() if old in saved and key not in saved)]
     touched |= {key for key in prunable if key not in given}
     shared, content = {key for key in touched if key.kind != JOBS or key not in given}, parts.join(saved)
     reaches = _reached(actor, is_offered, saved, shared)

@@ -35,6 +35,7 @@ def apply(
     dry_run: bool = False,
     project: str | None = None,
     prune: bool = False,
+    force: bool = False,
     reason: str | None = None,
 ) -> Applied:
     """Check job files and save their definitions, all or none.
@@ -44,6 +45,7 @@ def apply(
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
+        force: prune even if that drops waiting raises, or another job would start on the same files again
         reason: why, for the audit trail
 
     Example:
@@ -53,7 +55,7 @@ def apply(
     from nightrun.formats.job_paths import load_job_files
 
     return apply_sources(
-        call, load_job_files(paths), dry_run=dry_run, project=project, prune=prune, reason=reason
+        call, load_job_files(paths), dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
     )
 
 
@@ -65,6 +67,7 @@ def apply_files(
     dry_run: bool = False,
     project: str | None = None,
     prune: bool = False,
+    force: bool = False,
     reason: str | None = None,
 ) -> Applied:
     """Check job files that are given as text, and save their definitions, all or none.
@@ -74,12 +77,13 @@ def apply_files(
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
+        force: prune even if that drops waiting raises, or another job would start on the same files again
         reason: why, for the audit trail
     """
     from nightrun.formats.job_paths import read_job_files
 
     return apply_sources(
-        call, read_job_files(files), dry_run=dry_run, project=project, prune=prune, reason=reason
+        call, read_job_files(files), dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
     )
 
 
@@ -126,6 +130,7 @@ def apply_sources(
     dry_run: bool = False,
     project: str | None = None,
     prune: bool = False,
+    force: bool = False,
     reason: str | None = None,
     edit: Edit | None = None,
 ) -> Applied:
@@ -134,6 +139,8 @@ def apply_sources(
 
     if prune and project is None:
         raise BadInput("--prune removes a project's definitions, so it needs --project NAME.")
+    if force and not prune:
+        raise BadInput("--force only lets --prune go ahead. Add --prune, or leave --force out.")
     if project is not None and (cause := check_name(project, "a project")):
         raise BadInput(cause)
     installed = Installed(call.home)
@@ -148,7 +155,9 @@ def apply_sources(
             if writing and not coming.still_holds(tx):
                 continue
             coming.refuse_too_small_locks(tx)
-            coming.warn_of_missed_starts(tx)
+            if prune and not force:
+                coming.refuse_losses(tx)
+            coming.warn_of_moved_starts(tx)
             if writing:
                 coming.write(tx)
             elif dry_run:

@@ -1,7 +1,7 @@
 """What applying would change, worked out before the write transaction, and the writing of it."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -12,20 +12,24 @@ from nightrun.checks.review import Review
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source, write_job_file
-from nightrun.lifecycle import locks, modes, series
-from nightrun.model.errors import Problem, Refused
+from nightrun.lifecycle import locks, modes, renaming, series
+from nightrun.model.errors import Problem, Refused, did_you_mean
 from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, Edit, JobFile, Key
+from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
 from nightrun.model.wildcards import covers
 from nightrun.operations.access.definitions import require_rights
 from nightrun.operations.call import Call
-from nightrun.rules import secret_variables, zone_move
-from nightrun.rules.resolving import used_by
-from nightrun.rules.series import moved_into_past
+from nightrun.operations.definitions import pruning
+from nightrun.rules import edits, secret_variables
+from nightrun.rules.edits import Move
+from nightrun.rules.renaming import job_of_event, with_new_names
+from nightrun.rules.resolving import used_by, with_members
 from nightrun.store.administration import audit, system
 from nightrun.store.applied import catalog, jobs
 from nightrun.store.applied import modes as stored_modes
+from nightrun.store.applied import renaming as stored_names
 from nightrun.store.applied.catalog import Entry
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
@@ -43,7 +47,7 @@ class Changes:
         prune: bool,
         edit: Edit | None,
     ) -> None:
-        self._zone, zone = call.zone, call.zone.key
+        self._zone, zone, self._patterns = call.zone, call.zone.key, call.actor.jobs
         with call.read() as tx:
             self._basis = entries, in_force = _state(tx)
             now = tx.now
@@ -56,36 +60,37 @@ class Changes:
         if edit:
             _require_version(edit, self._old.get(edit.key))
         review = Review(sources, saved, installed, zone, prunable)
-        with call.read() as tx:
-            before = {
-                name: definitions.get(tx, in_force[name]) for name in review.definitions if name in in_force
-            }
         review.warn_of_matches(now, call.actor.jobs)
-        self.warnings = review.warnings
+        self.warnings, self._origins = review.warnings, review.origins
+        self._home = str(call.home.path.absolute()) if call.home else None
+        with call.read() as tx:
+            self._renamed = self._with_a_past(tx, review.renamed, in_force)
+            self._former = {new: old for old, new in self._renamed.items()}
+            self._before = {
+                name: with_new_names(definitions.get(tx, number), self._renamed)
+                for name in review.definitions
+                if (number := in_force.get(self._stored_as(name))) is not None
+            }
         self._changes: dict[Key, Change] = {}
         self._entries: list[Entry] = []
         self._overwritten: dict[Key, str] = {}
-        self._definitions: list[tuple[Definition, bool]] = []  # each with whether its series begins anew
-        self._removed = sorted(review.removed)
+        self._definitions: list[Definition] = []
+        self._removed = sorted(review.removed - {Key(JOBS, name) for name in self._renamed})
         for key, value in review.given.items():
-            self._compare_entry(key, saved.get(key), value, project, review.origins[key])
+            former = Key(JOBS, self._stored_as(key.name)) if key.kind == JOBS else key
+            self._compare_entry(key, former, saved.get(former), value, project)
         for name, definition in review.definitions.items():
-            self._compare_definition(before.get(name), definition, Key(JOBS, name) in review.given)
+            self._compare_definition(self._before.get(name), definition, Key(JOBS, name) in review.given)
         self._in_force = in_force
-        for definition, anew in self._definitions:
-            key = Key(JOBS, definition.name)
-            if key in review.origins and (
-                cause := forecast_changes.warning(_anchored(definition, anew, now), now, anew=anew)
-            ):
-                self.warnings.append(review.origins[key].locate(Problem((*key.path, "start"), cause)))
+        self._warn_of_events_that_stay_away(saved | review.given)
         for key, value in review.given.items():
             if key.kind == CALENDARS and (cause := forecast_changes.calendar_warning(value.days, now)):
                 self.warnings.append(review.origins[key].locate(Problem(key.path, cause)))
         for key in self._removed:
             self._note(key, "removed", _text(key, saved[key], project), "")
-            self._warn_of_lost_edit(key, "--prune")
+            self._warn_of_lost_edit(key, self._old[key], "--prune")
         self._secret_variables = None
-        touched = [*(saved.get(key) for key in self._changes), *map(review.given.get, self._changes)]
+        touched = [*map(saved.get, (*self._changes, *review.removed)), *map(review.given.get, self._changes)]
         if secret_variables.of_definitions(touched):
             staying = (value for key, value in (saved | review.given).items() if key not in review.removed)
             self._secret_variables = secret_variables.of_definitions(staying)
@@ -93,15 +98,50 @@ class Changes:
         self.unchanged = len(review.given.keys() - self._changes.keys())
         self.has_work = bool(self.changes or self._entries)
 
-    def _compare_entry(self, key: Key, was: Any, value: Any, project: str | None, source: Source) -> None:
-        old = self._old.get(key)
+    def _with_a_past(
+        self, tx: Transaction, wanted: Mapping[str, str], in_force: Collection[str]
+    ) -> dict[str, str]:
+        """A job that was removed earlier has still left its history and its known files."""
+        found = {}
+        for old, new in wanted.items():
+            if old in in_force or stored_names.definitions_in_history(tx, old):
+                found[old] = new
+            else:
+                advice = did_you_mean(old, [name for name in in_force if covers(tx.jobs, name)])
+                self._warn(
+                    new, "renamed_from", f"there is no job {old!r}, so this one begins afresh.{advice}"
+                )
+        return found
+
+    def _stored_as(self, name: str) -> str:
+        return self._former.get(name, name)
+
+    def _warn(self, name: str, field: str, cause: str) -> None:
+        key = Key(JOBS, name)
+        source = self._origins.get(key)
+        self.warnings.append(
+            source.locate(Problem((*key.path, field), cause)) if source else f"{key}: {cause}"
+        )
+
+    def _warn_of_events_that_stay_away(self, staying: parts.Parts) -> None:
+        for key, job in staying.items() if self._renamed else ():
+            if key.kind == JOBS and key not in self._removed and key.name not in self._renamed:
+                awaited = {job_of_event(each.start) for each in with_members(job)}
+                for old in sorted(self._renamed.keys() & awaited) if covers(self._patterns, key.name) else ():
+                    cause = (
+                        f"it waits for an event of job {old!r}. Change its 'param' to {self._renamed[old]!r}."
+                    )
+                    self._warn(key.name, "start", cause)
+
+    def _compare_entry(self, key: Key, former: Key, was: Any, value: Any, project: str | None) -> None:
+        old, source = self._old.get(former), self._origins[key]
         owner = old.project if old else None
         new = Entry(*key, parts.encode(value), project or owner, clean_text(source.place))
         if self._editor:
             new = new._replace(
                 source=old.source if old else None, edited_by=self._editor[0], edited=self._editor[1]
             )
-        if old and (old.body, owner) == (new.body, new.project):
+        if old and key == former and (old.body, owner) == (new.body, new.project):
             if old.edited_by and not self._editor:  # the file has caught up with the edit
                 self._entries.append(new)
             return
@@ -109,13 +149,14 @@ class Changes:
             outcome = f"it moves to project {project!r}" if project else "its next apply may undo this change"
             self.warnings.append(f"{source.where(key.path)}: {key} belongs to project {owner!r}; {outcome}.")
         self._entries.append(new)
-        before = _text(key, was, owner) if old else ""
+        before = _text(former, was, owner) if old else ""
         self._note(key, "changed" if old else "added", before, _text(key, value, new.project))
+        if key != former:
+            self._changes[key].action, self._changes[key].renamed_from = "renamed", former.name
         if old and old.body != new.body:
-            self._warn_of_lost_edit(key, source.where(key.path))
+            self._warn_of_lost_edit(key, old, source.where(key.path))
 
-    def _warn_of_lost_edit(self, key: Key, where: str) -> None:
-        old = self._old[key]
+    def _warn_of_lost_edit(self, key: Key, old: Entry, where: str) -> None:
         if old.edited is None or self._editor:
             return
         when = wall_clock.local(old.edited, self._zone)
@@ -128,14 +169,16 @@ class Changes:
 
     def _compare_definition(self, old: Definition | None, new: Definition, given: bool) -> None:
         if old is None:
-            self._definitions.append((new, True))
+            self._definitions.append(new)
             return
         # Only applying the job itself moves it to a new default zone.
-        moved = zone_move.in_zone(old, new.zone) if given else old
-        new = structs.replace(new, anchor=moved.anchor, zone=moved.zone)
-        if parts.encode(new) == parts.encode(old):
+        new = edits.continuing(old, new, new.zone if given else old.zone)
+        # With the new names put in, the old one may be the same, though what is stored is not.
+        if parts.encode(new) == parts.encode(old) and not (
+            self._renamed and Key(JOBS, new.name) in self._changes
+        ):
             return
-        self._definitions.append((new, new.job.start != old.job.start))
+        self._definitions.append(new)
         if (key := Key(JOBS, new.name)) not in self._changes:
             self._note(key, "changed", _drawn_in(old), _drawn_in(new))
 
@@ -145,7 +188,7 @@ class Changes:
 
     def describe_matches(self, tx: Transaction) -> None:
         """Add to each job's change which of its predecessors' occurrences it takes."""
-        coming = {each.name: _anchored(each, anew, tx.now) for each, anew in self._definitions}
+        coming = {each.name: each for each in self._anchored(tx.now)}
 
         def defined(name: str) -> Definition | None:
             number = self._in_force.get(name)
@@ -155,27 +198,53 @@ class Changes:
             if change.kind == JOBS and change.name in coming:
                 change.matches = matching.words(coming[change.name], defined, tx.now)
 
+    def _anchored(self, now: float) -> list[Definition]:
+        return [edits.anchored(self._before.get(new.name), new, now) for new in self._definitions]
+
+    def _moves(self, tx: Transaction) -> Iterator[tuple[Definition, RunState | None, Move | None]]:
+        """For each job that is not disabled: its new definition, its next run, and where its series goes on."""
+        standing = runs.standing(tx, [self._stored_as(name) for name in self._before])
+        known = jobs.every(tx) if self._before else {}
+        for new in self._anchored(tx.now):
+            name, old = self._stored_as(new.name), self._before.get(new.name)
+            if not (name in known and known[name].disabled):
+                run = standing.get(name)
+                yield new, run, series.move_of(tx, run, old, new, disabled=False, stored_as=name)
+
     def compare_starts(self, tx: Transaction) -> None:
         """Add to each job's change how its next starts would move."""
-        coming = {each.name: _anchored(each, anew, tx.now) for each, anew in self._definitions}
-        changes = [change for change in self.changes if change.kind == JOBS]
-        standing = runs.standing(tx, [change.name for change in changes])
-        disabled = {name for name, job in jobs.every(tx).items() if job.disabled}
-        for change in changes:
-            number, new = self._in_force.get(change.name), coming.get(change.name)
-            if change.name not in disabled and (new or change.action == "removed"):
-                old = None if number is None else definitions.get(tx, number)
-                before, after = forecast_changes.next_starts(old, new, standing.get(change.name), tx.now)
-                if before != after:
-                    change.starts_before, change.starts_after = before, after
+        starts = {
+            new.name: forecast_changes.next_starts(self._before.get(new.name), new, run, move, tx.now)
+            for new, run, move in self._moves(tx)
+        }
+        for name, run in runs.standing(tx, self._removed_jobs).items():
+            if run.for_due:
+                old = definitions.get(tx, self._in_force[name])
+                starts[name] = forecast_changes.next_starts(old, None, run, None, tx.now)
+        for name, (before, after) in starts.items():
+            if before != after:
+                change = self._changes[Key(JOBS, name)]
+                change.starts_before, change.starts_after = before, after
 
-    def warn_of_missed_starts(self, tx: Transaction) -> None:
-        moved = [each for each, anew in self._definitions if not anew]
-        standing = runs.standing(tx, [each.name for each in moved])
-        for new in moved:
-            old, run = definitions.get(tx, self._in_force[new.name]), standing.get(new.name)
-            if run and (cause := moved_into_past(run, old, new, tx.now)):
-                self.warnings.append(f"{Key(JOBS, new.name)}: {cause}")
+    def warn_of_moved_starts(self, tx: Transaction) -> None:
+        moves = {new.name: move for new, _, move in self._moves(tx) if move and move.note}
+        for new in self._anchored(tx.now):
+            old, move = self._before.get(new.name), moves.get(new.name)
+            anew = not move and (old is None or old.job.start != new.job.start)
+            if Key(JOBS, new.name) in self._origins and (
+                cause := forecast_changes.warning(new, tx.now, anew=anew)
+            ):
+                self._warn(new.name, "start", cause)
+            if move:
+                self.warnings.append(f"{Key(JOBS, new.name)}: {move.note}")
+
+    @property
+    def _removed_jobs(self) -> list[str]:
+        return [key.name for key in self._removed if key.kind == JOBS]
+
+    def refuse_losses(self, tx: Transaction) -> None:
+        coming = [(self._before.get(new.name), new) for new in self._definitions]
+        pruning.refuse_losses(tx, self._removed_jobs, coming, self._home)
 
     def still_holds(self, tx: Transaction) -> bool:
         return _state(tx) == self._basis
@@ -200,16 +269,17 @@ class Changes:
             removed = [key.name for key in self._removed if key.kind == MODES]
             modes.before_change(tx, stored_modes.plan(tx, self._zone), removed)
         catalog.save(tx, self._entries)
-        catalog.remove(tx, self._removed)
+        catalog.remove(tx, [*self._removed, *(Key(JOBS, name) for name in self._renamed)])
         if self._secret_variables is not None:
             catalog.set_secret_variables(tx, self._secret_variables)
             system.revise(tx)
-        series.remove(tx, [key.name for key in self._removed if key.kind == JOBS])
-        anchored = [_anchored(each, anew, tx.now) for each, anew in self._definitions]
-        series.install(tx, [definitions.copy_of(each) for each in anchored])
+        series.remove(tx, self._removed_jobs)
+        renaming.rename(tx, self._renamed)
+        series.install(tx, self._anchored(tx.now), self._renamed)
         locks.wake_front(tx, [key.name for key in self._changes if key.kind == LOCKS])
         for key, change in self._changes.items():
             action, subject = "edit" if self._editor else "apply", f"{key} {change.action}"
+            subject += f" from {change.renamed_from!r}" if change.renamed_from else ""
             job = key.name if key.kind == JOBS else None
             audit.add(tx, action, subject + self._overwritten.get(key, ""), job=job)
 
@@ -229,10 +299,6 @@ def _require_version(edit: Edit, old: Entry | None) -> None:
 
 def _state(tx: Transaction) -> tuple[list[Entry], dict[str, int]]:
     return catalog.entries(tx, parts.KINDS), {name: job.definition for name, job in jobs.every(tx).items()}
-
-
-def _anchored(definition: Definition, anew: bool, now: float) -> Definition:
-    return structs.replace(definition, anchor=now) if anew else definition
 
 
 def _text(key: Key, value: Any, project: str | None) -> str:

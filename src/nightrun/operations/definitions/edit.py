@@ -8,8 +8,10 @@ from msgspec import structs
 from nightrun.checks.jobs import check_job
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
+from nightrun.lifecycle.series import move_of
 from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
 from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Edit, Job, Key
+from nightrun.model.occurrence import after_all_at
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
 from nightrun.operations import arguments, lookup
@@ -17,10 +19,10 @@ from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.definitions.apply import apply_sources
 from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
-from nightrun.rules import series, zone_move
+from nightrun.rules import edits, series
 from nightrun.rules.resolving import define
 from nightrun.store.applied import jobs
-from nightrun.store.work import definitions
+from nightrun.store.work import definitions, runs
 from nightrun.timing import wall_clock
 from nightrun.timing.start_words import describe
 
@@ -104,18 +106,22 @@ def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
     if job.calendar and job.calendar not in shared.calendars:
         advice = did_you_mean(job.calendar, shared.calendars)
         raise BadInput(f"There is no calendar {job.calendar[:200]!r}.{advice}")
-    new = define(key.name, job, shared, zone, saved=True, anchor=now)
-    if old and old.job.start == job.start:  # its series would go on
-        new = structs.replace(new, anchor=zone_move.in_zone(old, new.zone).anchor)
+    if old:  # what it says of missed times is not part of the text
+        job = structs.replace(job, missed=old.job.missed, in_order=old.job.in_order)
+    new = define(key.name, job, shared, zone, saved=True)
+    new = edits.anchored(old, edits.continuing(old, new, new.zone) if old else new, now)
+    with call.read() as tx:
+        standing = runs.standing(tx, [key.name]).get(key.name) if old else None
+        move = move_of(tx, standing, old, new, disabled=bool(saved and saved.disabled))
+    after = move.after if move and not move.is_missed else after_all_at(now)
     timed = job.start is not None and job.start.timed
-    due = (
-        islice(series.recurrence(new).known(now), min(arguments.limit(count, "count"), 100)) if timed else ()
-    )
+    slots = series.known_slots(series.recurrence(new), after)
+    due = [slot.due for slot in islice(slots, min(arguments.limit(count, "count"), 100))] if timed else []
     return Preview(
         start=describe(job.start) if job.start else "by hand",
         timezone=new.zone,
         due=[wall_clock.local(each, wall_clock.zone(new.zone)) for each in due],
-        warning=forecast_changes.warning(new, now, anew=True),
+        warning=(move and move.note) or forecast_changes.warning(new, now, anew=True),
     )
 
 

@@ -14,7 +14,7 @@ from nightrun.store.work import runs
 
 T = TypeVar("T")
 Mark = tuple[float, int]  # a run's end and its number: the order in which runs are collected
-_decode_day, _decode_hour = Decoder(JobFigures).decode, Decoder(HourFigures).decode
+decode_day, _decode_hour = Decoder(JobFigures).decode, Decoder(HourFigures).decode
 _SAVE_DAY = statements.upsert("job_figures", ("day", "job", "body"), ("day", "job"))
 _SAVE_HOUR = statements.upsert("hour_figures", ("hour", "body"), ("hour",))
 
@@ -53,7 +53,7 @@ def since(tx: Transaction, day: str, hour: float) -> Figures:
     days = tx.rows("SELECT day, job, body FROM job_figures WHERE day >= ?", (day,))
     hours = tx.rows("SELECT hour, body FROM hour_figures WHERE hour >= ?", (int(hour),))
     return Figures(
-        {(day, job): _decode_day(body) for day, job, body in days},
+        {(day, job): decode_day(body) for day, job, body in days},
         {hour: _decode_hour(body) for hour, body in hours},
     )
 
@@ -65,7 +65,7 @@ def add(tx: Transaction, new: Figures) -> None:
         for job, body in tx.rows(
             "SELECT job, body FROM job_figures WHERE day = ? AND job IN each(?)", (day, names)
         ):
-            total.jobs[day, job] = _decode_day(body)
+            total.jobs[day, job] = decode_day(body)
     for hour, body in tx.rows(
         "SELECT hour, body FROM hour_figures WHERE hour IN each(?)", (tx.each(list(new.hours)),)
     ):

@@ -53,6 +53,11 @@ def of_workstation(tx: Transaction, workstation: str) -> list[Watch]:
     return _select(tx, "workstation = ?", workstation)
 
 
+def of_job(tx: Transaction, job: str) -> list[Watch]:
+    """Its own and its members'."""
+    return _select(tx, "top = ?", job)
+
+
 def faulty_since(tx: Transaction, before: float) -> list[Watch]:
     return [watch for watch in _select(tx, "fault_since <= ?", before) if watch.workstation != FILES]
 
@@ -125,6 +130,14 @@ def files_in_place(tx: Transaction, after: str, limit: int) -> list[TakenFile]:
     watched = "job IN (SELECT job FROM watches WHERE workstation = ?)"
     sql = f"{_SELECT_FILES} WHERE NOT gone AND digest > ? AND {watched} ORDER BY digest LIMIT ?"
     return [TakenFile(*row) for row in tx.rows(sql, (after, FILES, limit))]
+
+
+def traces_in_place(tx: Transaction, job: str) -> list[tuple[str | None, str]]:
+    """Of the job's and its members' files, and of those from old releases whose job is not known."""
+    own = "job IS NULL OR job = ? OR (job >= ? AND job < ?)"
+    return tx.rows(
+        f"SELECT job, trace FROM files_taken WHERE NOT gone AND ({own})", (job, f"{job}/", f"{job}0")
+    )
 
 
 def take_file(tx: Transaction, digest: str, run: int, trace: str) -> None:

@@ -33,6 +33,16 @@ def slots_after(tx: Transaction, job: str, slot: Slot, limit: int, *, alone: boo
     return [Slot(*row) for row in tx.rows(sql, (job, alone, slot.due, *slot, limit))]
 
 
+def served(tx: Transaction, job: str, date: str, first: float, last: float) -> list[float]:
+    """The date's scheduled due times whose run has fallen due or was withdrawn, or was missed and made up for."""
+    sql = (
+        "SELECT for_due FROM runs WHERE job = ? AND for_due >= ? AND for_due <= ? AND for_date = ? AND NOT standing "
+        "GROUP BY for_due HAVING count(CASE WHEN NOT by_hand THEN 1 END) > 0 AND count(CASE WHEN "
+        "coalesce(reason, '') <> 'missed' AND NOT (by_hand AND coalesce(reason, '') = 'withdrawn') THEN 1 END) > 0"
+    )
+    return [due for (due,) in tx.rows(sql, (job, first, last, date))]
+
+
 def passing_over(tx: Transaction, job: str, instant: float, limit: int) -> list[RunState]:
     """The first runs that stand for times that were passed over at this instant or later."""
     clauses = "job = ? AND passed_until >= ? ORDER BY passed_until LIMIT ?"

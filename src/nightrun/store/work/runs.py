@@ -175,6 +175,11 @@ def open_of(tx: Transaction, jobs: Sequence[str]) -> list[RunState]:
     return sorted(runs, key=_number)
 
 
+def open_with(tx: Transaction, definitions: Sequence[int]) -> list[RunState]:
+    """The runs of these definitions that have not ended."""
+    return select(tx, "ended IS NULL AND definition IN each(?)", (tx.each(definitions),))
+
+
 def waiting_definitions(tx: Transaction) -> list[tuple[int, int]]:
     """Each definition of the runs that have yet to start, after the first such run's number."""
     return tx.rows(
