@@ -1,7 +1,9 @@
 """Which of its predecessors' occurrences a job takes, by the schedules alone: in words, and where that may surprise."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -70,16 +72,42 @@ def _timed_head(job: Definition | None, jobs: Jobs) -> Definition | None:
     return job if job and job.job.start and job.job.start.timed else None
 
 
+class _Remembered(Schedule):
+    """It keeps the slots from now on, since to find one by going backwards costs ten times as much."""
+
+    def __init__(self, definition: Definition, now: float) -> None:
+        super().__init__(definition)
+        self._slots, self._further = [after_all_at(now)], islice(super().after(after_all_at(now)), _MOST)
+        self._past = cache(super().before)
+
+    def before(self, slot: Slot) -> Slot | None:
+        self._read_past(slot)
+        place = bisect_left(self._slots, slot)
+        if place == len(self._slots) or not place:
+            return self._past(slot)
+        return self._slots[place - 1] if place > 1 else self._past(self._slots[0])
+
+    def after(self, slot: Slot) -> Iterator[Slot]:
+        self._read_past(slot)
+        if self._slots[0] <= slot < self._slots[-1]:
+            yield (slot := self._slots[bisect_right(self._slots, slot)])
+        yield from super().after(slot)
+
+    def _read_past(self, slot: Slot) -> None:
+        while self._slots[-1] <= slot and (following := next(self._further, None)):
+            self._slots.append(following)
+
+
 class _Survey:
     def __init__(
         self, job: Definition, need: After, own: Definition | None, theirs: Definition | None, now: float
     ) -> None:
         self.need, self._job, self._zone = need, job, wall_clock.zone(job.zone)
         self._start = job.job.start or Start()
-        self._theirs = Schedule(theirs) if theirs else None
+        self._theirs = _Remembered(theirs, now) if theirs else None
         self._nights: list[_Night] = []
         if own and theirs and self._theirs:
-            times = Schedule(own)
+            times = _Remembered(own, now)
             dues = _tried(times, now, _span(own, theirs))
             self._nights = [_Night(due, match(need, due, job, times, self._theirs)) for due in dues]
 
