@@ -137,3 +137,18 @@ def test_in_order_holds_later_nights_back_until_the_failure_is_mended(system, st
     system.settle()
     finished = sorted((run for run in system.runs() if run.status == "finished"), key=lambda run: run.due)
     assert [run.date.day for run in finished] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "action", [lambda client: client.raise_event("GO"), lambda client: client.start("job")]
+)
+def test_starts_at_one_instant_are_occurrences_of_their_own(system, action):
+    system.apply('jobs: {job: {start: {event: GO}, program: "work:need", params: {file: x}}}')
+    system.start()
+    for _ in range(2):
+        action(system.client)
+        system.settle()
+        system.write("x", "")
+    system.client.restart(system.client.runs(status="failed")[0].id)
+    system.settle()
+    assert system.outcomes().count("finished") == 2

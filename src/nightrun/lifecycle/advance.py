@@ -13,6 +13,7 @@ from nightrun.model.intercept import Intercept
 from nightrun.model.job import Definition
 from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, System
+from nightrun.readiness.plan import Plan
 from nightrun.rules import blockers, outcome, series, times
 from nightrun.rules.locks import overlap_lock
 from nightrun.store.administration import system, users
@@ -112,7 +113,7 @@ def _fall_due(tx: Transaction, run: RunState, definition: Definition) -> None:
         if definition.is_job:
             jobs.note_latest(tx, run)
             if run.for_due is None and not run.no_deliver:
-                run.for_due, run.for_date = run.due, run.date
+                run.for_due, run.for_date = Plan(tx).slot_for_extra(run.job, run.due, run.date)
 
 
 def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:

@@ -83,16 +83,13 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
 
 
 def _count_for_occurrence(tx: Transaction, run: RunState, definition: Definition) -> None:
-    """Without a due time, it is an extra run for the latest occurrence, or for a job without times a new one."""
     if run.no_deliver:
         return
     if run.due:
         run.for_due, run.for_date = run.due, run.date
-    elif (plan := Plan(tx)).timed_head(run.job):
-        run.for_due, run.for_date = plan.latest(run.job) or (0, None)
     else:
-        run.for_due, run.for_date = run.due, run.date = tx.now, series.day_of(tx.now, definition)
-    run.due, run.date = run.due or tx.now, run.date or series.day_of(tx.now, definition)
+        run.due, run.date = tx.now, series.day_of(tx.now, definition)
+        run.for_due, run.for_date = Plan(tx).slot_for_extra(run.job, run.due, run.date)
     run.awaits = run.awaits or series.awaits_turn(definition)
 
 

@@ -21,6 +21,7 @@ from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import matches
 from nightrun.readiness.awaited import find_event
+from nightrun.readiness.plan import Plan
 from nightrun.rules import series
 from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
@@ -122,7 +123,9 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> None:
 def _join_occurrence(tx: Transaction, run: RunState, followed: RunState | None) -> None:
     """A follower's run is for the occurrence of the run that it follows. Any other is one of its own."""
     if followed is None or followed.for_due is None:
-        run.for_due, run.for_date = run.due, run.date
+        assert run.due
+        assert run.date
+        run.for_due, run.for_date = Plan(tx).new_slot(run.job, run.due, run.date)
         return
     if (followed.by_hand or followed.repeats) and (slot := slot_of(followed)):
         earlier = occurrences.runs_between(tx, [run.job], slot.due, slot.due)

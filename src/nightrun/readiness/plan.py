@@ -1,6 +1,7 @@
 """Which occurrences a job has, and the state of each. Whoever wants to know whether a night is done asks here."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -17,6 +18,7 @@ from nightrun.store.triggers import events
 from nightrun.store.work import definitions, occurrences, runs
 
 _PAGE = 16  # and eight times as many each further time
+_SAME_INSTANT = 0.1
 
 
 class Plan:
@@ -67,7 +69,16 @@ class Plan:
 
     def latest(self, job: str) -> Slot | None:
         """The last that has fallen due."""
-        return self.before(job, after_all_at(self.tx.now))
+        return self.before(job, after_all_at(self.tx.now + (0 if self.timed_head(job) else _SAME_INSTANT)))
+
+    def new_slot(self, job: str, due: float, date: str) -> Slot:
+        """For a start without a time. Those at one instant, as for files that came together, are kept apart."""
+        last = occurrences.slot_before(self.tx, job, after_all_at(due + _SAME_INSTANT), alone=True)
+        return Slot(max(due, math.nextafter(last.due, math.inf) if last else 0), date)
+
+    def slot_for_extra(self, job: str, due: float, date: str) -> tuple[float, str | None]:
+        """A plain start counts for the latest occurrence. For a job without times it is a new one."""
+        return (self.latest(job) or (0, None)) if self.timed_head(job) else self.new_slot(job, due, date)
 
     def of(self, run: RunState) -> Occurrence | None:
         """The occurrence that a run counts for."""
