@@ -59,6 +59,8 @@ SECTIONS = {
         "hold": "operations.control:hold",
         "release": "operations.control:release",
         "cancel": "operations.control:cancel",
+        "bypass": "cli.commands.control:bypass",
+        "dismiss": "operations.control:dismiss",
         "kill": "cli.commands.kill:kill",
         "resize": "operations.parallel:resize",
         "approve": "cli.commands.kill:approve",

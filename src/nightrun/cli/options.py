@@ -15,6 +15,7 @@ _METAVARS = {
     "parent": "RUN",
     "program": "M:F",
     "reason": "TEXT",
+    "result": "JSON",
     "jobs": "PATTERN",
     "skip": "STEP_OR_MEMBER",
     "timeout": "DURATION",

@@ -42,8 +42,10 @@ class Methods:
     config_set = nightrun.operations.config.config_set
     config_unset = nightrun.operations.config.config_unset
     approve = nightrun.operations.control.approve
+    bypass = nightrun.operations.control.bypass
     cancel = nightrun.operations.control.cancel
     disable = nightrun.operations.control.disable
+    dismiss = nightrun.operations.control.dismiss
     enable = nightrun.operations.control.enable
     hold = nightrun.operations.control.hold
     kill = nightrun.operations.control.kill

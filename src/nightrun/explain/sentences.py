@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from nightrun.explain.facts import Facts
+from nightrun.model.blocker import Advice
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.store.reports.history import sees_run
@@ -19,6 +20,10 @@ def command(words: str, *values: str | int) -> str:
     texts = [str(value) for value in values]
     guard = ["--"] if any(text.startswith("-") for text in texts) else []
     return shlex.join(["nightrun", *words.split(), *guard, *texts])
+
+
+def bypass_advice(run: RunState) -> Advice:
+    return Advice(f"To let run {run.id} count as finished without doing its work", command("bypass", run.id))
 
 
 def named(run: RunState) -> str:

@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from nightrun.lifecycle import children, claim, create, deadlines, events, intercepts, locks, predecessors
+from nightrun.lifecycle import (
+    bypass,
+    children,
+    claim,
+    create,
+    deadlines,
+    events,
+    intercepts,
+    locks,
+    predecessors,
+)
 from nightrun.lifecycle.batches import Batching
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.members import start_members
@@ -38,7 +48,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
     definitions.fetch(tx, [run.definition for run in woken])
     rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
-    heads = []
+    heads, bypassed = [], []
     deadlines.mark_late(
         tx, [run for run in woken if run.deadline and run.deadline <= tx.now and run.ended is None]
     )
@@ -54,9 +64,12 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
             if rules and run.status == Status.READY:
                 intercepts.catch(tx, run, rules, run.fell_due)
             gap = _move_on(tx, run, definition, state, rules) if run.status == Status.RELEASED else None
-            if not run.stop and (too_late := blockers.too_late(run, definition, tx.now)):
+            goes_past = run.bypassed and run.status == Status.READY
+            if not (run.stop or goes_past) and (too_late := blockers.too_late(run, definition, tx.now)):
                 run.stop, run.message = too_late
-            if run.stop or _has_nothing_left(run, definition):
+            if goes_past:
+                bypassed.append(run)
+            elif run.stop or _has_nothing_left(run, definition):
                 run.reason = run.stop
                 ending.append(run)
             elif run.status == Status.READY and definition.job.members:
@@ -71,6 +84,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
     _start_chains(tx, chains)
     locks.give_back(tx, shut_out)
     end(tx, ending)
+    bypass.finish(tx, bypassed)
     _see_to_parents(tx, parents)
     deadlines.hand_down(tx, [run for run in heads if run.due and run.due <= tx.now and run.ended is None])
 
@@ -83,7 +97,11 @@ def _move_on(
         return None
     if run.not_before is not None and run.not_before <= tx.now:
         run.not_before = None
-        if run.standing and (gap := series.gap(run, definition, tx.now, state.running_since)):
+        if (
+            run.standing
+            and not run.bypassed
+            and (gap := series.gap(run, definition, tx.now, state.running_since))
+        ):
             assert run.due is not None
             run.stop, run.message = Reason.MISSED, series.describe_gap(gap, run.due, definition)
             run.passed_until = gap.last
@@ -98,7 +116,7 @@ def _move_on(
     if not run.stop and not blockers.unmet(run, tx.now):
         due_since = run.fell_due
         _fall_due(tx, run, definition)
-        if not (rules and intercepts.catch(tx, run, rules, due_since)):
+        if run.bypassed or not (rules and intercepts.catch(tx, run, rules, due_since)):
             _make_ready(tx, run, definition)
     return None
 
@@ -122,6 +140,9 @@ def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:
         run.expires = opens
         return
     run.expires = closes
+    if run.bypassed:  # it needs neither locks nor a work process
+        run.status = Status.READY
+        return
     in_the_way = locks.take(tx, run, definition)
     if in_the_way is None:
         run.status, run.queue, run.queued = Status.READY, run.target, tx.now

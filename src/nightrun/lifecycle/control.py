@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nightrun.lifecycle import end, locks
 from nightrun.model.errors import Refused
 from nightrun.model.intercept import PASSED
-from nightrun.model.run import WAITING, Reason, Status
+from nightrun.model.run import FAILURES, WAITING, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.rules import blockers
@@ -45,7 +45,7 @@ def set_aside(tx: Transaction, chosen: Sequence[RunState], status: Status = Stat
 
 
 def release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
-    """Lift a hold; with `now`, also waive the start condition. Locks still count."""
+    """Lift a hold or take a bypass back; with `now`, also waive the start condition. Locks still count."""
     require_status(chosen, *WAITING, action="release")
     for run in chosen:
         job = jobs.get(tx, run.job) if run.standing else None
@@ -53,10 +53,12 @@ def release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
         unconditional = run.standing and not definitions.get(tx, run.definition).job.has_condition
         if disabled and (now or not run.held):
             raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
-        if not now and not run.held:
+        if not (now or run.held or run.bypassed):
             raise Refused(
                 f"Run {run.id} ({run.job}) is not held. To start it at once: nightrun release --now {run.id}"
             )
+        if not (now or run.held):
+            run.bypassed, run.result, run.message = False, None, None
         run.held, run.intercept = False, run.intercept and PASSED
         if now:
             run.not_before, run.awaits, run.expires, run.predecessors = None, None, None, 0
@@ -88,6 +90,14 @@ def kill(tx: Transaction, chosen: Sequence[RunState]) -> None:
     for run in active:
         run.stop, run.message, run.wake_at = Reason.KILLED, by_user(tx, "Killed"), tx.now
     system.revise(tx)
+
+
+def dismiss(tx: Transaction, chosen: Sequence[RunState]) -> None:
+    for run in chosen:
+        if run.reason not in FAILURES:
+            state = f"{run.status}/{run.reason}" if run.reason else run.status
+            raise Refused(f"Cannot dismiss run {run.id} ({run.job}): it is {state}, which is no failure.")
+        run.dismissed = True
 
 
 def set_paused(tx: Transaction, paused: bool) -> bool:

@@ -16,7 +16,7 @@ def end(tx: Transaction, ending: Sequence[RunState]) -> None:
         return
     carried_on = [run for run in ending if run.standing]
     mark_ended(tx, ending)
-    outbox.note_ends(tx, ending)
+    outbox.note_ends(tx, [run for run in ending if run.reason or not run.bypassed])
     if saved := [run for run in ending if definitions.get(tx, run.definition).is_job]:
         _tell_jobs(tx, saved)
     edges.pass_on(tx, ending)

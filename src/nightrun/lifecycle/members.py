@@ -54,6 +54,8 @@ def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) 
     _set_condition(tx, run, member, old)
     if old:
         run.origin = old.origin or old.id
+        if old.bypassed:  # it was cancelled before it could be bypassed
+            run.bypassed, run.result = True, old.result
         try:
             keep(
                 run, member, restarting.kept_steps(old, definitions.get(tx, old.definition), member, None, ())

@@ -87,6 +87,8 @@ def restart(
     run.origin, run.repeats = old.origin or old.id, old.repeats
     if old.key and not runs.with_key(tx, run.username, old.key):
         run.key = old.key  # or the next submit with this key would do the work a second time
+    if old.bypassed and old.reason:  # it was cancelled before it could be bypassed
+        run.bypassed, run.result = True, old.result
     keep(run, copy.definition, kept)
     run.skips = "\n".join(skips) or None
     if old.parent and (parent := runs.get(tx, old.parent)):

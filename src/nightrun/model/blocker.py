@@ -33,6 +33,7 @@ class Cause(StrEnum):
     DEADLOCK = "deadlock"
     # Any waiting run
     ENDING = "ending"
+    BYPASSED = "bypassed"
     USER = "user"
     PAUSED = "paused"
     NO_INSTANCE = "no instance"
@@ -58,6 +59,11 @@ class Blocker(NamedTuple):
     until: float | None = None  # when it goes away by itself
 
 
+class Advice(Struct):
+    purpose: str
+    command: str
+
+
 class Finding(Struct, kw_only=True):
     """One cause, in words."""
 
@@ -68,6 +74,7 @@ class Finding(Struct, kw_only=True):
     details: list[str] = []
     purpose: str | None = None  # what the command is for, such as "To lift the hold"
     command: str | None = None  # quoted for a shell
+    alternatives: list[Advice] = []  # what else would clear it
 
 
 class Why(Struct, kw_only=True):

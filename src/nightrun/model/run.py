@@ -64,6 +64,7 @@ class Run(Struct, kw_only=True):
     cpu_seconds: float | None
     peak_memory: int | None
     bypassed: bool = False  # it finishes without doing its work
+    dismissed: bool = False  # its failure needs no more attention
     intercepted: bool = False  # it waits to be released
     left_out: tuple[Literal["params", "result"], ...] = ()  # too large for a list, which lacks it or a part
 

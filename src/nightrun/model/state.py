@@ -168,3 +168,4 @@ class System(Struct):
     settings: dict[str, Any]  # from `config set`
     timezone: str  # of the instance that joined last, for clients that have no home
     has_intercepts: bool
+    changed_jobs: list[str]  # those for which a coming night is held, cancelled or bypassed

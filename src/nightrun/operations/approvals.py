@@ -19,7 +19,7 @@ def is_needed(tx: Transaction, run: RunState, action: str) -> bool:
         # One that is being killed already may be killed again, as when its instance has died.
         possible = run.started is not None and run.ended is None and run.stop != Reason.KILLED
     else:
-        possible = action == "cancel" and run.status in WAITING
+        possible = action in ("cancel", "bypass") and run.status in WAITING
     if not possible:
         return False
     within = with_members(definitions.get(tx, run.definition).job) if run.started or run.parent else ()
@@ -27,14 +27,16 @@ def is_needed(tx: Transaction, run: RunState, action: str) -> bool:
     return any(job.protected for job in (*within, *around))
 
 
-def ask(tx: Transaction, run: RunState, action: str) -> Refused:
+def ask(tx: Transaction, run: RunState, action: str, result: str | None = None) -> Refused:
     """Record the request, and give what to raise once that is committed."""
     if not (tx.reason or "").strip():
         raise Refused(
             f"Run {run.id} ({run.job}) is protected: it takes a reason and a second user's approval. "
             f"To ask for that: nightrun {action} {run.id} --reason TEXT"
         )
-    approvals.add(tx, approvals.Request(run.id, action, tx.user, tx.now, clean_text(tx.reason or "", 1000)))
+    approvals.add(
+        tx, approvals.Request(run.id, action, tx.user, tx.now, clean_text(tx.reason or "", 1000), result)
+    )
     audit.add(tx, f"ask to {action}", run)
     return Refused(
         f"Run {run.id} ({run.job}) is protected, so it goes on for now. Your request is recorded. "
@@ -42,18 +44,23 @@ def ask(tx: Transaction, run: RunState, action: str) -> Refused:
     )
 
 
-def grant(tx: Transaction, run: RunState) -> str:
-    """Use the request up, and give the action that it asks for. Its reason becomes the transaction's."""
+def grant(tx: Transaction, run: RunState) -> approvals.Request:
+    """Use the request up, and give it with the action that is left to do. Its reason becomes the transaction's."""
     request = None if run.ended else approvals.get(tx, run.id)
     if request is None:
         raise Refused(f"Run {run.id} ({run.job}) is {run.status}, and no request to end it is open.")
     if request.user == tx.user:
         raise Refused(f"You asked to {request.action} run {run.id} yourself. Another user must approve it.")
+    if request.action == "bypass" and run.started:
+        raise Refused(
+            f"Run {run.id} ({run.job}) has started since {request.user} asked to bypass it. "
+            f"To ask for its end: nightrun kill {run.id} --reason TEXT"
+        )
     approvals.remove(tx, run.id)
     audit.add(tx, "approve", run)
     tx.reason = f"{request.reason} (asked for by {request.user})"
     # A member that waited when the request was made may have started since.
-    return "kill" if run.started else "cancel"
+    return request._replace(action="kill") if run.started else request
 
 
 def view(tx: Transaction, run: RunState, zone: ZoneInfo) -> Approval | None:

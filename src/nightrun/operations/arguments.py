@@ -89,6 +89,10 @@ def params(given: Mapping[str, Any] | None) -> dict[str, Any]:
     return given
 
 
+def result_json(result: Any) -> str | None:
+    return None if result is None else to_json(result, "The result", limits.RESULT_BYTES)
+
+
 def params_json(given: dict[str, Any]) -> str:
     if not given:
         return "{}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
+from nightrun.lifecycle import bypass as bypassing
 from nightrun.lifecycle import control, leases, series
 from nightrun.lifecycle.advance import advance
 from nightrun.model.run import Run
 from nightrun.model.state import RunState
-from nightrun.operations import approvals, lookup, views
+from nightrun.operations import approvals, arguments, lookup, views
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
@@ -44,7 +46,7 @@ def hold(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     cli=Cli("release", Section.CONTROL, 20, layout="runs:state"),
 )
 def release(call: Call, run: RunName, *, now: bool = False, reason: str | None = None) -> Run:
-    """Lift a run's hold.
+    """Lift a run's hold, or take back a bypass that is still to come.
 
     Parameters:
         run: A run's number, or a job's name for its only waiting run.
@@ -75,6 +77,55 @@ def cancel(call: Call, run: RunName, *, reason: str | None = None) -> Run:
         nightrun cancel 812
     """
     return _act(call, "cancel", lookup.find_waiting, run, control.withdraw, reason)
+
+
+@operation(
+    "operator",
+    route="POST /runs/{run}/bypass",
+    patterns="lookup",
+    check="check_result",
+    cli=Cli("bypass", Section.CONTROL, 34, layout="runs:state"),
+)
+def bypass(call: Call, run: RunName, *, result: Any = None, reason: str | None = None) -> Run:
+    """Let a run count as finished without doing its work, so that what follows it goes on.
+
+    A cancelled run is bypassed at once, by a new run. A waiting one is bypassed when its start condition is met.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run if that failed, else for its only waiting one.
+        result: The result that it is to have, for the members that read it.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun bypass 812 --reason "loaded by hand"
+    """
+    zone, text = call.zone, arguments.result_json(result)
+    with call.write(reason) as tx:
+        found = lookup.find_to_bypass(tx, run)
+        if not approvals.is_needed(tx, found, "bypass"):
+            return views.run_view(bypass_and_audit(tx, found, text), zone)
+        bypassing.require_unstarted(tx, found)
+        pending = approvals.ask(tx, found, "bypass", text)
+    raise pending
+
+
+@operation(
+    "operator",
+    route="POST /runs/{run}/dismiss",
+    patterns="lookup",
+    cli=Cli("dismiss", Section.CONTROL, 36, layout="runs:dismissed"),
+)
+def dismiss(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+    """Take a failure out of what needs attention. It stays failed.
+
+    Parameters:
+        run: A run's number, or a job's name for its latest run.
+        reason: Why, for the audit trail.
+
+    Example:
+        nightrun dismiss 812 --reason "tomorrow's run covers it"
+    """
+    return _act(call, "dismiss", lookup.find, run, control.dismiss, reason)
 
 
 @operation("operator", route="POST /runs/{run}/kill", patterns="lookup", cli=Cli("kill", Section.CONTROL, 40))
@@ -109,9 +160,11 @@ def approve(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     zone = call.zone
     with call.write(reason) as tx:
         found = lookup.find_started(tx, run)
-        action = approvals.grant(tx, found)
-        change = partial(_kill, call) if action == "kill" else control.withdraw
-        return views.run_view(_change_and_audit(tx, action, found, change), zone)
+        request = approvals.grant(tx, found)
+        if request.action == "bypass":
+            return views.run_view(bypass_and_audit(tx, found, request.result), zone)
+        change = partial(_kill, call) if request.action == "kill" else control.withdraw
+        return views.run_view(change_and_audit(tx, request.action, found, change), zone)
 
 
 def _kill(call: Call, tx: Transaction, chosen: Sequence[RunState]) -> None:
@@ -175,15 +228,25 @@ def _act(
     with call.write(reason) as tx:
         run = find(tx, name)
         if not approvals.is_needed(tx, run, action):
-            return views.run_view(_change_and_audit(tx, action, run, change), zone)
+            return views.run_view(change_and_audit(tx, action, run, change), zone)
         pending = approvals.ask(tx, run, action)
     raise pending
 
 
-def _change_and_audit(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
+def change_and_audit(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
     change(tx, [run])
     audit.add(tx, action, run)
     (run,) = runs.load(tx, [run.id])
     if run.wake_at and run.wake_at <= tx.now:
         advance(tx, [run])
     return run
+
+
+def bypass_and_audit(tx: Transaction, run: RunState, result: str | None) -> RunState:
+    done = bypassing.bypass(tx, run, result)
+    audit.add(tx, "bypass", done)
+    if done is run:
+        advance(tx, [run])
+    else:
+        audit.add(tx, f"bypass as run {done.id}", run)
+    return done

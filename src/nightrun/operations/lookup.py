@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nightrun.model import limits
 from nightrun.model.errors import NotFound, Refused, did_you_mean
-from nightrun.model.run import WAITING
+from nightrun.model.run import FAILURES, WAITING
 from nightrun.model.state import JobState, RunState
 from nightrun.model.values import clean_text
 from nightrun.model.wildcards import covers
@@ -82,6 +82,12 @@ def find_waiting(tx: Transaction, run: RunName) -> RunState:
         raise Refused(f"'{run}' has no waiting run. Its latest, {latest.id}, is {latest.status}.")
     numbers = ", ".join(str(each.id) for each in waiting[:_LISTED]) + ", ..." * (len(waiting) > _LISTED)
     raise Refused(f"'{run}' has {len(waiting):,} waiting runs: {numbers}. Name one by its number.")
+
+
+def find_to_bypass(tx: Transaction, run: RunName) -> RunState:
+    """A name means the latest run if that failed, else the only waiting one."""
+    latest = find(tx, run)
+    return latest if latest.reason in FAILURES else find_waiting(tx, run)
 
 
 def find_started(tx: Transaction, run: RunName) -> RunState:

@@ -92,6 +92,7 @@ def run_fields(run: RunState, zone: ZoneInfo) -> dict[str, Any]:
         "deadline": moment(run.deadline, zone),
         "late": bool(run.late),
         "bypassed": bool(run.bypassed),
+        "dismissed": bool(run.dismissed),
         "at_risk": bool(run.at_risk) and run.ended is None,
         "cpu_seconds": run.cpu_seconds,
         "peak_memory": run.peak_memory,

@@ -133,7 +133,7 @@ def day_of(due: float, definition: Definition) -> str:
 
 def plan(run: RunState, definition: Definition, after: Slot, now: float, *, keeps_time: bool = False) -> bool:
     """Make the run its job's first one after a slot, or with `keeps_time` for that. False if there is none."""
-    start = definition.job.start
+    start, was_for = definition.job.start, run.date
     run.due = run.date = run.not_before = run.expires = run.fell_due = run.wake_at = None
     run.event = run.message = run.for_due = run.for_date = run.repeats = None
     run.awaits, run.no_deliver = awaits(start), False
@@ -150,6 +150,8 @@ def plan(run: RunState, definition: Definition, after: Slot, now: float, *, keep
             return False
         run.due, run.date = run.for_due, run.for_date = slot
         run.not_before = slot.due
+        if run.bypassed and run.date != was_for:  # a bypass is for one night
+            run.bypassed, run.result = False, None
         run.awaits = run.awaits or awaits_turn(definition)
         set_expiry(run, definition)
         set_limits(run, definition, slot.due)

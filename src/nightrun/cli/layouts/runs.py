@@ -30,8 +30,14 @@ def state(run: Run) -> list[str]:
     return terminal.lines(f"{title(run)} {outcome(run)}")
 
 
+def dismissed(run: Run) -> list[str]:
+    return terminal.lines(f"{title(run)} needs no more attention. It stays {run.status}/{run.reason}.")
+
+
 def outcome(run: Run) -> str:
     """The rest of a sentence about the run."""
+    if run.bypassed and not run.reason:
+        return "was bypassed." if run.ended else "will be bypassed when its start condition is met."
     if run.status == Status.FINISHED:
         return f"finished in {_took(run)}."
     if run.status == Status.CANCELLED:
@@ -142,7 +148,9 @@ def _exact(moment: dt.datetime | None) -> str | None:
 
 def _status(run: Run) -> str:
     status = f"{run.status}/{run.reason}" if run.reason else run.status
-    status += ", intercepted" * run.intercepted
+    if run.bypassed and not run.reason:
+        status += ", bypassed" if run.ended else ", to be bypassed"
+    status += ", intercepted" * run.intercepted + ", dismissed" * run.dismissed
     return status + (", late" if run.late else ", at risk" if run.at_risk else "")
 
 

@@ -63,6 +63,7 @@ def _lines(causes: list[Finding]) -> list[str]:
     lines = []
     for finding in causes:
         advice = [f"{finding.purpose}: {finding.command}"] if finding.command else []
+        advice += [f"{other.purpose}: {other.command}" for other in finding.alternatives]
         lines += [finding.sentence, *finding.details, *advice]
     return lines or [_ABOUT_TO_START]
 

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from msgspec.json import decode
 
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import command, described, named, one_line, owner, when
+from nightrun.explain.sentences import (
+    by_whom,
+    bypass_advice,
+    command,
+    described,
+    named,
+    one_line,
+    owner,
+    when,
+)
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.event import Event
 from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import RunState
 from nightrun.model.trees.definition import tree_id
+from nightrun.readiness.repeats import done_again
 from nightrun.rules import outcome
 from nightrun.store.reports.history import sees_run
 from nightrun.store.transaction import Transaction
@@ -23,6 +33,9 @@ _HOPS = 100
 
 def finding(facts: Facts, run: RunState) -> Finding:
     assert run.ended is not None
+    if run.reason is None and run.bypassed:
+        sentence = f"Run {named(run)} counts as finished since {when(facts, run.ended)}, but did no work."
+        return Finding(cause=Cause.FINISHED, sentence=f"{sentence} {one_line(run.message or '')}")
     if run.reason is None:
         took = f", after {spell(run.ended - run.started)}" if run.started else ""
         return Finding(
@@ -34,12 +47,16 @@ def finding(facts: Facts, run: RunState) -> Finding:
     if root is not run:
         found.details.append(f"It began with run {named(root)}, {root.reason}. {_cause(facts, root)}")
         found.details += [f"  {line}" for line in _last_words(facts, root)]
+    if run.dismissed:
+        found.details.append(f"It was dismissed{by_whom(facts, 'dismiss', run)}")
     if run.reason in FAILURES:
         found.details.append(owner(facts, run))
     # A member is taken up again with its chain, unless that is still going on.
     ended = [each for each in runs.ancestors(facts.tx, root) if each.ended and sees_run(facts.tx, each)]
     whole = ended[-1] if ended else root
     _advise(facts, whole if ended and (whole.id == run.id or run.parent) else run, whole, found)
+    if found.command and not facts.definition(root).tree:
+        _offer_bypass(facts, root, whole, found)
     return found
 
 
@@ -98,6 +115,8 @@ def _advise(facts: Facts, run: RunState, root: RunState, found: Finding) -> None
     if work := facts.definition(root).tree:
         found.purpose = "A tree's jobs are not restarted. To see which tasks are left"
         found.command = command("tree show", tree_id(work.tree))
+    elif again := _made_good(facts, own):
+        found.details.append(f"It has been {_deed(again)} already, as run {described(facts, again)}.")
     elif own.id != run.id:
         found.details.append(f"It has been restarted already, as run {described(facts, own)}.")
         if own.reason:
@@ -110,6 +129,11 @@ def _advise(facts: Facts, run: RunState, root: RunState, found: Finding) -> None
         if facts.definition(run).job.members:
             found.purpose = f"To restart the members of run {run.id} that did not finish"
         found.command = command("restart", run.id)
+    elif again := _made_good(facts, first):
+        found.details.append(
+            f"Run {root.id} has been {_deed(again)} already, as run {described(facts, again)}. "
+            "Once that has finished, its successors go on."
+        )
     elif first.reason:
         found.purpose = f"To restart run {first.id}, which sets its successors going once it finishes"
         found.command = command("restart", first.id)
@@ -118,3 +142,24 @@ def _advise(facts: Facts, run: RunState, root: RunState, found: Finding) -> None
             f"Run {root.id} has been restarted already, as run {described(facts, first)}. "
             "A restart that finishes sets its successors going."
         )
+
+
+def _made_good(facts: Facts, latest: RunState) -> RunState | None:
+    """The repeat or the bypass that stands in for the latest of a run's restarts."""
+    return done_again(facts.tx, latest) if latest.reason else latest if latest.bypassed else None
+
+
+def _deed(again: RunState) -> str:
+    return "bypassed" if again.bypassed else "repeated"
+
+
+def _offer_bypass(facts: Facts, root: RunState, whole: RunState, found: Finding) -> None:
+    """Of the run where the failure began."""
+    latest = runs.lineage(facts.tx, root)[-1]
+    if again := _made_good(facts, latest):
+        if whole is not root:
+            found.details.append(f"Run {root.id} has been {_deed(again)}, as run {described(facts, again)}.")
+    elif latest.reason in FAILURES:
+        advice = bypass_advice(latest)
+        advice.purpose += "" if whole is root else f", before you restart run {whole.id}"
+        found.alternatives.append(advice)

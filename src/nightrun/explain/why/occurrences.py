@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import VERBS, command, when
+from nightrun.explain.sentences import VERBS, bypass_advice, command, when
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.occurrence import OPEN, Occurrence
 from nightrun.model.state import RunState
@@ -44,6 +44,7 @@ def _add_details(facts: Facts, found: Dependency, finding: Finding) -> None:
     own = occurrence and occurrence.state not in OPEN and occurrence.own_run
     if own and own.reason and found.verdict != Verdict.SKIPPED:
         finding.purpose, finding.command = "To restart that one", command("restart", own.id)
+        finding.alternatives.append(bypass_advice(own))
 
 
 def described(facts: Facts, occurrence: Occurrence) -> str:

@@ -26,9 +26,17 @@ from nightrun.store.work import children, edges, runs
 
 def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
     own = list(_own(facts, run))
-    if not own and run.status == Status.RELEASED:
+    if not own and run.status == Status.RELEASED and not run.bypassed:
         own = list(locks.findings(facts, run))
     yield from own
+    if own and run.bypassed:
+        yield Finding(
+            cause=Cause.BYPASSED,
+            sentence="Once nothing is in its way, it will count as finished without doing its work. "
+            + one_line(run.message or ""),
+            purpose="To have it do its work",
+            command=command("release", run.id),
+        )
     stops = list(ready.stops(facts, run))
     yield from stops
     if not own and not stops:
@@ -134,7 +142,7 @@ def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
         return too_late
     if run.status != Status.RELEASED or (run.not_before or 0) > facts.now:
         return None
-    if run.standing and run.not_before and run.due:
+    if run.standing and run.not_before and run.due and not run.bypassed:
         stands_still = facts.system.paused or not facts.alive
         if gap := series.gap(
             run, definition, facts.now, facts.now if stands_still else facts.system.running_since

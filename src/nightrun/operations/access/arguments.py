@@ -63,6 +63,23 @@ def check_start(call: Call, given: Mapping[str, Any]) -> None:
         _check_move(call, Key(JOBS, definition.name), definition.job)
 
 
+def check_result(call: Call, given: Mapping[str, Any]) -> None:
+    """A member's result goes on to the others of its chain."""
+    if given.get("result") is None:
+        return
+    with call.read() as tx:
+        if "job" in given:
+            chains = [lookup.find_job(tx, given["job"].partition("/")[0]).definition]
+        else:
+            above = runs.ancestors(tx, lookup.find_to_bypass(tx, given["run"]))
+            # A restart of the chain takes today's definition.
+            today = filter(None, (jobs.get(tx, each.job) for each in above))
+            chains = [*(each.definition for each in above), *(each.definition for each in today)]
+        for chain in (definitions.get(tx, number) for number in chains):
+            if command_inputs(chain).everything:
+                raise Forbidden(f"A result {_CHOOSES_A_COMMAND.format(chain.name)}")
+
+
 def check_tree_create(call: Call, given: Mapping[str, Any]) -> None:
     if not given.get("params"):
         return

@@ -10,7 +10,7 @@ from nightrun.model.intercept import Intercept
 from nightrun.model.state import System
 from nightrun.store.transaction import Transaction
 
-COLUMNS = "revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2"
+COLUMNS = "revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2, changed_jobs"
 _decode_intercepts = lru_cache(maxsize=1)(Decoder(tuple[Intercept, ...]).decode)
 
 
@@ -19,8 +19,10 @@ def read(tx: Transaction) -> System:
 
 
 def from_row(row: Sequence[Any]) -> System:
-    revision, since, paused, settings, timezone, has_intercepts = row
-    return System(revision, since, bool(paused), decode(settings), timezone, bool(has_intercepts))
+    revision, since, paused, settings, timezone, has_intercepts, changed_jobs = row
+    return System(
+        revision, since, bool(paused), decode(settings), timezone, bool(has_intercepts), changed_jobs.split()
+    )
 
 
 def intercepts(tx: Transaction) -> Sequence[Intercept]:

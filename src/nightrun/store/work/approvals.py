@@ -7,14 +7,15 @@ from nightrun.store.transaction import Transaction
 
 class Request(NamedTuple):
     run: int
-    action: str  # kill or cancel
+    action: str  # kill, cancel or bypass
     user: str
     time: float
     reason: str
+    result: str | None = None  # of a bypass, as JSON
 
 
 def get(tx: Transaction, run: int) -> Request | None:
-    rows = tx.rows("SELECT run, action, username, time, reason FROM approvals WHERE run = ?", (run,))
+    rows = tx.rows("SELECT run, action, username, time, reason, result FROM approvals WHERE run = ?", (run,))
     return Request(*rows[0]) if rows else None
 
 
@@ -22,7 +23,10 @@ def add(tx: Transaction, request: Request) -> None:
     """It replaces the run's earlier one, and clears out those of runs that ended by themselves."""
     is_open = "SELECT 1 FROM runs WHERE runs.id = approvals.run AND ended IS NULL"
     tx.write(f"DELETE FROM approvals WHERE run = ? OR NOT EXISTS ({is_open})", (request.run,))
-    tx.write("INSERT INTO approvals (run, action, username, time, reason) VALUES (?, ?, ?, ?, ?)", request)
+    tx.write(
+        "INSERT INTO approvals (run, action, username, time, reason, result) VALUES (?, ?, ?, ?, ?, ?)",
+        request,
+    )
 
 
 def remove(tx: Transaction, run: int) -> None:
