@@ -23,6 +23,14 @@ def attach(files: int = 30):
         nightrun.current().attach(os.urandom(3_000_000), name=f"{number}.bin")
 
 @nightrun.program
+def rows(width: int):
+    return ({"text": "x" * width} for _ in range(50_000))
+
+@nightrun.program
+def loud(text: str):
+    print("x" * 60_000)
+
+@nightrun.program
 def send():
     for number in range(30):
         nightrun.current().send(os.urandom(3_000_000), name=f"{number}.bin", to="a@example.com")
@@ -209,4 +217,19 @@ def test_output_can_be_deleted_when_the_file_has_no_room_for_the_write_ahead_log
     small.run("submit", "--wait", "--", "head", "-c", 900_000, "/dev/zero")
     small.fill()
     small.run("delete-output", 1)
+    small.run("submit", "--wait", "--", "true")
+
+
+@pytest.mark.parametrize("small", ["30m"], indirect=True)
+@pytest.mark.parametrize("width", [1, 900], ids=["output", "fields"])
+def test_a_tree_s_tasks_do_not_take_the_last_room(small, width):
+    (small.folder / "big.py").write_text(PROGRAMS)
+    activity = {"program": "big:loud", "tasks": {"program": "big:rows", "params": {"width": width}}}
+    (small.folder / "t.yaml").write_text(json.dumps({"trees": {"t": {"activities": {"a": activity}}}}))
+    small.run("apply", small.folder / "t.yaml")
+    small.serve()
+    small.run("tree", "create", "t")
+    small.run("tree", "execute", "T1")
+    assert "was about to fill the database's disk" in small.run("wait", 1, code=1)
+    assert shutil.disk_usage(small.disk).free > 2_000_000
     small.run("submit", "--wait", "--", "true")

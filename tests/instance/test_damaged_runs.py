@@ -86,3 +86,15 @@ def test_a_turn_that_is_repeated_run_by_run_is_logged(system, monkeypatch, caplo
     assert system.statuses([number]) == ["finished"]
     assert "repeated run by run" in caplog.text
     assert "only in a batch" in caplog.text
+
+
+@pytest.mark.unforeseen
+def test_an_active_run_with_damaged_steps_keeps_no_instance_from_stopping(system):
+    system.apply("jobs: {two: {steps: [{program: 'work:ok'}, {program: 'work:block'}]}}")
+    system.start()
+    number = system.client.start("two")
+    system.until(lambda: system.client.show(number).steps[1].status == "active")
+    with system.database.transaction("write") as tx:
+        tx.write("UPDATE runs SET steps = '[' WHERE id = ?", (number,))
+    system.stop()
+    assert system.statuses([number]) == ["error"]

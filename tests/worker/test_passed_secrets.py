@@ -202,7 +202,8 @@ def test_a_detached_run_and_its_children_lack_the_secret_and_mask_it(home):
 
 
 def test_what_a_step_submits_by_a_command_or_a_client_of_its_own_masks_the_secret(home):
-    script = f"{shlex.join(NIGHTRUN)} submit --name show -- cat key"
+    script = f"{shlex.join(NIGHTRUN)} submit"
+    script = f"{script} -- {script} --name show -- cat key"  # by way of a run that only masks it
     home.apply(f"jobs: {{script: {{shell: {json.dumps(script)}, {ENV}}}}}")
     home.client.start("script")
     assert attempt(home, "nightrun.connect().submit(run=['cat', 'key'], name='show')") == [None]

@@ -99,6 +99,11 @@ class JournalWriter(JournalFiles):
         cells[_NUMBERS : _NUMBERS + len(numbers)] = array("q", numbers)
         cells[_COUNT], cells[_CHUNK] = len(numbers), chunk
 
+    @property
+    def detail_bytes(self) -> int:
+        """Of the chunk's messages, results and output."""
+        return self._cells[_USED]
+
     def add(self, index: int, detail: TaskDetail) -> bool:
         """Give whether there is room for another."""
         data, begin = msgpack.encode((index, detail)), _DETAILS + self._cells[_USED]

@@ -1,11 +1,13 @@
 """Record how steps ended: the run waits for its children, goes on to its next step, is retried, or ends."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec.json import encode
 
 from nightrun.lifecycle import children, outbox, sub_jobs
+from nightrun.lifecycle.batches import one_by_one
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.trees import steps
 from nightrun.model.job import Definition, Job
@@ -41,7 +43,10 @@ def record(tx: Transaction, reports: Sequence[Report], claims: Mapping[int, int]
 def record_lost(tx: Transaction, at_work: Sequence[RunState], message: str) -> None:
     """No report will come for these."""
     claims = {run.id: run.claim for run in at_work}
-    record(tx, [Report(number, Reason.LOST, message) for number in claims], claims)
+    # One that is damaged must not keep an instance from stopping, or the next from starting.
+    one_by_one(
+        tx, partial(record, claims=claims), [Report(number, Reason.LOST, message) for number in claims]
+    )
 
 
 def record_pulses(tx: Transaction, pulses: Sequence[Pulse], claims: Mapping[int, int]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -34,11 +34,12 @@ def references(env: Mapping[str, str | Secret]) -> dict[str, Secret]:
     }
 
 
-def variables(env: Mapping[str, str | Secret]) -> dict[str, str]:
-    """What a step with this `env` gets beside it."""
-    if not (env and (named := references(env))):
+def variables(env: Mapping[str, str | Secret], masked: Sequence[Secret] = ()) -> dict[str, str]:
+    """What a step with this `env` gets beside it. `masked` are those of the run that submitted its own."""
+    named = references(env) if env else {}
+    if not (named or masked):
         return {}
-    return {VARIABLE: " ".join(named), _SOURCES: msgspec.json.encode([*named.values()]).decode()}
+    return {VARIABLE: " ".join(named), _SOURCES: msgspec.json.encode([*masked, *named.values()]).decode()}
 
 
 def sources() -> list[Secret]:

@@ -82,8 +82,8 @@ class Steps:
                 value = read_secret(f"env {name}", value, self._home)
                 secrets.append(value)
             env[name] = value
-        if secrets:
-            env |= step_secrets.variables(values.job_env | values.step_env)
+        if secrets or definition.masked:
+            env |= step_secrets.variables(values.job_env | values.step_env, definition.masked)
         if definition.masked:
             secrets += step_secrets.readable(definition.masked, self._home)
         memory = parse_size(job.memory) if job.memory else 0

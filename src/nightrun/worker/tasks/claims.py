@@ -56,6 +56,8 @@ class Claims:
         now = time.monotonic()
         self._pace.note(done, now)
         self._rate = self._pace.rate(now)
+        if done:
+            self._failure = self._failure or self.database.disk_refusal(self._journal.detail_bytes)
         while True:
             from_front = not self._after and not self._admitted
             if self._only and not self._admitted:

@@ -10,6 +10,7 @@ from nightrun.model.messages import Done, Report, Rest
 from nightrun.model.run import Reason
 from nightrun.model.trees.state import TreeJobState
 from nightrun.store.administration import instances
+from nightrun.store.results import disk_room
 from nightrun.store.transaction import Mode, Transaction
 from nightrun.store.trees import tree_runs
 from nightrun.store.work import runs
@@ -32,6 +33,12 @@ class JobDatabase:
         assert call.home
         self.run, self.store, self.home = run, call.database, call.home
         self._instance: str | None = None
+        self._written = 0
+
+    def disk_refusal(self, size: int) -> str | None:
+        """Count so many bytes that are about to be stored, and give why the job must stop, if it must."""
+        self._written += size
+        return disk_room.refusal(self.store, lambda: self._written, size) if size else None
 
     def read(self, look: Callable[[Transaction], T]) -> T:
         return self._transact("read", look)

@@ -56,6 +56,8 @@ def load(activity: ActivityState, worker: Worker, run: CurrentRun, database: Job
             texts = (_text(dict(zip(names, row, strict=True))) for row in _spelled(found, names, worker))
             while batch := list(islice(texts, _BATCH)):
                 refuse_in_json(call, "a task's field", batch)
+                if cause := database.disk_refusal(sum(map(len, batch))):
+                    raise BadInput(cause)
                 with _interruptible(run, False):
                     database.change(partial(_store, activity.id, count, batch))
                 count += len(batch)
