@@ -1,7 +1,6 @@
 """Which of a run's inputs an admin's job lets choose a command or an option, so that only an admin gives them."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,20 +11,12 @@ from nightrun.model.job import BUILT_IN, Definition, Job, Variants
 from nightrun.model.start import OnEvent
 from nightrun.model.trees.definition import Tree
 from nightrun.rules.access import fields_set
+from nightrun.rules.code_words import code_words, is_interpreter, is_wrapper
 from nightrun.rules.command_line import words
 from nightrun.rules.resolving import with_members
 from nightrun.rules.templates.inspecting import is_templated, used_names
 
 _HARMLESS = ("shell", "sql", "where")  # not templated, or with each template bound as one value
-# These start whatever a later argument names.
-is_wrapper = re.compile(
-    "busybox|chroot|chrt|docker|doas|env|find|flock|ionice|kubectl|make|nice|nohup|npx|podman|runuser|setsid|"
-    "ssh|stdbuf|su|sudo|systemd-run|taskset|time|timeout|uvx?|watch|xargs"
-).fullmatch
-# These take code, unless their first argument is a script.
-is_interpreter = re.compile(
-    r"((ba|da|k|z|c|tc|fi)?sh|python|pypy|perl|ruby|node|php|lua|[gm]?awk|sed|java|pwsh|Rscript)[\d.]*"
-).fullmatch
 
 
 class CommandInputs(NamedTuple):
@@ -91,5 +82,6 @@ def _deciding_words(line: list[str]) -> Iterator[str]:
     has_script = bool(arguments) and not (arguments[0].startswith("-") or is_templated(arguments[0]))
     if is_templated(executable) or is_wrapper(name) or (is_interpreter(name) and not has_script):
         yield from line
+    yield from code_words(line)
     # A value cannot make an argument begin with '-', but after one it would spell the option's name.
     yield from (word for word in arguments if word.startswith("-") and "=" not in word.partition("{{")[0])

@@ -4,8 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 
-from nightrun.rules.access_inputs import is_interpreter, is_wrapper
-
+# These start whatever a later argument names.
+is_wrapper = re.compile(
+    "busybox|chroot|chrt|docker|doas|env|find|flock|ionice|kubectl|make|nice|nohup|npx|podman|runuser|setsid|"
+    "ssh|stdbuf|su|sudo|systemd-run|taskset|time|timeout|uvx?|watch|xargs"
+).fullmatch
+# These take code, unless their first argument is a script.
+is_interpreter = re.compile(
+    r"((ba|da|k|z|c|tc|fi)?sh|python|pypy|perl|ruby|node|php|lua|[gm]?awk|sed|java|pwsh|Rscript)[\d.]*"
+).fullmatch
 # Variables through which a program finds or loads code.
 is_code_variable = re.compile(
     r"PATH|ENV|BASH_ENV|SHELLOPTS|PS4|(DY)?LD_\w+|PYTHON\w+|PERL5(LIB|OPT)|RUBY(LIB|OPT)|"

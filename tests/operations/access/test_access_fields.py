@@ -194,6 +194,7 @@ jobs:
   folder: {params: {x: bin}, run: ["/{{ params.x }}/echo"]}
   option: {params: {x: n}, run: [echo, "--{{ params.x }}"]}
   code: {params: {x: id}, run: [sh, -c, "echo {{ params.x }}"]}
+  behind: {params: {x: id}, run: [echo, sh, -c, "echo {{ params.x }}"]}
   wrapped: {params: {x: id}, run: [env, "{{ params.x }}"]}
   variable: {params: {x: a}, shell: id, env: {BASH_ENV: "{{ params.x }}"}}
   renamed: {params: {x: echo}, steps: [{params: {y: "{{ params.x }}"}, run: ["{{ params.y }}"]}]}
@@ -216,7 +217,17 @@ jobs:
 def test_an_operator_gives_no_value_that_an_admins_job_would_execute(system, as_):
     system.apply(STEERED)
     olga = as_("operator")
-    for job in ("first-word", "folder", "option", "code", "wrapped", "variable", "renamed", "result"):
+    for job in (
+        "first-word",
+        "folder",
+        "option",
+        "code",
+        "behind",
+        "wrapped",
+        "variable",
+        "renamed",
+        "result",
+    ):
         for ask in (
             lambda job: olga.start(job, {"x": "id"}),
             lambda job: olga.backfill(job, {"x": "id"}, from_="2027-01-01", to="2027-01-02"),
