@@ -41,7 +41,8 @@ def move(tx: Transaction, old: str, new: str, history: Sequence[int]) -> None:
     for table in schema.tables(tx):
         if "job" in table.columns and table.name not in ("runs", "job_figures"):
             if "job" in table.key:  # a removed job of the new name may have left some
-                tx.write(f"DELETE FROM {table.name} WHERE {_OWN}", _own(new))
+                taken = f"SELECT ? || substr(job, CAST(? AS INTEGER)) FROM {table.name} WHERE {_OWN}"
+                tx.write(f"DELETE FROM {table.name} WHERE job IN ({taken})", renamed)
             tx.write(f"UPDATE {table.name} {_RENAME} WHERE {_OWN}", renamed)
     tx.write("UPDATE watches SET top = ? WHERE top = ?", (new, old))
     tx.write("UPDATE jobs SET name = ? WHERE name = ?", (new, old))
