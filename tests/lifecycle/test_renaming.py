@@ -10,11 +10,14 @@ from web_server import token_for
 from nightrun.instance.duties.files import _digest
 from nightrun.model.errors import BadInput, Forbidden, Refused
 from nightrun.model.figures import Figures, JobFigures
+from nightrun.model.night_change import NightChange
 from nightrun.model.outbox import Incident
+from nightrun.store.administration import system as system_state
 from nightrun.store.applied.renaming import identity
 from nightrun.store.maintenance import schema
 from nightrun.store.reports import figures
 from nightrun.store.results import incidents
+from nightrun.store.work import night_changes
 
 OK = 'program: "work:ok"'
 ON_EVENT = 'start: {event: GO}, program: "work:ok", params: {value: "{{ event.param }}"}'
@@ -73,6 +76,28 @@ def test_it_keeps_its_place_in_its_series_its_project_and_being_disabled(system)
     rename(system, f"start: {{every: 7d}}, {OK}", idle=f"renamed_from: off, start: {{every: 1d}}, {OK}")
     idle, new = system.client.jobs()
     assert (idle.disabled, new.project, f"{new.next_due:%d %H:%M}") == (True, "p", "15 12:00")
+
+
+def test_changes_to_coming_nights_go_with_it(system):
+    timed = f'start: {{time: "22:00"}}, {OK}'
+    system.apply(jobs(old=timed))
+    with system.database.transaction("write") as tx:
+        change = NightChange(
+            job="old",
+            member="",
+            date="2027-03-05",
+            action="hold",
+            result=None,
+            username="ada",
+            time=1,
+            reason=None,
+            pending=False,
+        )
+        night_changes.save(tx, [change])
+    rename(system, timed)
+    with system.database.transaction("read") as tx:
+        assert night_changes.of(tx, "new") == [change._replace(job="new")]
+        assert system_state.read(tx).changed_jobs == ["new"]
 
 
 def test_a_rename_may_move_the_time_too(system):

@@ -9,7 +9,7 @@ from nightrun.store.applied import catalog
 from nightrun.store.maintenance import schema
 from nightrun.store.reports import figures
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions
+from nightrun.store.work import definitions, night_changes
 
 # In the catalog, for each name that a rename has touched: what stands for it in digests.
 _IDENTITIES = "identities"
@@ -38,6 +38,7 @@ def move(tx: Transaction, old: str, new: str, history: Sequence[int]) -> None:
     renamed = (new, len(old) + 1, *_own(old))
     tx.write(f"UPDATE runs {_RENAME} WHERE {_OWN} AND definition IN each(?)", (*renamed, tx.each(history)))
     _move_figures(tx, old, new)
+    night_changes.rename(tx, old, new)  # which also keeps the list of the jobs that have some
     for table in schema.tables(tx):
         if "job" in table.columns and table.name not in ("runs", "job_figures"):
             if "job" in table.key:  # a removed job of the new name may have left some
