@@ -60,6 +60,7 @@ SECTIONS = {
         "release": "operations.control:release",
         "cancel": "operations.control:cancel",
         "bypass": "cli.commands.control:bypass",
+        "cancel-backfill": "operations.backfill:cancel_backfill",
         "dismiss": "operations.control:dismiss",
         "kill": "cli.commands.kill:kill",
         "resize": "operations.parallel:resize",

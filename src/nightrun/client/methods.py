@@ -38,6 +38,8 @@ import nightrun.operations.why
 
 class Methods:
     backfill = nightrun.operations.backfill.backfill
+    cancel_backfill = nightrun.operations.backfill.cancel_backfill
+    preview_backfill = nightrun.operations.backfill.preview_backfill
     config_get = nightrun.operations.config.config_get
     config_set = nightrun.operations.config.config_set
     config_unset = nightrun.operations.config.config_unset

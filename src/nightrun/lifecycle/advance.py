@@ -106,6 +106,8 @@ def _move_on(
             run.stop, run.message = Reason.MISSED, series.describe_gap(gap, run.due, definition)
             run.passed_until = gap.last
             return gap
+    if run.by_hand and run.for_due is None and run.not_before is None and definition.is_job:
+        create.count_as_extra(tx, run, definition)
     if run.awaits and run.not_before is None:
         if not series.awaits_occurrences(run, definition):
             events.take(tx, run, definition)
@@ -157,6 +159,8 @@ def _gives_way(tx: Transaction, run: RunState, definition: Definition) -> bool:
     """Under `overlap: skip`. Starts that a calendar has moved to the same time take turns instead."""
     if not (definition.job.overlap == "skip" and run.standing):
         return False
+    if locks.is_held_by_backfill(tx, overlap_lock(run.job)):
+        return False  # that is work for another day, which must not cost this one
     beside = occurrences.runs_between(tx, [run.job], run.due or 0, run.due or 0)
     return not any(each.ended is None and each.for_date != run.for_date for each in beside)
 

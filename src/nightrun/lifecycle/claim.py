@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Raw
 from msgspec.json import encode
 
-from nightrun.lifecycle import edges, events
+from nightrun.lifecycle import create, edges, events
 from nightrun.lifecycle.end import end
 from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason, Status
@@ -55,6 +55,8 @@ def activate(tx: Transaction, starting: Sequence[RunState]) -> None:
             first_attempts.append(run)
             if definition.is_job:
                 of_jobs.append(run)
+                if run.by_hand and run.for_due != run.due and not (run.origin or run.repeats):
+                    create.count_as_extra(tx, run, definition)  # a later time may have come while it waited
         if not resumes and (definition.job.timeout or (run.wake_at and not definition.tree)):
             run.expires = (
                 tx.now + durations.seconds(definition.job.timeout) if definition.job.timeout else None

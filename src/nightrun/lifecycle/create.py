@@ -1,16 +1,20 @@
 """New runs: submitted, started by hand, or the next of a job."""
 
+import datetime as dt
 from collections.abc import Sequence
 
 from nightrun.lifecycle import children, deadlines, edges, outbox
+from nightrun.model.event import FILE
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import Slot, after_all_at
 from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
+from nightrun.readiness import dates
 from nightrun.readiness.plan import Plan
-from nightrun.rules import blockers, series
+from nightrun.rules import blockers, file_starts, series
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events
 from nightrun.store.work import definitions, runs
 from nightrun.store.work.definitions import Copy
 
@@ -68,9 +72,16 @@ def prepare(tx: Transaction, run: RunState, needs: Sequence[edges.Need]) -> None
 
 
 def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
-    """Start a saved job now. If it has no condition, its scheduled run is the one that starts."""
-    _count_for_occurrence(tx, like, copy.definition)
-    scheduled = None if copy.definition.job.has_condition else runs.standing(tx, [like.job]).get(like.job)
+    """Start a saved job. If it has no condition, its scheduled run is the one that starts."""
+    definition = copy.definition
+    like.due = like.due or like.not_before or tx.now
+    like.date = like.date or series.day_of(like.due, definition)
+    if not like.no_deliver:
+        like.awaits = like.awaits or series.awaits_turn(definition)
+    if like.for_due is None and like.not_before is None:
+        count_as_extra(tx, like, definition)
+    is_now = not (definition.job.has_condition or like.not_before)
+    scheduled = runs.standing(tx, [like.job]).get(like.job) if is_now else None
     if scheduled is None or scheduled.held or scheduled.status != Status.SCHEDULED:
         return released(tx, like, [like.params])[0]
     scheduled.status, scheduled.standing, scheduled.wake_at = like.status, False, tx.now
@@ -78,19 +89,33 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     scheduled.due, scheduled.date, scheduled.by_hand = like.due, like.date, like.by_hand
     scheduled.alone, scheduled.no_deliver = like.alone, like.no_deliver
     scheduled.for_due, scheduled.for_date, scheduled.awaits = like.for_due, like.for_date, like.awaits
-    scheduled.backfill = like.backfill
+    scheduled.backfill_at_once, scheduled.stops_backfill = like.backfill_at_once, like.stops_backfill
     return scheduled.id
 
 
-def _count_for_occurrence(tx: Transaction, run: RunState, definition: Definition) -> None:
-    if run.no_deliver:
+def set_slot(plan: Plan, run: RunState, definition: Definition, slot: Slot) -> None:
+    """Make a run that is started by hand one of that occurrence, with that day's file or event."""
+    run.due, run.date = slot
+    if not run.no_deliver:
+        run.for_due, run.for_date = slot
+    if not (definition.job.start and definition.job.start.has_event):
         return
-    if run.due:
-        run.for_due, run.for_date = run.due, run.date
-    else:
-        run.due, run.date = tx.now, series.day_of(tx.now, definition)
-        run.for_due, run.for_date = Plan(tx).slot_for_extra(run.job, run.due, run.date)
-    run.awaits = run.awaits or series.awaits_turn(definition)
+    run.event = next((each.event for each in plan.runs_of(run.job, slot) if each.event), None)
+    if file_starts.names_day(definition.job):
+        # Of a day's several files, each occurrence has its own.
+        if run.event and dates.slots_on(plan, definition, dt.date.fromisoformat(slot.date))[1:]:
+            return
+        run.event, run.awaits, run.event_cursor = None, FILE, events.last_number(plan.tx)
+
+
+def count_as_extra(tx: Transaction, run: RunState, definition: Definition) -> None:
+    """A start for no named day counts for the latest occurrence, or for a job without times is one of its own."""
+    plan = Plan(tx)
+    if not run.no_deliver and (run.for_due is None or plan.timed_head(run.job)):
+        due = min(run.due or tx.now, tx.now)
+        run.for_due, run.for_date = plan.slot_for_extra(
+            run.job, due, run.date or series.day_of(due, definition)
+        )
 
 
 def set_disabled(run: RunState) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nightrun.lifecycle import children, create, deadlines, edges, events, locks, outbox, restart
+from nightrun.lifecycle import backfills, children, create, deadlines, edges, events, locks, outbox, restart
 from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.store.applied import jobs
@@ -32,6 +32,7 @@ def _tell_jobs(tx: Transaction, ended: Sequence[RunState]) -> None:
     for run in ended:
         if run.fell_due is None and run.reason in FAILURES:
             jobs.note_latest(tx, run)
+    backfills.note_ends(tx, [run for run in ended if run.backfill])
     events.announce(tx, ended)
     deadlines.take_back(tx, [run for run in ended if run.reason and run.reason not in FAILURES])
 

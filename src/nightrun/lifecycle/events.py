@@ -52,7 +52,9 @@ def bring(tx: Transaction, job: str, awaits: str, found: Sequence[Event]) -> Non
     for event in found:
         event.source, event.name, event.unlisted = event.name, as_raised(job, awaits), True
     events.add(tx, found)
-    queue.wake(tx, [run for run in runs.awaiting(tx, [awaits]) if run.job == job])
+    takers = [event.run for event in found if event.path and event.run]  # a file is found for one run
+    waiting = runs.load(tx, takers) if takers else runs.awaiting(tx, [awaits])
+    queue.wake(tx, [run for run in waiting if run.job == job])
 
 
 def announce(tx: Transaction, changed: Sequence[RunState]) -> None:

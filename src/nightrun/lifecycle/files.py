@@ -6,6 +6,7 @@ from nightrun.model.event import FILE, FILE_SOURCE, Event
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
+from nightrun.rules.file_starts import is_asked_for
 from nightrun.store.administration import system
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import watches
@@ -17,11 +18,14 @@ _TEXT_LENGTH = 2000
 def give(tx: Transaction, seen: RunState, digest: str, path: str, date: str, trace: str) -> bool:
     """The file counts as taken only together with the run's taking it, so none is lost and none doubled."""
     run = _still_waiting(tx, seen)
-    if run is None or run.not_before or system.read(tx).paused or watches.taken_files(tx, [digest]):
+    if run is None or run.not_before or system.read(tx).paused:
+        return False
+    if not is_asked_for(run) and watches.taken_files(tx, [digest]):
         return False
     if any(limit and limit <= tx.now for limit in (run.expires, run.start_by)):
         return False
-    watches.take_file(tx, digest, run.id, trace)
+    if not (is_asked_for(run) and run.no_deliver):  # a rehearsal leaves the file to the real run
+        watches.take_file(tx, digest, run.id, trace)
     found = Event(0, FILE_SOURCE, None, tx.now, tx.user, run.id, date=date, path=path)
     events.bring(tx, run.job, FILE, [found])
     run.message = None

@@ -18,9 +18,9 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> str | None:
         return None  # it has kept them, as between attempts, whatever has become of their capacities
     since = run.fell_due or tx.now
     inherited = locks.of_ancestors(tx, run) if run.parent and definition.job.locks else ()
-    place = rank(run.job_class, bool(inherited))
+    place = rank(run, bool(inherited))
     names = {request.name for request in earlier}
-    for stage in stages(definition, inherited, run.parent):
+    for stage in stages(definition, inherited, run):
         run.locking = True
         names.update(stage)
         locks.join(tx, [Request(run.id, name, units, place, since) for name, units in stage.items()])
@@ -30,6 +30,10 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> str | None:
     if run.locking:
         locks.grant(tx, run.id, names)
     return None
+
+
+def is_held_by_backfill(tx: Transaction, name: str) -> bool:
+    return any(run.backfill for run in runs.load(tx, [request.run for request in locks.line(tx, name, 1)]))
 
 
 def give_back(tx: Transaction, leaving: Sequence[RunState]) -> None:

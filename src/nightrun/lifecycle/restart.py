@@ -8,7 +8,7 @@ from msgspec.json import decode
 from nightrun.lifecycle import create
 from nightrun.lifecycle.edges import Need
 from nightrun.model.errors import Refused
-from nightrun.model.event import Event, awaited_job
+from nightrun.model.event import FILE, Event, awaited_job
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import slot_of
 from nightrun.model.run import FAILURES, Reason, Status
@@ -17,7 +17,7 @@ from nightrun.model.trees.definition import tree_id
 from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, dependencies
 from nightrun.readiness.repeats import done_again
-from nightrun.rules import chains, outcome, series
+from nightrun.rules import chains, file_starts, outcome, series
 from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -105,7 +105,7 @@ def restart(
         run.not_before, run.event_cursor, needs = old.not_before, old.event_cursor, _needs(tx, old)
         if not copy.definition.is_job:  # a job's raises go to its next run
             run.awaits = old.awaits
-        elif run.due and (listed := copy.definition.job.predecessors):
+        elif run.due and run.awaits != FILE and (listed := copy.definition.job.predecessors):
             run.awaits = awaited_job(listed[0].job)
         _refuse_if_doomed(tx, old, needs)
     return create.released(tx, run, [params], needs)[0]
@@ -183,8 +183,12 @@ def _like(tx: Transaction, old: RunState, copy: Copy) -> RunState:
     run.job_class = copy.definition.job.job_class or (old.job_class if old.parent else run.job_class)
     run.due, run.date, run.event, run.alone = old.due, old.date, old.event, old.alone
     run.no_deliver, run.for_due, run.for_date = old.no_deliver, old.for_due, old.for_date
+    if old.backfill and not old.no_deliver:  # once withdrawn, it was of no occurrence any more
+        run.for_due, run.for_date = old.due, old.date
     if run.for_due and copy.definition.is_job:
         run.awaits = series.awaits_turn(copy.definition)
+    if old.awaits == FILE == series.awaits(copy.definition.job.start) and file_starts.is_asked_for(old):
+        run.awaits, run.event_cursor = FILE, old.event_cursor
     run.job, run.by_hand = old.job, True  # a sub-job's name is not its definition's
     if old.target != (definitions.get(tx, old.definition).job.target or ANYWHERE):
         run.target = old.target  # it was given by hand

@@ -21,7 +21,7 @@ from nightrun.store.administration import audit, system
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
-from nightrun.store.triggers.watches import FILES, Watch, give_back_file
+from nightrun.store.triggers.watches import FILES, Watch
 from nightrun.store.work import definitions, occurrences, runs
 from nightrun.store.work.definitions import Copy
 from nightrun.timing import durations, wall_clock
@@ -162,7 +162,7 @@ def _give_back_event(tx: Transaction, run: RunState, definition: Definition) -> 
     """So that the job's next run takes the same raise or file again when it is planned anew."""
     start = definition.job.start
     if start and start.file:
-        give_back_file(tx, run.id)
+        watches.give_back_files(tx, [run.id])
     elif not (start and start.timed):
         run.event_cursor, run.due = run.event_cursor - 1, None
 
@@ -192,6 +192,8 @@ def _redefine(tx: Transaction, waiting: Sequence[RunState], copy: Copy) -> None:
             run.target = job.target or ANYWHERE
         if job.in_order and not old.in_order and run.for_due and not (run.awaits or run.fell_due):
             run.awaits = series.awaits_turn(copy.definition)
+        if run.awaits == FILE != series.awaits(job.start) and not run.standing:
+            run.awaits, run.message, run.wake_at = series.awaits_turn(copy.definition), None, tx.now
         if job.user != old.user:
             run.username = job.user or tx.user
         run.definition, run.job_class = copy.id, job.job_class or "C"

@@ -38,6 +38,8 @@ class RunState(Struct, gc=False):
     )
     repeats: int | None = None  # the first run that did this work, if it is done again from the top
     backfill: int | None = None  # the first run of the backfill that it is part of
+    backfill_at_once: int | None = None  # how many runs of that may be under way together
+    stops_backfill: bool = False  # if it fails, the rest of that is withdrawn
     bypassed: bool = False  # it finishes without doing its work
     dismissed: bool = False  # its failure needs no more attention
     alone: bool = False  # it triggers no successors

@@ -16,12 +16,15 @@ from nightrun.model.job import Definition
 from nightrun.model.run import Restarted, Status
 from nightrun.model.state import RunState
 from nightrun.operations import arguments, lookup
+from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.lookup import RunName
 from nightrun.operations.new_runs import params_checker
 from nightrun.operations.operation import Cli, Section, operation
-from nightrun.rules import past_times, restarting
+from nightrun.readiness import dates
+from nightrun.readiness.plan import Plan
+from nightrun.rules import restarting
 from nightrun.rules.locks import overlap_lock
 from nightrun.rules.resolving import define, used_by
 from nightrun.store.administration import audit
@@ -29,6 +32,7 @@ from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, locks, runs
 from nightrun.store.work.damaged_runs import require_intact
 from nightrun.store.work.definitions import Copy
+from nightrun.timing import wall_clock
 
 
 @operation(
@@ -43,6 +47,7 @@ def start(
     params: Mapping[str, Any] | None = None,
     *,
     date: str | dt.date | None = None,
+    at: Moment | None = None,
     alone: bool = False,
     no_deliver: bool = False,
     target: str | None = None,
@@ -53,7 +58,8 @@ def start(
     Parameters:
         job: The job's name.
         params: Parameters, on top of the job's.
-        date: The day that the run works on, if not today. It is due at that day's own time.
+        date: The day that the run works on, if not today. It is a run of that day's occurrence.
+        at: Start it at this time, not now, such as 22:00 or +2h.
         alone: Do not start the jobs that come after it.
         no_deliver: Rehearse: mail and print nothing, and alert nobody.
         target: The instance, or group:NAME, to run on.
@@ -66,15 +72,18 @@ def start(
     with call.read() as tx:
         copy = definitions.load(tx, lookup.find_job(tx, job).definition)
         day = None if date is None else arguments.day(date, copy.definition.zone, tx.now)
+        later = None if at is None else _coming_time(at, copy.definition, tx.now)
     params_checker(call, copy.definition)(given)
     with call.write(reason) as tx:
         copy = definitions.load(tx, lookup.find_job(tx, job).definition)
-        refuse_overlap(tx, copy)
+        if not later:
+            refuse_overlap(tx, copy)
         run = create.blank(tx, copy)
         run.params, run.alone, run.target = arguments.params_json(given), alone, where or run.target
-        run.by_hand, run.no_deliver = True, no_deliver
+        run.by_hand, run.no_deliver, run.not_before = True, no_deliver, later
         if day:
-            run.due, run.date = past_times.due_on(copy.definition, day, tx.now), day.isoformat()
+            plan = Plan(tx)
+            create.set_slot(plan, run, copy.definition, dates.slot_on(plan, copy.definition, day))
         return audit_and_advance(tx, create.by_hand(tx, run, copy), "start")
 
 
@@ -162,6 +171,17 @@ def restart(
         number = restarts.restart(tx, old, copy, arguments.params_json(given), records, skips=skips)
         audit_and_advance(tx, number, "restart", old)
     return Restarted(id=number, kept=kept, difference=_difference(before, copy.definition))
+
+
+def _coming_time(at: Moment, definition: Definition, now: float) -> float:
+    zone = wall_clock.zone(definition.zone)
+    instant = arguments.instant(at, zone, now)
+    if instant < now:
+        raise BadInput(
+            f"The time {wall_clock.local(instant, zone):%Y-%m-%d %H:%M:%S} has passed. "
+            "Name a coming one, or use --date to run for a past day."
+        )
+    return instant
 
 
 def _old_and_current(call: Call, name: RunName) -> tuple[RunState, Copy]:

@@ -18,7 +18,7 @@ from nightrun.rules.templates.rendering import render_marked, render_value
 from nightrun.timing import durations, wall_clock
 from nightrun.timing.workdays import Workdays
 
-_DAYS_BACK = 7  # so that a day's file is not lost if it comes late, or while no instance runs
+DAYS_BACK = 7  # so that a day's file is not lost if it comes late, or while no instance runs
 
 
 class FilePattern(NamedTuple):
@@ -42,9 +42,19 @@ def changed_from(run: RunState, definition: Definition) -> float:
     """From when on a file must have come or changed. Only a `since` that is written passes any over."""
     start = definition.job.start
     assert start
-    if run.due is None or start.since is None:
+    if run.due is None or start.since is None or is_asked_for(run):
         return -inf
     return run.due - durations.seconds(start.since)
+
+
+def is_asked_for(run: RunState) -> bool:
+    """Whether someone has named its day. Then it takes that day's file however old, and also a second time."""
+    return bool(run.by_hand) and run.parent is None
+
+
+def names_day(job: Job) -> bool:
+    """Whether each day has a file of its own."""
+    return path_reads(job, "date", "due")
 
 
 def path_reads(job: Job, *names: str) -> bool:
@@ -62,7 +72,7 @@ def _days(run: RunState, definition: Definition, now: float) -> Iterator[dt.date
         yield dt.date.fromisoformat(run.date)
         return
     today, applied = (dt.date.fromisoformat(series.day_of(at, definition)) for at in (now, definition.anchor))
-    back = min((today - applied).days, _DAYS_BACK) if path_reads(definition.job, "date") else 0
+    back = min((today - applied).days, DAYS_BACK) if path_reads(definition.job, "date") else 0
     yield from (today - dt.timedelta(days) for days in range(max(back, 0), -1, -1))
 
 

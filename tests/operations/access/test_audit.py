@@ -53,7 +53,7 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
     client.edit("variants: {'work:ok': {brief: {}}}"), change("remove_variant", "work:ok", "brief")
     change("submit_many", "work:ok", [{}])
     change("submit", "work:ok")
-    change("backfill", "daily", from_="2027-02-01", to="2027-02-01")
+    change("cancel_backfill", *change("backfill", "daily", from_="2027-02-01", to="2027-02-01"))
     change("raise_event", "GO"), change("commit_events", "GO")
     client.raise_event("LATER"), system.clock.advance(minutes=2)
     change("reorganise_events", older_than="1m")

@@ -88,7 +88,11 @@ def report_starts(numbers: list[int], *, wait: bool, as_json: bool) -> None:
     if not as_json:
         terminal.show(map(str, numbers))
     made = [ask(runs.get, number) for number in numbers]
-    _warn_if_stuck(made[0])
+    if made:
+        terminal.note(f"To cancel what is left of this backfill: nightrun cancel-backfill {numbers[0]}")
+        _warn_if_stuck(made[0])
+    else:
+        terminal.note("None of those days needs a run.")
     if wait:
         made = [_until_ended(run, None) for run in made]
     if as_json:

@@ -8,7 +8,7 @@ from nightrun.model.blocker import Cause, Finding
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
 from nightrun.model.text import counted
-from nightrun.rules.locks import AT_ONCE, HOLDING, Request, front, overlap_lock, rank, stages
+from nightrun.rules.locks import AT_ONCE, BACKFILL, HOLDING, Request, front, overlap_lock, rank, stages
 from nightrun.store.work import locks, runs
 
 _COUNTED = 1000
@@ -19,8 +19,8 @@ def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
     if any(request.rank == HOLDING for request in joined.values()):
         return  # it has kept its locks for a retry
     inherited = locks.of_ancestors(facts.tx, run)
-    place = rank(run.job_class, bool(inherited))
-    for stage in stages(facts.definition(run), inherited, run.parent):
+    place = rank(run, bool(inherited))
+    for stage in stages(facts.definition(run), inherited, run):
         for name, units in stage.items():
             own = joined.get(name) or Request(run.id, name, units, place, run.fell_due or facts.now)
             capacity = locks.capacity(facts.tx, name)
@@ -44,6 +44,9 @@ def _finding(facts: Facts, run: RunState, own: Request, ahead: list[Request], ca
     elif own.name.startswith(AT_ONCE):
         sentence = f"It is a sub-job of run {run.parent}, which runs {capacity:,} at once."
         finding = Finding(cause=Cause.AT_ONCE, subject=str(run.parent), sentence=sentence)
+    elif own.name.startswith(BACKFILL):
+        sentence = f"It is part of a backfill, which runs {capacity:,} at once."
+        finding = Finding(cause=Cause.AT_ONCE, subject=str(run.backfill), sentence=sentence)
     else:
         free = max(capacity - sum(request.units for request in holders), 0)
         units = f": it needs {own.units:,}, and {free:,} of {capacity:,} are free" if capacity > 1 else ""
@@ -57,7 +60,9 @@ def _finding(facts: Facts, run: RunState, own: Request, ahead: list[Request], ca
         number = counted(len(waiters), "run is", "runs are")
         finding.details.append(f"{at_least}{number} ahead of it in line: {_listed(facts, waiters)}.")
     (first,) = runs.load(facts.tx, [ahead[0].run])
-    if finding.cause == Cause.AT_ONCE:
+    if own.name.startswith(BACKFILL):
+        finding.purpose, finding.command = "To cancel what is left of it", command("cancel-backfill", run.id)
+    elif finding.cause == Cause.AT_ONCE:
         finding.purpose, finding.command = "To run more", command("resize", run.parent or 0, capacity + 1)
     elif first.status == Status.ACTIVE:
         finding.purpose, finding.command = (

@@ -21,9 +21,9 @@ from nightrun.store.administration import system
 from nightrun.store.applied.renaming import identity
 from nightrun.store.database import Database
 from nightrun.store.maintenance import deleting
-from nightrun.store.transaction import SYSTEM_USER
+from nightrun.store.transaction import SYSTEM_USER, Transaction
 from nightrun.store.triggers import watches
-from nightrun.store.work import definitions, runs
+from nightrun.store.work import backfills, definitions, runs
 from nightrun.timing import durations
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ class _Watcher:
         self._database, self._home, self._targets, self._wake = database, home, targets, wake
         self._scans: dict[tuple[str, FilePattern], tuple[Scan, float]] = {}  # each with its last use
         self._served: dict[str, int] = {}  # by job, the run that was last given a file
+        self._reserved: set[tuple[str, str | None]] = set()  # each job and date whose file is asked for
         self._told: dict[int, str] = {}
         self._clock_offset = 0.0
         self._hurries_until = -inf
@@ -89,6 +90,7 @@ class _Watcher:
                     definition = definitions.get(tx, run.definition)
                     results = claim.results(tx, run, definition.results) if definition.results else None
                     waiting.append((run, definition, results, identity(tx, run.job)))
+            self._reserved = _reserved(tx, awaiting) if waiting else set()
             paused = bool(waiting) and system.read(tx).paused
         self._departures.look(now)
         told = {}
@@ -125,24 +127,33 @@ class _Watcher:
             patterns = file_starts.patterns(run, definition, now, results)
         except BadInput as error:
             return f"Its path cannot be filled in: {error}"
+        is_asked_for = file_starts.is_asked_for(run)
+        is_dated = bool(self._reserved) and file_starts.names_day(definition.job)
         if self._served.get(known_as) == run.id:  # it has given its file back, which the scans take for taken
             self._scans = {key: kept for key, kept in self._scans.items() if key[0] != known_as}
             del self._served[known_as]
         changed_from, text = file_starts.changed_from(run, definition), None
         for pattern, date in patterns.items():
-            scan = self._scan(known_as, pattern, now)
+            if is_dated and not is_asked_for and (run.job, date) in self._reserved:
+                text = text or f"The file of {date} is left to the run that was started for that day."
+                continue
+            # A job's own scans forget the files that are taken.
+            scan = self._scan(f"{known_as}:asked" if is_asked_for else known_as, pattern, now)
             scan.look(stable)
             if vanished := scan.take_vanished():
                 self._departures.note_vanished([_digest(known_as, file) for file in vanished])
             if run.not_before or paused:
                 continue
-            if file := scan.oldest(changed_from, partial(self._untaken, known_as)):
+            if file := scan.oldest(changed_from, list if is_asked_for else partial(self._untaken, known_as)):
+                if is_asked_for:
+                    self._untaken(known_as, [file])  # so that a file that has come back is recorded anew
                 path = scan.absolute(file.path)
                 note = trace(path)
                 with self._database.transaction("write") as tx:
                     given = files.give(tx, run, _digest(known_as, file), path, date, note)
                 if given:
-                    self._served[known_as] = run.id
+                    if not is_asked_for:
+                        self._served[known_as] = run.id
                     self._wake()
                 self._hurries_until = time.monotonic() + _HURRIED_SECONDS  # more may be waiting
                 return None
@@ -161,6 +172,12 @@ class _Watcher:
         by_digest = [(_digest(job, file), file) for file in found]
         taken = self._departures.still_taken([digest for digest, _ in by_digest])
         return [file for digest, file in by_digest if digest not in taken]
+
+
+def _reserved(tx: Transaction, awaiting: Sequence[RunState]) -> set[tuple[str, str | None]]:
+    """A backfill's dates stay so after it has their files, since it gives those back if it is cancelled."""
+    asked = [run for run in awaiting if run.by_hand and run.parent is None and not run.no_deliver]
+    return {(run.job, run.date) for run in asked} | backfills.dates(tx)
 
 
 def _digest(job: str, file: "File") -> str:

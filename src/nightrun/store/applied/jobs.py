@@ -39,6 +39,20 @@ def note_latest(tx: Transaction, run: RunState) -> None:
     tx.write("UPDATE jobs SET last_run = ? WHERE name = ?", (run.id, run.job))
 
 
+def note_deletion(tx: Transaction, runs: Sequence[int]) -> None:
+    """These runs are about to be deleted."""
+    sql = "SELECT max(for_date), job FROM runs WHERE id IN each(?) AND for_date IS NOT NULL GROUP BY job"
+    tx.write_many(
+        "UPDATE jobs SET deleted_until = ? WHERE name = ? AND coalesce(deleted_until, '') < ?",
+        [(date, job, date) for date, job in tx.rows(sql, (tx.each(runs),))],
+    )
+
+
+def deleted_until(tx: Transaction, name: str) -> str | None:
+    """The latest date of which a run has been deleted."""
+    return next((date for (date,) in tx.rows("SELECT deleted_until FROM jobs WHERE name = ?", (name,))), None)
+
+
 def confined_contacts(tx: Transaction, names: Sequence[str]) -> set[str]:
     sql = "SELECT confined FROM jobs WHERE name IN each(?) AND confined IS NOT NULL"
     return {contact for (listed,) in tx.rows(sql, (tx.each(names),)) for contact in json.decode(listed)}

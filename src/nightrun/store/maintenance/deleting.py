@@ -6,6 +6,7 @@ The newest row of a numbered table always stays, or SQLite, and a restored backu
 from collections.abc import Iterator, Sequence
 
 from nightrun.model import limits
+from nightrun.store.applied import jobs
 from nightrun.store.sqlite.database import Connection as SQLiteConnection
 from nightrun.store.transaction import Row, Transaction
 
@@ -26,6 +27,7 @@ BULKY = {"output": ("run", "stream", "position"), "attachments": ("run", "name",
 def runs(tx: Transaction, numbers: Sequence[int]) -> None:
     """With all that belongs to them, but for what is bulky."""
     tx.store_runs()
+    jobs.note_deletion(tx, numbers)
     for number in numbers:
         tx.runs.by_number.pop(number, None)
     for table, columns in _OF_RUNS.items():

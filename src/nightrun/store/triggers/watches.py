@@ -141,8 +141,10 @@ def traces_in_place(tx: Transaction, job: str) -> list[tuple[str | None, str]]:
 
 
 def take_file(tx: Transaction, digest: str, run: int, trace: str) -> None:
+    """The first run that takes a file keeps the record."""
     tx.write(
-        "INSERT INTO files_taken (digest, run, trace, job) VALUES (?, ?, ?, (SELECT job FROM runs WHERE id = ?))",
+        "INSERT INTO files_taken (digest, run, trace, job) VALUES (?, ?, ?, (SELECT job FROM runs WHERE id = ?)) "
+        "ON CONFLICT DO NOTHING",
         (digest, run, trace, run),
     )
 
@@ -158,6 +160,6 @@ def forget_files(tx: Transaction, files: Sequence[TakenFile]) -> None:
     tx.write_many(sql, [(file.digest, file.run) for file in files])
 
 
-def give_back_file(tx: Transaction, run: int) -> None:
+def give_back_files(tx: Transaction, runs: Sequence[int]) -> None:
     """Too rare to be worth an index."""
-    tx.write("DELETE FROM files_taken WHERE run = ?", (run,))
+    tx.write("DELETE FROM files_taken WHERE run IN each(?)", (tx.each(runs),))

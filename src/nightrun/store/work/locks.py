@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from nightrun.model.state import RunState
-from nightrun.rules.locks import AT_ONCE, HOLDING, Request, is_private, is_shared
+from nightrun.rules.locks import AT_ONCE, BACKFILL, HOLDING, Request, is_private, is_shared
 from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs, splits
@@ -15,6 +15,8 @@ _SELECT = "SELECT run, name, units, rank, since FROM lock_requests"
 def capacity(tx: Transaction, name: str) -> int:
     if name.startswith(AT_ONCE):
         return splits.at_once(tx, int(name.removeprefix(AT_ONCE)))
+    if name.startswith(BACKFILL):
+        return int(name.rpartition(":")[2])
     return 1 if is_private(name) else int(catalog.body(tx, "locks", name) or 1)
 
 
