@@ -18,7 +18,7 @@ class WorkstationConnection:
 
     def __init__(self, home: Home, name: str, *, fail_fast: bool = False) -> None:
         """With `fail_fast` it gives up soon, for a caller that tries again by itself."""
-        self._home, self._name, self._prompt = home, name, fail_fast
+        self._home, self._name, self._fail_fast = home, name, fail_fast
         self._client: Client | None = None
         self._token = ""
 
@@ -32,7 +32,7 @@ class WorkstationConnection:
                 self._token = token_of(self._home, self._name)
                 ca_file = workstation.ca_file and self._home.path / workstation.ca_file
                 self._client = RemoteClient(
-                    workstation.url or "", self._token, ca_file, fail_fast=self._prompt
+                    workstation.url or "", self._token, ca_file, fail_fast=self._fail_fast
                 )
             yield self._client
         except NightrunError as error:

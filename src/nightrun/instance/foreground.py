@@ -19,7 +19,7 @@ from nightrun.store.opening import open_home
 INSTANCE = "foreground"
 
 
-class _Impatient(Instance):
+class _ForegroundInstance(Instance):
     """The first stop already kills the active runs."""
 
     stopped = False
@@ -49,7 +49,7 @@ class Foreground:
         enter = self._stack.enter_context
         enter(server_log(logging.ERROR))
         environment = {"NIGHTRUN_DATABASE": f"sqlite:///{self._home.database}", **variables}
-        self._instance = _Impatient(self._home, INSTANCE, environment=environment)
+        self._instance = _ForegroundInstance(self._home, INSTANCE, environment=environment)
         enter(stopped_by_signals(self._instance))
         enter(self._instance)
         self._work: Future[None] = enter(ThreadPoolExecutor(1)).submit(self._instance.run)

@@ -82,14 +82,14 @@ class Instance:
                 )
             stack.callback(os.close, lock)
             space.keep_reserve(database)
-            keeper = stack.enter_context(_without_remains(database.instance_folder, self.name, lock))
+            keeper = stack.enter_context(_killing_leftovers(database.instance_folder, self.name, lock))
             listener = database.listen(self.name)
             stack.callback(listener.close)
             self._member = Membership(database, self.name, self._groups, home.settings)
             self._member.join(gives_up=lambda: bool(self._asked_to_stop))
             stack.callback(self._leave)
             zone.follow_setting(database, home)
-            _hurry(database.timeouts, self._member.record.lease or inf)
+            _shorten_timeouts(database.timeouts, self._member.record.lease or inf)
             pool = Pool(
                 home.path,
                 kill_grace=durations.seconds(home.settings.kill_grace),
@@ -172,7 +172,7 @@ class Instance:
 
 
 @contextmanager
-def _without_remains(folder: Path, name: str, lock: int) -> Iterator[str]:
+def _killing_leftovers(folder: Path, name: str, lock: int) -> Iterator[str]:
     """Kill what an earlier life left, if its keeper was killed with it. Gives the value of the keeper's variable."""
     status = os.fstat(lock)
     keeper = f"{status.st_dev}-{status.st_ino}"  # no instance that lives has the same lock
@@ -187,7 +187,7 @@ def _without_remains(folder: Path, name: str, lock: int) -> Iterator[str]:
             sign.unlink()
 
 
-def _hurry(timeouts: Timeouts, lease: float) -> None:
+def _shorten_timeouts(timeouts: Timeouts, lease: float) -> None:
     """Short waits keep the dispatcher answering to signals and renewing its lease. It tries again anyway."""
     timeouts.lock, timeouts.idle_transaction, timeouts.answer = (
         min(lease / 8, 2),

@@ -55,7 +55,7 @@ def stats(call: Call, job: str | None = None, *, since: Moment = "30d", brief: b
             mark = _mark_of(page[-1])
         for run in runs.in_process(tx):
             occupy(figures, run, now, zone)
-        figures.merge(_head_count(call, tx, zone))
+        figures.merge(_work_process_figures(call, tx, zone))
     days: dict[str, dict[str, JobFigures]] = defaultdict(dict)
     for (day, name), each in figures.jobs.items():
         days[name][day] = each
@@ -84,7 +84,7 @@ def collect_figures(call: Call, *, reason: str | None = None) -> int:
         before = tx.now - _SETTLED
         if reason:
             audit.add(tx, "collect", "figures")
-        stored.add(tx, _head_count(call, tx, zone))
+        stored.add(tx, _work_process_figures(call, tx, zone))
         if stored.mark(tx)[0] > tx.now + HOUR:  # the clock was far ahead, and would hide the runs until then
             stored.set_mark(tx, (before, 0))
     while True:
@@ -116,7 +116,7 @@ def _figures_of(tx: Transaction, ended: Sequence[RunState], zone: ZoneInfo) -> F
     return figures
 
 
-def _head_count(call: Call, tx: Transaction, zone: ZoneInfo) -> Figures:
+def _work_process_figures(call: Call, tx: Transaction, zone: ZoneInfo) -> Figures:
     alive = [each.work_processes for each in call.database.living(instances.every(tx), tx.now)]
     return Figures(hours={hour_of(tx.now, zone): HourFigures(work_processes=sum(alive))} if alive else {})
 

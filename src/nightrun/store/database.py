@@ -106,7 +106,7 @@ class PooledConnection:
 
     def __enter__(self) -> Transaction:
         tx = self.tx
-        tx.runs, tx.revisions, tx.has_sequel = LoadedRuns(), 0, False
+        tx.runs, tx.revisions, tx.more_writes_follow = LoadedRuns(), 0, False
         try:
             now, tx.first_answers = tx.begin(self.first(tx) if self.first else ())
         except BaseException as error:

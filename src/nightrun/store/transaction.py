@@ -45,7 +45,7 @@ class Transaction(ABC):
     first_answers: list[list[Row]]  # to the queries that went with its beginning
     mode: Mode
     definitions: dict[int, Any]  # the database's cache of them, which all its connections share
-    has_sequel: bool  # whether its opener will write more, even after `insert_last`
+    more_writes_follow: bool  # whether its opener will write more, even after `insert_last`
 
     @property
     def wakes(self) -> bool:

@@ -14,9 +14,8 @@ from nightrun.store.trees import tree_runs
 def stop(tx: Transaction, chosen: Sequence[RunState]) -> None:
     """An active job sees the flag after its task in hand. One that waits has none, and ends now."""
     for run in chosen:
-        job = tree_runs.lock_job(tx, run.id)
-        job.stop = True
-        tree_runs.update_job(tx, job, "stop")
+        with tree_runs.changing_job(tx, run.id) as job:
+            job.stop = True
     waiting = [run for run in chosen if run.status != Status.ACTIVE]
     end.end(tx, [run for run in waiting if run.started])
     end.cancel(

@@ -18,21 +18,20 @@ from nightrun.timing import durations
 
 def goes_on(tx: Transaction, run: RunState, report: Report, work: TreeWork) -> bool:
     """False if the run is to end, for the `reason` that it has. `tree kill --task` is a `stop` for an error."""
-    job = tree_runs.lock_job(tx, run.id)
-    if run.stop == Reason.KILLED:
-        run.reason = run.stop
-    had_tasks = job.held > 0
-    was_loading = tree_runs.give_up_load(tx, job, run.message)
-    survives = _settle(tx, run, job, report.journal, work) and not was_loading
-    going_on = (survives if run.reason else report.rest is not None) and run.reason != Reason.KILLED
-    if not run.reason:
-        run.stop = None
-    if going_on and job.stop:
-        going_on, run.reason, run.stop = False, None, None
-    job.settled, job.pid, job.rate, job.waits_for = run.claim, None, None, ""
-    if going_on:
-        _carry_on(tx, run, job, report)
-    tree_runs.update_job(tx, job, f"{tasks.CHUNK} settled pid rate waits_for window_closed")
+    with tree_runs.changing_job(tx, run.id) as job:
+        if run.stop == Reason.KILLED:
+            run.reason = run.stop
+        had_tasks = job.held > 0
+        was_loading = tree_runs.give_up_load(tx, job, run.message)
+        survives = _settle(tx, run, job, report.journal, work) and not was_loading
+        going_on = (survives if run.reason else report.rest is not None) and run.reason != Reason.KILLED
+        if not run.reason:
+            run.stop = None
+        if going_on and job.stop:
+            going_on, run.reason, run.stop = False, None, None
+        job.settled, job.pid, job.rate, job.waits_for = run.claim, None, None, ""
+        if going_on:
+            _carry_on(tx, run, job, report)
     wake(tx, job.tree, came_back=had_tasks)  # this job too, if what it waits for has come meanwhile
     return going_on
 

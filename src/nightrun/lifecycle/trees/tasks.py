@@ -17,8 +17,6 @@ from nightrun.store.transaction import Row, Transaction
 from nightrun.store.trees import tasks, tree_runs
 from nightrun.timing import durations
 
-CHUNK = "activity chunk first_task last_task held"  # the fields of a job that these functions change
-
 
 class Settled(Struct):
     counts: Counter[TaskStatus] = field(default_factory=Counter)  # still to be added to the activity's

@@ -57,8 +57,7 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
         is_stuck = all(rules.must_wait(states[path], states) for path in job.waits_for.splitlines())
         if is_stuck and not ((came_back or not work.filter) and rules.has_new_tasks(work.root, states)):
             continue
-        job.waits_for = ""
-        tree_runs.update_job(tx, job, "waits_for")
+        tree_runs.end_wait(tx, run.id)
         if run.predecessors and not run.ended:
             run.predecessors, run.wake_at = 0, tx.now
 
@@ -66,4 +65,4 @@ def wake(tx: Transaction, tree: int, *, came_back: bool = False) -> None:
 def watch_window(tx: Transaction, run: RunState) -> None:
     """Of an active tree job, `expires` is when its window closes. It sees the flag after the task in hand."""
     if run.expires and run.expires <= tx.now:
-        tree_runs.update_job(tx, TreeJobState(run.id, 0, window_closed=True), "window_closed")
+        tree_runs.close_window(tx, run.id)

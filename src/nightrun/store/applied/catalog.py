@@ -1,6 +1,5 @@
 """Named definitions of every kind, as they were applied."""
 
-from _blake2 import blake2b  # the one in `hashlib`, which would load OpenSSL beside it
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,6 +28,8 @@ class Entry(NamedTuple):
 
     @property
     def version(self) -> str:
+        from hashlib import blake2b  # it loads OpenSSL, which most commands can do without
+
         return blake2b(self.body.encode(), digest_size=8).hexdigest()
 
 

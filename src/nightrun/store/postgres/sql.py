@@ -79,7 +79,10 @@ def array(values: Sequence[int] | Sequence[str]) -> str:
 
 
 def parameters(values: Sequence[Any]) -> tuple[list[bytes | None], list[Any] | None]:
-    """The values, and which of them are binary. They carry no type: each takes that of its place."""
+    """The values, and which of them are binary. They carry no type: each takes that of its place.
+
+    psycopg's dumpers refuse NUL, keep NaN, and spell True as no integer column takes it.
+    """
     texts: list[bytes | None] = []
     binary = None
     for value in values:

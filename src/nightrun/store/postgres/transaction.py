@@ -61,7 +61,7 @@ class Connection(Transaction):
 
     def _insert_last(self, sql: str, values: Sequence[Any]) -> int:
         sql += " RETURNING id"
-        if self.has_sequel:
+        if self.more_writes_follow:
             return int(self.rows(sql, values)[0][0])
         self._waiting.append((postgres_sql.statement(sql), values))
         return self._commit(after_insert=True)

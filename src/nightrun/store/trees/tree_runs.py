@@ -1,6 +1,7 @@
 """Tree runs, their activities and their jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -14,6 +15,7 @@ from nightrun.store.work import runs
 _TREE, _ACTIVITY, _JOB = (
     ", ".join(row.__struct_fields__) for row in (TreeState, ActivityState, TreeJobState)
 )
+_SET_JOB = ", ".join(f"{name} = ?" for name in TreeJobState.__struct_fields__[2:])  # after `run` and `tree`
 _ADD_COUNTS = ", ".join(f"{name} = {name} + ?" for name in map(str.lower, TaskStatus.__members__))
 
 
@@ -93,11 +95,22 @@ def lock_job(tx: Transaction, run: int) -> TreeJobState:
     )
 
 
-def update_job(tx: Transaction, changed: TreeJobState, fields: str) -> None:
-    """Store the named fields, given with blanks between them."""
-    names = fields.split()
-    sql = f"UPDATE tree_jobs SET {', '.join(f'{name} = ?' for name in names)} WHERE run = ?"
-    tx.write(sql, [getattr(changed, name) for name in (*names, "run")])
+@contextmanager
+def changing_job(tx: Transaction, run: int) -> Iterator[TreeJobState]:
+    """Lock the job. What is assigned to its fields is stored at the end of the `with` block."""
+    job = lock_job(tx, run)
+    before = astuple(job)
+    yield job
+    if (after := astuple(job)) != before:
+        tx.write(f"UPDATE tree_jobs SET {_SET_JOB} WHERE run = ?", (*after[2:], run))
+
+
+def end_wait(tx: Transaction, run: int) -> None:
+    tx.write("UPDATE tree_jobs SET waits_for = '' WHERE run = ?", (run,))
+
+
+def close_window(tx: Transaction, run: int) -> None:
+    tx.write("UPDATE tree_jobs SET window_closed = TRUE WHERE run = ?", (run,))
 
 
 def jobs(tx: Transaction, tree: int) -> list[tuple[TreeJobState, RunState]]:

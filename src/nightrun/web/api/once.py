@@ -51,7 +51,7 @@ class _KeyedCall(Call):
         self.commit()
         with ExitStack() as stack:
             tx = stack.enter_context(super().write(reason) if mode == "write" else super().append(reason))
-            tx.has_sequel = True
+            tx.more_writes_follow = True
             try:
                 if not self.has_changed:
                     requests.claim(tx, self._key, self._digest)

@@ -82,7 +82,6 @@ class Claims:
 
         def store(tx: Transaction, job: TreeJobState) -> None:
             job.rate = self._rate
-            tree_runs.update_job(tx, job, "rate")
 
         rate = self._pace.rate(time.monotonic())
         if rate and self._rate and rate < self._rate / 2:
@@ -110,7 +109,6 @@ class Claims:
                 chunk = tasks.startable_among(tx, self.activity.id, wanted)[:size]
             if chunk:
                 changes.claim(tx, job, self.activity.id, [number for number, _ in chunk])
-                tree_runs.update_job(tx, job, changes.CHUNK)
             return job.chunk, chunk
 
         answer = self.database.change(exchange)
@@ -130,7 +128,6 @@ class Claims:
     def _settle(self, tx: Transaction, job: TreeJobState, taken: int) -> None:
         before = job.first_task - 1
         settled = changes.settle(tx, job, self._journal.read(), self._retry, taken)
-        tree_runs.update_job(tx, job, f"{changes.CHUNK} rate")
         activity = self.activity = tree_runs.count(tx, self.activity.id, settled.counts)
         if settled.counts[TaskStatus.NEW]:
             self._after, self._admitted = min(self._after, before), []

@@ -47,17 +47,18 @@ class JobDatabase:
         """It may be repeated, even after a commit, if the answer to that was lost."""
 
         def fenced(tx: Transaction) -> T:
-            job = tree_runs.lock_job(tx, self.run.id)
-            if job.settled >= self.run.assignment.claim:
-                raise StepEnded(Done(Report(job.run, Reason.LOST, "The run was taken from this process.")))
-            return change(tx, job)
+            with tree_runs.changing_job(tx, self.run.id) as job:
+                if job.settled >= self.run.assignment.claim:
+                    raise StepEnded(
+                        Done(Report(job.run, Reason.LOST, "The run was taken from this process."))
+                    )
+                return change(tx, job)
 
         return self._transact("append", fenced)
 
     def record_pid(self, pid: int) -> None:
         def note(tx: Transaction, job: TreeJobState) -> None:
             job.pid, self._instance = pid, runs.load(tx, [job.run])[0].instance
-            tree_runs.update_job(tx, job, "pid")
 
         self.change(note)
 
