@@ -24,6 +24,7 @@ def keep_splits(
     splits.drop(tx, old, list(left_out))
     kept = splits.of(tx, old).values()
     for split in kept:
+        _refuse_while_repeated(splits.open_repeat(tx, split))
         require_same_selection(tx, split, now, params)
     return [f"the finished sub-jobs of step {split.step + 1} of {old.job}" for split in kept]
 
@@ -58,6 +59,14 @@ def require_same_selection(tx: Transaction, split: Split, now: Definition, param
         )
 
 
+def _refuse_while_repeated(repeat: RunState | None) -> None:
+    if repeat:
+        raise Refused(
+            f"'{repeat.job}' is being repeated as run {repeat.id}, which is {repeat.status}, so a restart would do "
+            f"that work twice. To wait for it first: nightrun wait {repeat.id}"
+        )
+
+
 def check_skips(chain: Definition, skip: Sequence[str | int]) -> list[str]:
     """Each member's name, as a path from the chain: MEMBER or INNER/MEMBER."""
     known = (
@@ -77,6 +86,7 @@ def kept_members(tx: Transaction, old: RunState, chain: Definition, skips: Colle
     for name, run in children.latest_members(tx, old).items():
         if name not in members:
             continue
+        _refuse_while_repeated(None if run.ended else run)
         before, now = definitions.get(tx, run.definition), members[name]
         if run.reason is None and not restarting.same_work(before, now):
             raise Refused(

@@ -53,7 +53,7 @@ def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) 
     run.by_hand, run.any_time = by_hand, chain.any_time
     _set_condition(tx, run, member, old)
     if old:
-        run.origin = old.origin or old.id
+        run.origin, run.repeats = old.origin or old.id, old.repeats
         if old.bypassed:  # it was cancelled before it could be bypassed
             run.bypassed, run.result = True, old.result
         try:

@@ -21,7 +21,7 @@ from nightrun.rules import chains, file_starts, outcome, series
 from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions, edges, runs
+from nightrun.store.work import definitions, edges, runs, splits
 from nightrun.store.work.definitions import Copy
 
 
@@ -46,14 +46,40 @@ def current_copy(tx: Transaction, run: RunState) -> Copy:
 
 
 def repeat(tx: Transaction, old: RunState, copy: Copy) -> int:
-    if old.parent and (read := chains.results_from_outside(copy.definition)):
+    run = _like(tx, old, copy)
+    run.repeats = runs.first_try(old)
+    _join_parent(tx, run, old)
+    if not run.parent and old.parent and (read := chains.results_from_outside(copy.definition)):
         raise Refused(
             f"Run {old.id} ({old.job}) reads the result of {min(read)!r}, so it cannot run outside its chain. "
             f"To run that again: nightrun repeat {old.parent}"
         )
-    run = _like(tx, old, copy)
-    run.repeats = runs.first_try(old)
     return create.released(tx, run, [old.params])[0]
+
+
+def _join_parent(tx: Transaction, run: RunState, old: RunState) -> None:
+    """A repeat counts for its parent: as its child while that waits for such work, or else in its restart."""
+    first = runs.get(tx, runs.first_try(old))
+    if not (first and first.parent and (born_of := runs.get(tx, first.parent))):
+        return
+    parent, *above = (runs.lineage(tx, each)[-1] for each in (born_of, *runs.ancestors(tx, born_of)))
+    if part := splits.part_of(tx, first):
+        split = splits.of(tx, parent).get(part.step)
+        is_kept = bool(split and split.planner == part.planner)
+        is_awaited = is_kept and parent.step == part.step
+    else:
+        is_kept = bool(definitions.get(tx, born_of.definition).job.members)
+        is_awaited = is_kept or (parent.id == first.parent and first.id >= (parent.first_child or 0))
+    busy = next((each for each in (parent, *above) if not (each.ended or _goes_on(each))), None)
+    if is_awaited and _goes_on(parent):
+        last = [old, *runs.tries_since(tx, old)][-1]
+        run.parent, run.share = parent.id, last.share if last.reason in FAILURES else None
+    elif busy and is_kept and parent.status != Status.FINISHED:
+        # It would find the repeat unfinished, and do the same work beside it.
+        raise Refused(
+            f"Run {old.id} is part of run {busy.id} ({busy.job}), which may be about to run it again. "
+            f"To see how that stands: nightrun why {busy.id}"
+        )
 
 
 def restart(
@@ -99,6 +125,8 @@ def restart(
                 f"To take that up again: nightrun restart {runs.lineage(tx, whole)[-1].id}"
             )
         run.parent, run.share = parent.id, old.share if old.reason in FAILURES else None
+    elif old.repeats:
+        _join_parent(tx, run, old)
     needs: list[Need] = []
     if old.fell_due is None:
         # It was cancelled before its turn, so what was left of its condition still holds.
@@ -119,7 +147,8 @@ def keep(run: RunState, definition: Definition, kept: dict[int, StepRecord]) -> 
 
 def revive_successors(tx: Transaction, finished: RunState) -> None:
     """Work has finished that was done before: restart the runs that were cancelled because it failed then."""
-    earlier = runs.lineage(tx, finished)
+    first = runs.get(tx, runs.first_try(finished)) or finished
+    earlier = [first, *runs.tries_since(tx, first)]
     if slot := slot_of(finished):
         earlier += Plan(tx).runs_of(finished.job, slot)
     successors = edges.with_successors(tx, [run.id for run in earlier if run.id != finished.id])
@@ -143,12 +172,16 @@ def _was_run_since(tx: Transaction, old: RunState) -> bool:
 
 
 def _needs(tx: Transaction, run: RunState) -> list[Need]:
-    """Its predecessors, each as its latest restart."""
+    """Its predecessors, each as its latest restart, or as the repeat that has mended that."""
     return [
-        (runs.lineage(tx, predecessor)[-1], edge.needs)
+        (_as_mended(tx, runs.lineage(tx, predecessor)[-1]), edge.needs)
         for edge in edges.arriving(tx, run.id)
         if edge.needs != edges.MATCHED and (predecessor := runs.get(tx, edge.predecessor))
     ]
+
+
+def _as_mended(tx: Transaction, run: RunState) -> RunState:
+    return (done_again(tx, run) if run.reason else None) or run
 
 
 def _doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState | None:

@@ -7,7 +7,7 @@ from nightrun.model.state import RunState
 from nightrun.operations import views
 from nightrun.rules import chains
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import children, definitions, splits
+from nightrun.store.work import children, definitions, runs, splits
 
 _SHOWN = 500
 
@@ -31,7 +31,7 @@ class _Tree:
             after = {latest[name].id: chains.needs_of(written[name]) for name in written if name in latest}
         else:
             tries = children.tries(self._tx, parent)
-            own = children.of(self._tx, tries)
+            own = children.with_repeats(self._tx, children.of(self._tx, tries))
             parts = {part.run: part for part in splits.planned_by(self._tx, tries)} if own else {}
             found, after = {each.id: each for each in _standing(own, parts)}, {}
         shown = {run.id for run in sorted(found.values(), key=_is_unremarkable)[: self._room]}
@@ -40,7 +40,7 @@ class _Tree:
         return [
             Member(
                 **views.run_fields(run, self._zone),
-                sub_job=views.sub_job_view(parts.get(run.origin or run.id)),
+                sub_job=views.sub_job_view(parts.get(runs.first_try(run))),
                 after=[need.job for need in after.get(run.id, ())],
                 members=self.below(run),
             )
@@ -54,7 +54,7 @@ def _standing(own: list[RunState], parts: dict[int, splits.Part]) -> list[RunSta
     planners = {part.step: part.planner for part in parts.values()}
     found = {}
     for run in own:
-        part = parts.get(run.origin or run.id)
+        part = parts.get(runs.first_try(run))
         if part is None or part.planner == planners[part.step]:
             found[part.run if part else run.id] = run
     return list(found.values())

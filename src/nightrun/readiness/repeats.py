@@ -10,7 +10,7 @@ from nightrun.store.work import runs
 
 def done_again(tx: Transaction, old: RunState) -> RunState | None:
     """A later run that has done the same work, or is doing it, and is no restart of this one."""
-    later = [run for run in runs.repeats_of(tx, old) if (run.origin or run.id) != (old.origin or old.id)]
+    later = [run for run in runs.tries_since(tx, old) if (run.origin or run.id) != (old.origin or old.id)]
     if slot := slot_of(old):
         same = runs.load(tx, [run.id for run in Plan(tx).runs_of(old.job, slot) if run.id != old.id])
         later += [run for run in same if run.params == old.params and not run.standing]

@@ -33,7 +33,7 @@ def load(tx: Transaction, numbers: Sequence[int]) -> list[Kin]:
 
 
 def ties(tx: Transaction, numbers: Sequence[int]) -> list[tuple[int, int]]:
-    """Each of these runs with its children and restarts, and with the other end of an edge that still counts.
+    """Each of these runs with its children, restarts and repeats, and with the other end of an edge that still counts.
 
     An edge counts until its successor has finished, since a restart of either run looks at the other.
     """
@@ -41,6 +41,8 @@ def ties(tx: Transaction, numbers: Sequence[int]) -> list[tuple[int, int]]:
     for sql in (
         "SELECT parent, id FROM runs WHERE parent IN each(?)",
         "SELECT origin, id FROM runs WHERE origin IN each(?)",
+        "SELECT repeats, id FROM runs WHERE repeats IN each(?)",
+        "SELECT id, repeats FROM runs WHERE id IN each(?) AND repeats + 0 > 0",
         f"SELECT predecessor, successor FROM edges WHERE predecessor IN each(?) AND {_UNFINISHED}",
         f"SELECT successor, predecessor FROM edges WHERE successor IN each(?) AND {_UNFINISHED}",
     ):

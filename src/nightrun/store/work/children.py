@@ -25,14 +25,26 @@ def tries(tx: Transaction, parent: RunState) -> list[int]:
 
 
 def latest_members(tx: Transaction, chain: RunState) -> dict[str, RunState]:
-    """By name, each member's last run in this run of a chain, or in those that it restarts."""
-    return {run.job.rpartition("/")[2]: run for run in of(tx, tries(tx, chain))}
+    """By name, each member's last run in this run of a chain or in those that it restarts, or its repeat."""
+    return {run.job.rpartition("/")[2]: run for run in with_repeats(tx, of(tx, tries(tx, chain)))}
+
+
+def with_repeats(tx: Transaction, own: Sequence[RunState]) -> list[RunState]:
+    """Children, and the repeats of them that ran without a parent, but none that was withdrawn. Oldest first."""
+    firsts = tx.each(sorted({runs.first_try(run) for run in own}))
+    outside = runs.select(tx, "repeats IN each(?) AND parent + 0 IS NULL", (firsts,)) if own else []
+    return sorted(
+        (run for run in (*own, *outside) if not runs.is_withdrawn_repeat(run)), key=lambda run: run.id
+    )
 
 
 def failed(tx: Transaction, parent: int, first: int = 0) -> list[RunState]:
-    """From a child on, those that failed and were not restarted, but not merely for another's failure."""
-    clauses = "parent = ? AND id >= ? AND (reason || '' <> '' OR origin + 0 > 0) ORDER BY id"
-    latest = {run.origin or run.id: run for run in runs.select(tx, clauses, (parent, first))}
+    """From a child on, those that failed and were not run again, but not merely for another's failure."""
+    clauses = (
+        "parent = ? AND id >= ? AND (reason || '' <> '' OR origin + 0 > 0 OR repeats + 0 > 0) ORDER BY id"
+    )
+    counting = (run for run in runs.select(tx, clauses, (parent, first)) if not runs.is_withdrawn_repeat(run))
+    latest = {runs.first_try(run): run for run in counting}
     found = [run for run in latest.values() if run.reason in FAILURES]
     return [run for run in found if run.reason != Reason.PREDECESSOR] or found
 
@@ -48,7 +60,9 @@ def latest_member(tx: Transaction, chain: RunState, name: str) -> RunState | Non
     parents, job = tries(tx, chain), f"{chain.job}/{name}"
     clauses = "job = ? AND id > ? AND parent + 0 IN each(?) ORDER BY id DESC LIMIT 1"
     found = runs.select(tx, clauses, (job, min(parents), tx.each(parents)))
-    return found[0] if found else None
+    if found and runs.is_withdrawn_repeat(found[0]):
+        return latest_members(tx, chain).get(name) or found[0]
+    return with_repeats(tx, found)[-1] if found else None
 
 
 def stop(tx: Transaction, parent: int, message: str) -> None:

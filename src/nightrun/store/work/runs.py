@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from nightrun.model import limits
+from nightrun.model.run import Reason
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.store.loaded_runs import StoredRun
 from nightrun.store.transaction import Query, Row, Transaction
@@ -229,6 +230,17 @@ def ancestors(tx: Transaction, run: RunState) -> list[RunState]:
 def repeats_of(tx: Transaction, run: RunState) -> list[RunState]:
     """The later runs that do its work again from the top, with their restarts. Oldest first."""
     return select(tx, "repeats = ? AND id > ? ORDER BY id", (first_try(run), run.id))
+
+
+def tries_since(tx: Transaction, run: RunState) -> list[RunState]:
+    """The later runs that do its work, by a repeat or by a restart of any of them. Oldest first."""
+    restarts = select(tx, "origin = ? AND id > ?", (first_try(run), run.id))
+    return sorted({each.id: each for each in restarts + repeats_of(tx, run)}.values(), key=_number)
+
+
+def is_withdrawn_repeat(run: RunState) -> bool:
+    """It changes nothing."""
+    return bool(run.repeats) and run.reason == Reason.WITHDRAWN
 
 
 def first_try(run: RunState) -> int:

@@ -23,7 +23,7 @@ class Split(NamedTuple):
 class Part(NamedTuple):
     """What the plan said of one sub-job."""
 
-    run: int  # its first run; the later ones have this as their `origin`
+    run: int  # its first run; the later ones have this as their `origin`, or repeat it
     planner: int
     step: int
     variant: str
@@ -31,7 +31,8 @@ class Part(NamedTuple):
     documents: int
 
 
-_LATEST = "coalesce((SELECT max(id) FROM runs WHERE origin = sub_jobs.run), run)"
+_RESTART = "(SELECT max(id) FROM runs WHERE origin = sub_jobs.run)"
+_REPEAT = "(SELECT max(id) FROM runs WHERE repeats = sub_jobs.run AND coalesce(reason, '') <> 'withdrawn')"
 
 
 def of(tx: Transaction, run: RunState) -> dict[int, Split]:
@@ -61,7 +62,7 @@ def add_parts(tx: Transaction, parts: Sequence[Part]) -> None:
 
 
 def part_of(tx: Transaction, run: RunState) -> Part | None:
-    found = tx.rows("SELECT * FROM sub_jobs WHERE run = ?", (run.origin or run.id,))
+    found = tx.rows("SELECT * FROM sub_jobs WHERE run = ?", (runs.first_try(run),))
     return Part(*found[0]) if found else None
 
 
@@ -73,11 +74,19 @@ def planned_by(tx: Transaction, planners: Sequence[int]) -> list[Part]:
 def page(tx: Transaction, split: Split, after: int, limit: int) -> list[tuple[Part, RunState]]:
     """In the plan's order, each with its latest run."""
     rows = tx.rows(
-        f"SELECT *, {_LATEST} FROM sub_jobs WHERE planner = ? AND step = ? AND run > ? ORDER BY run LIMIT ?",
+        f"SELECT *, {_RESTART}, {_REPEAT} FROM sub_jobs WHERE planner = ? AND step = ? AND run > ? "
+        "ORDER BY run LIMIT ?",
         (split.planner, split.step, after, limit),
     )
-    latest = {run.id: run for run in runs.load(tx, [row[-1] for row in rows])}
-    return [(Part(*row[:-1]), latest[row[-1]]) for row in rows]
+    found = [(Part(*part), max(part[0], restart or 0, repeat or 0)) for *part, restart, repeat in rows]
+    latest = {run.id: run for run in runs.load(tx, [number for _, number in found])}
+    return [(part, latest[number]) for part, number in found]
+
+
+def open_repeat(tx: Transaction, split: Split) -> RunState | None:
+    """A repeat of one of its sub-jobs that has not ended."""
+    parts = [part.run for part in planned_by(tx, [split.planner]) if part.step == split.step]
+    return next(iter(runs.select(tx, "repeats IN each(?) AND ended + 0 IS NULL", (tx.each(parts),))), None)
 
 
 def with_status(tx: Transaction, parent: RunState, status: str) -> list[RunState]:
