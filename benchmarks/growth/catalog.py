@@ -35,16 +35,12 @@ _COMMANDS = {name: each.cli.name for name, each in OPERATIONS.items() if each.cl
 # The forms whose fields are an operation's parameters: a page's first plain action, and then the hand-written
 # ones. Cases post the others themselves.
 _FORMS = {page.operation.name: page.path for page in reversed(site.PAGES) if page.operation} | {
-    **{name: f"/runs/{{run}}/{name}" for name in ("cancel", "kill", "repeat", "restart")},
-    **{f"tree_{name}": f"/trees/{{tree}}/{name}" for name in ("execute", "stop", "kill", "reset", "skip")},
+    **{name: f"/runs/{{run}}/{name}" for name in ("cancel", "kill", "restart")},
+    **{f"tree_{name}": f"/trees/{{tree}}/{name}" for name in ("kill", "reset", "skip")},
     "start": "/jobs/{job}/start",
-    "remove_job": "/jobs/{job}/remove",
-    "tree_create": "/trees",
-    "commit_events": "/events/commit",
     "config_set": "/settings/set",
     "add_user": "/users",
     "change_user": "/users/{name}",
-    "remove_user": "/users/{name}/remove",
     "create_token": "/users/{name}/tokens",
 }
 

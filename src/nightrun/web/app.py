@@ -15,8 +15,8 @@ from nightrun.web.api.metrics import Metrics
 from nightrun.web.api.routes import api_routes
 from nightrun.web.errors import error_response
 from nightrun.web.gateway import Gateway
+from nightrun.web.pages.page import root_of
 from nightrun.web.pages.site import no_such_page, page_routes
-from nightrun.web.pages.visit import root_of
 
 # Unless an answer sets its own, as a page does for its policy.
 _HEADERS = {

@@ -69,23 +69,13 @@ class _State:
         state = self._state
         yield GaugeMetricFamily("nightrun_paused", "1 while all starts are stopped.", value=state.paused)
         yield _gauge("runs", "Runs that have not ended.", "status", state.runs)
-        for name, text, values in (
-            ("instance_up", "1 unless it has died.", [each.state != "dead" for each in state.instances]),
-            (
-                "work_processes",
-                "Runs it can work on at once.",
-                [each.work_processes for each in state.instances],
-            ),
-            (
-                "work_processes_busy",
-                "Runs it is working on.",
-                [sum(process.run is not None for process in each.processes) for each in state.instances],
-            ),
-        ):
-            # Prometheus has its own use for the label `instance`.
-            yield _gauge(
-                name, text, "name", dict(zip((each.name for each in state.instances), values, strict=True))
-            )
+        # Prometheus has its own use for the label `instance`.
+        up = {each.name: int(each.state != "dead") for each in state.instances}
+        yield _gauge("instance_up", "1 unless it has died.", "name", up)
+        sizes = {each.name: each.work_processes for each in state.instances}
+        yield _gauge("work_processes", "Runs it can work on at once.", "name", sizes)
+        busy = {each.name: sum(one.run is not None for one in each.processes) for each in state.instances}
+        yield _gauge("work_processes_busy", "Runs it is working on.", "name", busy)
 
 
 def _gauge(name: str, text: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:

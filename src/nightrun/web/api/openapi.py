@@ -62,8 +62,13 @@ def document(routes: Sequence[Route], url: str | None) -> Json:
         fields = {name: (each, next(schemas)) for name, each in taken.parameters.items()}
         paths[route.path][route.method.lower()] = _operation(route, fields, result)
     for name in STREAMS:
-        paths[f"/runs/{{run}}/{name}"]["get"] = _stream(name)
-    paths[FILE]["get"] = _download("file", "A file that a run has attached.", "octet-stream", "name")
+        entry = _download(
+            name, f"A run's {name}, byte for byte.", "octet-stream", _FOLLOW, body=f"The {name}."
+        )
+        paths[f"/runs/{{run}}/{name}"]["get"] = entry
+    paths[FILE]["get"] = _download(
+        "file", "A file that a run has attached.", "octet-stream", _in_path("name", "Its name.")
+    )
     paths[PDF]["get"] = _download("pdf", "A run's spool as a PDF.", "pdf")
     return {
         "openapi": "3.1.0",
@@ -115,22 +120,12 @@ def _operation(route: Route, fields: dict[str, tuple[Parameter, Json]], result: 
     return entry | {"responses": {"200" if "content" in done else "204": done, **errors}}
 
 
-def _stream(name: str) -> Json:
-    done = {"description": f"The {name}.", "content": {"application/octet-stream": {}}}
-    return {
-        "operationId": name,
-        "summary": f"A run's {name}, byte for byte.",
-        "parameters": [_in_path("run", "A run's number, or a job's name for its latest run."), _FOLLOW],
-        "responses": {"200": done, **_errors(waits=False, has_body=False)},
-    }
-
-
-def _download(name: str, summary: str, kind: str, *more: str) -> Json:
-    done = {"description": summary, "content": {f"application/{kind}": {}}}
+def _download(name: str, summary: str, kind: str, *more: Json, body: str | None = None) -> Json:
+    done = {"description": body or summary, "content": {f"application/{kind}": {}}}
     return {
         "operationId": name,
         "summary": summary,
-        "parameters": [_stream(name)["parameters"][0], *(_in_path(each, f"Its {each}.") for each in more)],
+        "parameters": [_in_path("run", "A run's number, or a job's name for its latest run."), *more],
         "responses": {"200": done, **_errors(waits=False, has_body=False)},
     }
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlencode
 
 from msgspec.json import encode
@@ -12,7 +12,6 @@ from starlette.responses import Response
 
 from nightrun.client.local import every_operation
 from nightrun.model import limits
-from nightrun.model.errors import BadInput
 from nightrun.operations.access.requests import perform
 from nightrun.operations.call import Call
 from nightrun.operations.routes import PREFIX, Route
@@ -31,7 +30,7 @@ def api_routes(gateway: Gateway) -> list[routing.Route]:
     for route in routes:
         by_path[route.path][route.method] = _Derived(gateway, route).answer
     for name in openapi.STREAMS:
-        by_path[f"/runs/{{run}}/{name}"]["GET"] = partial(_stream, gateway, name)
+        by_path[f"/runs/{{run}}/{name}"]["GET"] = partial(downloads.stream, gateway, name)
     by_path[openapi.FILE]["GET"] = partial(downloads.file, gateway)
     by_path[openapi.PDF]["GET"] = partial(downloads.pdf, gateway)
     document = cache(lambda: encode(openapi.document(routes, gateway.home.settings.web.url)))
@@ -79,12 +78,3 @@ def _next_page(request: Request, last: Any) -> str:
     kept = [each for each in request.query_params.multi_items() if each[0] != "before"]
     name = request.scope["path"].rpartition("/")[2]
     return f'<{name}?{urlencode([*kept, ("before", last.id)])}>; rel="next"'
-
-
-async def _stream(gateway: Gateway, name: Literal["log", "spool"], request: Request) -> Response:
-    query = request.scope["query_string"]
-    if query not in (b"", b"follow=true", b"follow=false"):
-        await gateway.admit(request)
-        raise BadInput("The query can only be follow=true or follow=false.")
-    follow = query == b"follow=true" and request.method == "GET"
-    return await waiting.stream(gateway, request, request.path_params["run"], name, follow)

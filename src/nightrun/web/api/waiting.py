@@ -1,12 +1,10 @@
-"""Long polls and streams. Between two looks, they hold no thread."""
+"""Long polls. Between two looks, they hold no thread."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
 
 from nightrun.client.local import Client
 from nightrun.model.run import OutputPart
@@ -15,7 +13,6 @@ from nightrun.operations import arguments
 from nightrun.operations.operation import Operation
 from nightrun.operations.routes import LONGEST_WAIT
 from nightrun.store.reports.change_counters import Topic
-from nightrun.web.bodies import saved_as
 from nightrun.web.gateway import Gateway
 
 _UNWATCHED_SECONDS = 0.5  # between two looks of an operation that has no topic
@@ -56,28 +53,3 @@ def _topic(operation: Operation[..., Any], given: dict[str, Any]) -> tuple[Topic
     if operation is Client.followed_events:
         return ("event", ""), 0
     return None, 0
-
-
-async def stream(
-    gateway: Gateway, request: Request, run: str, name: Literal["log", "spool"], follow: bool
-) -> Response:
-    number = (await gateway.ask(request, Client.get, run=run)).id
-
-    async def pieces(part: OutputPart) -> AsyncIterator[bytes]:
-        while True:
-            if part.data:
-                yield part.data
-            if part.complete or not (part.data or follow):
-                return
-            if not part.data:
-                await gateway.waiters.beyond((name, number), part.position, LONGEST_WAIT)
-            part = await read(part.position)
-
-    async def read(position: int) -> OutputPart:
-        return await gateway.ask(request, Client.read_output, run=number, stream=name, position=position)
-
-    headers = {
-        **saved_as(f"run-{number}-{name}.txt"),
-        "x-accel-buffering": "no",  # or nginx would hold back what is being followed
-    }
-    return StreamingResponse(pieces(await read(0)), headers=headers, media_type="application/octet-stream")

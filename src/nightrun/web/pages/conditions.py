@@ -10,8 +10,7 @@ from nightrun.operations import forecast, modes, system
 from nightrun.operations.definitions import details
 from nightrun.operations.events import raises
 from nightrun.web.pages.fields import whole_number
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 
@@ -25,12 +24,7 @@ def event_list(visit: Visit) -> Response:
     return visit.render("events.html", raised=raised, limit=_EVENTS, defined=defined)
 
 
-@pages.post("/events/commit")
-def commit(visit: Visit) -> Response:
-    given = visit.arguments(raises.commit_events)
-    return visit.redirect(visit.back, f"Raises committed: {visit.ask(raises.commit_events, **given):,}.")
-
-
+pages.action("/events/commit", raises.commit_events, "Raises committed: {result:,}.")
 pages.action("/events/raise", raises.raise_event, "Event {name} is raised.")
 
 

@@ -14,8 +14,7 @@ from nightrun.operations.definitions import details, edit, jobs
 from nightrun.web.pages import job_fields, keyed_fields, parameter_fields
 from nightrun.web.pages.job_form import JobForm
 from nightrun.web.pages.keyed_fields import Field
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

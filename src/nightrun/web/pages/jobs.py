@@ -8,8 +8,7 @@ from nightrun.operations.definitions import details, edit, jobs
 from nightrun.timing import durations
 from nightrun.web.pages import keyed_fields, parameter_fields
 from nightrun.web.pages.keyed_fields import Field
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 
@@ -69,13 +68,7 @@ def start_job(visit: Visit) -> Response:
     return visit.redirect(visit.url("runs", visit.ask(start.start, **given)))
 
 
-@pages.post("/jobs/{job}/remove")
-def remove(visit: Visit) -> Response:
-    name = visit.path["job"]
-    visit.ask(edit.remove_job, **visit.arguments(edit.remove_job))
-    return visit.redirect(visit.url("jobs"), f"Job {name} is removed.")
-
-
+pages.action("/jobs/{job}/remove", edit.remove_job, "Job {job} is removed.", then="jobs")
 pages.action("/jobs/-/programs/{program}/remove", edit.remove_variant, "Variant {variant} is removed.")
 pages.action("/jobs/{job}/disable", control.disable, "Job {job} is disabled.")
 pages.action("/jobs/{job}/enable", control.enable, "Job {job} is enabled.")

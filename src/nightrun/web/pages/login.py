@@ -5,8 +5,7 @@ from starlette.responses import Response
 from nightrun.operations.users import authentication
 from nightrun.web.pages import sessions
 from nightrun.web.pages.fields import password_typed_twice
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

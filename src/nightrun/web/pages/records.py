@@ -5,8 +5,7 @@ import datetime as dt
 from starlette.responses import Response
 
 from nightrun.operations import stats, system
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

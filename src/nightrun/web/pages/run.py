@@ -16,8 +16,7 @@ from nightrun.operations.output_lines import last_lines
 from nightrun.operations.runs import get, show
 from nightrun.operations.why import why
 from nightrun.web.pages import chain_graph
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 
@@ -26,6 +25,7 @@ _RUN_NUMBER = re.compile(r"(?<=\b[Rr]un )([0-9]{1,18})\b")
 
 pages.action("/runs/{run}/hold", control.hold, "Run {run} is held.")
 pages.action("/runs/{run}/release", control.release, "Run {run} is released.")
+pages.action("/runs/{run}/repeat", start.repeat, "This run repeats run {run}.", then="runs/{result}")
 pages.action("/runs/{run}/approve", control.approve, "You have approved the end of run {run}.")
 pages.action("/runs/{run}/resize", parallel.resize, "Run {run} has up to {at_once} sub-jobs at once.")
 pages.action("/runs/{run}/resend", deliveries.resend, "The deliveries of run {run} are being sent again.")
@@ -62,12 +62,6 @@ def end(visit: Visit) -> Response:
             raise
         return visit.redirect(visit.back, "Your request is recorded. Another user must approve it.")
     return visit.redirect(visit.back, f"Run {given['run']} is {'told to stop' if kills else 'cancelled'}.")
-
-
-@pages.post("/runs/{run}/repeat")
-def repeat(visit: Visit) -> Response:
-    number = visit.ask(start.repeat, **visit.arguments(start.repeat))
-    return visit.redirect(visit.url("runs", number), f"This run repeats run {visit.path['run']}.")
 
 
 @pages.post("/runs/{run}/restart")

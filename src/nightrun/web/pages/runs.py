@@ -15,8 +15,7 @@ from nightrun.operations import arguments, control, start
 from nightrun.operations.operation import Operation
 from nightrun.operations.runs import runs
 from nightrun.timing import wall_clock
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

@@ -4,8 +4,7 @@ from starlette.responses import Response
 
 from nightrun.operations import config, system
 from nightrun.operations.definitions import apply, jobs
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

@@ -28,8 +28,7 @@ from nightrun.web.pages import (
     trees,
     users,
 )
-from nightrun.web.pages.page import Page
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Page, Visit
 from nightrun.web.routing import Endpoint, routes_of
 
 PAGES: list[Page] = [

@@ -7,8 +7,7 @@ from nightrun.operations import deliveries, system
 from nightrun.operations.forecast import forecast
 from nightrun.operations.tonight import tonight
 from nightrun.web.pages import timeline
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 

@@ -10,13 +10,16 @@ from nightrun.operations.operation import Operation
 from nightrun.operations.trees import tree_runs
 from nightrun.operations.trees.job_group import tree_jobs, tree_kill, tree_stop
 from nightrun.operations.trees.tasks import tree_errors, tree_reset, tree_skip, tree_tasks
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 
 _TASKS = 100
 _RUNS = 200
+
+pages.action("/trees", tree_runs.tree_create, then="trees/{result}")
+pages.action("/trees/{tree}/execute", tree_runs.tree_execute, "Jobs added: {result:,}.")
+pages.action("/trees/{tree}/stop", tree_stop, "Jobs that stop after the task in hand: {result:,}.")
 
 
 @pages.get("/trees")
@@ -25,34 +28,16 @@ def tree_list(visit: Visit) -> Response:
     return visit.render("trees.html", runs=runs, limit=_RUNS, names=visit.ask(details.names)["trees"])
 
 
-@pages.post("/trees")
-def create(visit: Visit) -> Response:
-    made = visit.ask(tree_runs.tree_create, **visit.arguments(tree_runs.tree_create))
-    return visit.redirect(visit.url("trees", made))
-
-
 @pages.get("/trees/{tree}")
 def one_tree(visit: Visit) -> Response:
     tree = visit.ask(tree_runs.tree_show, tree=visit.path["tree"])
     return visit.render("tree.html", tree=tree, errors=visit.ask(tree_errors, tree=tree.id))
 
 
-@pages.post("/trees/{tree}/execute")
-def execute(visit: Visit) -> Response:
-    numbers = visit.ask(tree_runs.tree_execute, **visit.arguments(tree_runs.tree_execute))
-    return visit.redirect(visit.back, f"Jobs added: {len(numbers):,}.")
-
-
 @pages.get("/trees/{tree}/jobs")
 def job_group(visit: Visit) -> Response:
     group = visit.ask(tree_jobs, **visit.arguments(tree_jobs))
     return visit.render("tree_jobs.html", group=group, tree=visit.ask(tree_runs.tree_show, tree=group.id))
-
-
-@pages.post("/trees/{tree}/stop")
-def stop(visit: Visit) -> Response:
-    stopped = visit.ask(tree_stop, **visit.arguments(tree_stop))
-    return visit.redirect(visit.back, f"Jobs that stop after the task in hand: {len(stopped):,}.")
 
 
 @pages.post("/trees/{tree}/kill")

@@ -9,8 +9,7 @@ from nightrun.model.user import ROLES
 from nightrun.operations.operation import Operation
 from nightrun.operations.users import accounts, authentication, credentials
 from nightrun.web.pages.fields import password_typed_twice
-from nightrun.web.pages.page import Pages
-from nightrun.web.pages.visit import Visit
+from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
 
@@ -55,12 +54,7 @@ def create_token(visit: Visit) -> Response:
     return _user_page(visit, visit.ask(credentials.create_token, user=visit.path["name"], **options))
 
 
-@pages.post("/users/{name}/remove")
-def remove(visit: Visit) -> Response:
-    visit.ask(accounts.remove_user, **visit.arguments(accounts.remove_user))
-    return visit.redirect(visit.url("users"), f"User {visit.path['name']} is removed.")
-
-
+pages.action("/users/{name}/remove", accounts.remove_user, "User {name} is removed.", then="users")
 pages.action("/users/{name}/lock", accounts.lock_user, "User {name} is locked.")
 pages.action("/users/{name}/unlock", accounts.unlock_user, "User {name} is unlocked.")
 pages.action("/tokens/{number}/revoke", credentials.revoke_token, "Token {number} is revoked.")
