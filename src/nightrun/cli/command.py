@@ -54,6 +54,11 @@ class Command(click.Command):
             ),
         ]
 
+    def invoke(self, ctx: click.Context) -> Any:
+        if ctx.params.get("as_json") and ctx.params.get("as_csv"):
+            ctx.fail("Give --json or --csv, not both.")
+        return super().invoke(ctx)
+
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         super().format_help_text(ctx, formatter)
         explained = self.text.parameters

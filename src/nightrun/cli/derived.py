@@ -40,7 +40,6 @@ def derive(operation: Operation[..., Any], around: Perform | None = None) -> Com
         params.append(options.csv_option())
 
     def perform(as_json: bool, as_csv: bool = False, **typed: Any) -> None:
-        options.refuse_both_forms(as_json, as_csv)
         wait = cli.starts and typed.pop("wait")
         given = {key: value for key, value in typed.items() if value not in (None, ())}
         result = ask(operation, **given)

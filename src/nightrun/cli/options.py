@@ -31,11 +31,6 @@ def csv_option() -> click.Option:
     return click.Option(["--csv", "as_csv"], is_flag=True, help="Print CSV.")
 
 
-def refuse_both_forms(as_json: bool, as_csv: bool) -> None:
-    if as_json and as_csv:
-        raise click.UsageError("Give --json or --csv, not both.")
-
-
 def params_option(*declarations: str) -> click.Option:
     return click.Option(declarations, multiple=True, metavar="K=V", callback=_pairs)
 

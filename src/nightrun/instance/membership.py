@@ -55,13 +55,9 @@ class Membership:
         self.switch_at = inf  # by the database's clock: when the timetable of modes has to be looked at
 
     @property
-    def has_peers(self) -> bool:
-        return bool(self._peers)
-
-    @property
     def is_due(self) -> bool:
         """Whether `keep_up` has something to do."""
-        return self.has_peers and time.monotonic() >= self._watch_at
+        return bool(self._peers) and time.monotonic() >= self._watch_at
 
     def join(self, gives_up: Callable[[], bool] = lambda: False) -> None:
         """If an instance elsewhere has the name, only its lease can tell whether it lives."""

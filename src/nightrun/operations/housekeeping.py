@@ -80,8 +80,6 @@ def delete_output(
         older_than: For jobs without a `retention` of their own. By default, the setting.
         reason: Why, for the audit trail.
     """
-    if stream not in ("log", "spool", "dump"):
-        raise BadInput("The stream is 'log', 'spool' or 'dump'.")
     emptied = 0
     for families, _ in _expired(call, older_than):
         numbers = [number for family in families for number in family]

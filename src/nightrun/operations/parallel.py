@@ -43,7 +43,7 @@ def resize(call: Call, run: RunName, at_once: int, *, reason: str | None = None)
     Example:
         nightrun resize billing 16
     """
-    if type(at_once) is not int or not 1 <= at_once <= limits.AT_ONCE:
+    if not 1 <= at_once <= limits.AT_ONCE:
         raise BadInput(f"'at_once' is a whole number from 1 to {limits.AT_ONCE:,}, not {at_once!r}.")
     with call.write(reason) as tx:
         found = lookup.find_started(tx, run)

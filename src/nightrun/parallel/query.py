@@ -7,8 +7,7 @@ from nightrun.model.scalars import shown
 from nightrun.parallel.criteria import Wanted, unmatched_note, unused_note
 from nightrun.parallel.joins import Place, Tables
 from nightrun.rules.templates.names import Context
-from nightrun.sources.connection import Connection, Sql
-from nightrun.sources.sql import bound, table_of
+from nightrun.sources.connection import Connection, Sql, bound, table_of
 
 
 def preselection(

@@ -1,10 +1,15 @@
-"""A read-only connection to one of the settings' sources."""
+"""A read-only connection to one of the settings' sources, and users' SQL for it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from nightrun.model.errors import NotFound, did_you_mean
+from nightrun.model.errors import BadInput, NotFound, did_you_mean
+from nightrun.model.filled import unmarked
+from nightrun.model.parallel import RowSource
+from nightrun.rules.templates.names import Context
+from nightrun.rules.templates.rendering import render_value
+from nightrun.rules.templates.sql import sql_pieces
 from nightrun.sources.fields import Row
 
 
@@ -72,3 +77,21 @@ class Connection(ABC):
 
 def identifier(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
+
+
+def bound(text: str, connection: Connection, context: Context | None) -> Sql:
+    """A template becomes a parameter, and never text."""
+    if context is None:
+        return Sql(connection.verbatim(text))
+    parts, templates = sql_pieces(text)
+    values = [unmarked(render_value(template, context)) for template in templates]
+    for template, value in zip(templates, values, strict=True):
+        if value is None or isinstance(value, list | dict):
+            raise BadInput(f"{template}: in SQL, a template must give exactly one value.")
+    return Sql(connection.mark.join(map(connection.verbatim, parts)), values)
+
+
+def table_of(written: RowSource, connection: Connection, context: Context | None) -> Table:
+    if written.sql is not None:
+        return connection.subquery(bound(written.sql, connection, context))
+    return connection.table(written.table or "")

@@ -8,12 +8,11 @@ from typing import Any
 from nightrun.model.parallel import RowSource
 from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_text, render_value
-from nightrun.sources.connection import Sql
+from nightrun.sources.connection import Sql, table_of
 from nightrun.sources.csv_file import csv_rows
 from nightrun.sources.fields import Rows
 from nightrun.sources.origins import Origins, connect
 from nightrun.sources.program_rows import program_rows
-from nightrun.sources.sql import table_of
 
 
 @contextmanager

@@ -34,7 +34,6 @@ def doctor(send_test: bool, as_json: bool, as_csv: bool) -> None:
     """
     from nightrun.operations.doctor import examination
 
-    options.refuse_both_forms(as_json, as_csv)
     check = "settings"
     try:
         home, check = find_home(named_home()), "database"

@@ -34,7 +34,6 @@ def mode(name: str | None, timetable: bool, reason: str | None, as_json: bool, a
         nightrun mode night --reason "month end"
         nightrun mode --timetable
     """
-    options.refuse_both_forms(as_json, as_csv)
     if name is not None and timetable:
         raise click.UsageError("Give a mode's name or --timetable, not both.")
     if name is not None:

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from nightrun.cli import live, options, results, terminal
+from nightrun.cli import live, results, terminal
 from nightrun.cli.command import ask
 from nightrun.cli.commands.waiting import report_starts
 from nightrun.cli.derived import Perform, derive
 from nightrun.cli.layouts import trees as layout_trees
 from nightrun.model.trees.definition import is_under
 from nightrun.model.trees.state import TaskStatus
-from nightrun.model.trees.views import ActivityProgress, TreeJob
+from nightrun.model.trees.views import TreeJob
 from nightrun.operations import runs
 from nightrun.operations.polling import polls
 from nightrun.operations.trees import tree_runs
@@ -48,17 +48,10 @@ def _execute(_: Perform, as_json: bool, wait: bool, **typed: Any) -> None:
         _exit_if_failed(typed["tree"], jobs, jobs[0].root)
 
 
-def _show(_: Perform, as_json: bool, as_csv: bool, wait: bool, tree: str) -> None:
-    options.refuse_both_forms(as_json, as_csv)
+def _show(perform: Perform, wait: bool, tree: str, **form: bool) -> None:
     numbers = [job.id for job in ask(tree_jobs, tree).jobs if not job.stop_state] if wait else []
     jobs = _follow(tree, numbers) if numbers else []
-    state = ask(tree_runs.tree_show, tree)
-    if as_json:
-        results.print_json(state)
-    elif as_csv:
-        results.print_csv(ActivityProgress, state.activities)
-    else:
-        terminal.show(layout_trees.tree(state))
+    perform(tree=tree, **form)
     if wait:
         _exit_if_failed(tree, jobs, "")
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import json, structs
@@ -46,13 +45,12 @@ class Outbox:
         self._start_at = 0.0
 
     def duties(self) -> list[Duty]:
-        looks: list[tuple[str, float, Callable[[], object]]] = [
-            ("Watching for long runs", _LONG_INTERVAL, self._watch_long),
-            ("Watching for workstations out of reach", _LONG_INTERVAL, self._watch_workstations),
-            ("Watching the outbox", _INTERVAL, self._look),
-            ("Following up alerts", _FOLLOW_UP_INTERVAL, self._follow_up),
+        return [
+            Duty("Watching for long runs", _LONG_INTERVAL, self._watch_long),
+            Duty("Watching for workstations out of reach", _LONG_INTERVAL, self._watch_workstations),
+            Duty("Watching the outbox", _INTERVAL, self._look),
+            Duty("Following up alerts", _FOLLOW_UP_INTERVAL, self._follow_up),
         ]
-        return [Duty(*each) for each in looks]
 
     def close(self) -> None:
         self._sends = False

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal, get_args
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from nightrun.lifecycle import leases
 from nightrun.lifecycle.trees import control
-from nightrun.model.errors import BadInput, Refused
+from nightrun.model.errors import Refused
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.trees.definition import is_under, tree_id
@@ -53,8 +53,6 @@ def tree_jobs(
         nightrun tree jobs T12 --status aborted
     """
     wanted = arguments.statuses(status, JobStatistics.__struct_fields__[1:], "A job group has")
-    if sort not in get_args(Order):
-        raise BadInput(f"Jobs cannot be sorted by {sort!r}. There are {', '.join(get_args(Order))}.")
     zone = call.zone
     with call.read() as tx:
         found = find_tree(tx, tree)

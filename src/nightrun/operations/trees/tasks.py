@@ -167,7 +167,7 @@ def _choose(
     selections: Mapping[str, Any] | None,
     numbers: Sequence[int],
 ) -> _Choice:
-    if not all(type(number) is int and 0 < number < arguments.PAST_NUMBERS for number in numbers):
+    if not all(0 < number < arguments.PAST_NUMBERS for number in numbers):
         raise BadInput("A task's number is a whole number from 1 on.")
     with call.read() as tx:
         found = find_tree(tx, tree)

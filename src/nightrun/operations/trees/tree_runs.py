@@ -117,7 +117,7 @@ def tree_execute(
     Example:
         nightrun tree execute T12 copy --jobs 8 --keep-alive --window 22:00-06:00
     """
-    if type(jobs) is not int or not 1 <= jobs <= limits.TREE_JOBS:
+    if not 1 <= jobs <= limits.TREE_JOBS:
         raise BadInput(f"The number of jobs must be from 1 to {limits.TREE_JOBS:,}, not {jobs!r}.")
     if window is not None:
         windows.parse_window(window)
@@ -125,7 +125,7 @@ def tree_execute(
     job = Job(
         program=_PROGRAM,
         fresh_process=True,
-        job_class=arguments.job_class(job_class),
+        job_class=job_class,
         target=arguments.target(target),
         start=start,
     )
@@ -134,7 +134,7 @@ def tree_execute(
         found = find_tree(tx, tree)
         root = find_root(found, activity)
         task_filter(selections, activities_under(tx, found, root))
-        work = TreeWork(tree=found.id, root=root, keep_alive=bool(keep_alive), filter=selections)
+        work = TreeWork(tree=found.id, root=root, keep_alive=keep_alive, filter=selections)
         name = ":".join([found.name, tree_id(found.id), *(root.split("/") if root else ())])
         numbers = changes.execute(tx, found, Definition(name=name, job=job, zone=zone, tree=work), jobs)
         made = runs.load(tx, numbers)
@@ -163,7 +163,7 @@ def tree_list(call: Call, *, before: str | None = None, limit: int = 50) -> list
     return [TreeSummary(**_summary(each, zone)) for each in found]
 
 
-@operation("viewer", cli=Cli("tree show", Section.TREES, 40, rows="activities"))
+@operation("viewer", cli=Cli("tree show", Section.TREES, 40, layout="trees:tree", rows="activities"))
 def tree_show(call: Call, tree: str) -> TreeRun:
     """A tree run's activities: how many tasks each has in each status, its rate and the time left.
 

@@ -7,7 +7,7 @@ from copy import copy
 from zoneinfo import ZoneInfo
 
 from nightrun.model.errors import BadInput, NotFound, Refused, did_you_mean
-from nightrun.model.user import ROLES, Actor, Role, User, UserRecord
+from nightrun.model.user import Actor, Role, User, UserRecord
 from nightrun.model.values import clean_text
 from nightrun.model.wildcards import covers
 from nightrun.operations import arguments, views
@@ -241,8 +241,6 @@ def _patterns(given: Sequence[str]) -> tuple[str, ...]:
 
 
 def _validated(user: UserRecord) -> UserRecord:
-    if user.role not in ROLES:
-        raise BadInput(f"There is no role {user.role!r}. There are {', '.join(ROLES)}.")
     if user.role == "admin" and user.jobs:
         raise BadInput("An admin can run any command, so job patterns would not hold. Drop one of the two.")
     return user

@@ -85,11 +85,7 @@ def read_back(
 
 
 def last(tx: Transaction, run: int, stream: Stream, pieces: int = 1) -> bytes:
-    rows = tx.rows(
-        "SELECT data FROM output WHERE run = ? AND stream = ? ORDER BY position DESC LIMIT ?",
-        (run, stream, pieces),
-    )
-    return b"".join(data for (data,) in reversed(rows))
+    return b"".join(data for _, data in reversed(read_back(tx, run, stream, 2**62, pieces)))
 
 
 def last_lines(tx: Transaction, run: int, stream: Stream, count: int) -> list[str]:
