@@ -125,6 +125,10 @@ jobs:
   waiting: {start: {event: GO}, program: "work:ok", locks: [ledger]}
   committing: {start: {event: {name: GO, param: now, history: true, commit: true}}, program: "work:ok"}
   successor: {start: {after: mendable}, overlap: allow, program: "work:ok"}
+  ordered:
+    start: {time: "04:00", after: [{job: cron, match: previous, if_not_due: skip}]}
+    in_order: true
+    program: "work:ok"
   following: {start: {follows: 'LOCAL::"-evtid GO"'}, program: "work:ok"}
   filed: {start: {file: {path: "*.arrived", stable: 0s}}, program: "work:ok"}
   nightly: {start: {mode: night, window: "19:00-06:00"}, program: "work:ok"}
