@@ -5,6 +5,7 @@ import enum
 import inspect
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 import msgspec
 import pytest
@@ -59,7 +60,7 @@ def test_every_argument_of_every_operation_is_checked(system):
     for name, operation in OPERATIONS.items():
         _, *parameters = inspect.signature(operation.function).parameters.values()
         required = {each.name: None for each in parameters if each.default is each.empty}
-        for each in parameters:
+        for each in (each for each in parameters if each.annotation is not Any):
             for wrong in (object(), [object()], b"x", True if each.annotation is not bool else "yes"):
                 with pytest.raises(BadInput, match=rf"{name}\(\): '{each.name}' takes"):
                     getattr(system.client, name)(**{each.name: wrong} | required | {each.name: wrong})
