@@ -23,7 +23,8 @@ def by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
 
 
-def _plain(value: object) -> object:
+def json_form(value: object) -> object:
+    """Of a value whose type msgspec does not know."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     # msgspec leaves subclasses, such as numpy's float64, to this hook.
@@ -42,7 +43,7 @@ def _plain(value: object) -> object:
     raise TypeError(f"a value of type '{type(value).__name__}' has no JSON form")
 
 
-_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+_encode = msgspec.json.Encoder(enc_hook=json_form).encode
 
 
 def require_near_limit(value: object, what: str, limit: int) -> None:
@@ -101,7 +102,7 @@ def to_json(value: object, what: str, limit: int) -> str:
         text = data.decode()
         # msgspec writes NaN and infinity as null, so only a null calls for a closer look.
         if "null" in text and len(data) <= limit:
-            _require_finite(msgspec.to_builtins(value, enc_hook=_plain))
+            _require_finite(msgspec.to_builtins(value, enc_hook=json_form))
     except UnicodeEncodeError as error:
         character = ascii(error.object[error.start])
         raise BadInput(

@@ -1,6 +1,5 @@
 """Parallel steps: one given from Python, and a change to one that is running."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +9,12 @@ from nightrun.lifecycle import sub_jobs
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.parallel import Parallel
-from nightrun.model.values import require_near_limit
+from nightrun.model.values import json_form, require_near_limit
 from nightrun.operations import lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.programs.marker import program_name
-from nightrun.selections.selection import Selection
 from nightrun.store.administration import audit
 
 
@@ -62,12 +60,6 @@ def read_parallel(given: Parallel | Mapping[str, Any]) -> Parallel:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, Selection):
-        return value.as_json()
     if isinstance(value, Mapping):
         return dict(value)
-    if callable(value):
-        return program_name(value)
-    raise TypeError(f"a value of type '{type(value).__name__}' has no JSON form")
+    return program_name(value) if callable(value) else json_form(value)
