@@ -66,9 +66,7 @@ class Pool:
         if private := secret_variables.holding(secrets, os.environ | environment):
             environment[secret_variables.PRIVATE_VARIABLES] = " ".join(private)
         new_keeper = partial(Keeper, home.absolute(), kill_grace, preload, keep_open, environment)
-        self.on_heartbeat: Callable[[], object] = lambda: (
-            None
-        )  # each time that the keeper has answered a ping
+        self.on_heartbeat: Callable[[], object] = lambda: None  # when the keeper has answered a ping
         self._clock = clock
         self._secrets = Secrets(secrets) if any(secrets) else None
         self._selector = selectors.DefaultSelector()
@@ -311,9 +309,8 @@ class Pool:
                 self._processes.dismiss(process)
         for process in list(self._step_in):
             self._on_gone(process, Gone(process.number, failure=failure))
-        if (
-            keeper.has_answered or keeper.was_frozen
-        ):  # one that cannot even start is tried again only for a run
+        # One that cannot even start is tried again only for a run.
+        if keeper.has_answered or keeper.was_frozen:
             self.resize(self.size)
 
     def _on_gone(self, process: Process, gone: Gone) -> None:

@@ -29,9 +29,8 @@ class Start(Struct, gc=False):
 
 class Starts:
     def __init__(self) -> None:
-        self._untimed: set[int] = (
-            set()
-        )  # parents without a timeout, even from above, so that they are read once
+        # Parents without a timeout, even from above, so that they are read once.
+        self._untimed: set[int] = set()
 
     def activate(self, tx: Transaction, chosen: Sequence[RunState]) -> list[Start]:
         claim.activate(tx, chosen)

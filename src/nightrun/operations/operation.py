@@ -70,9 +70,8 @@ class Cli(NamedTuple):
 class Declaration(TypedDict, total=False):
     """What @operation may say beside the role."""
 
-    route: (
-        str  # such as "POST /runs/{run}/hold"; else its own name: GET /status, or POST /set-var for a change
-    )
+    # Such as "POST /runs/{run}/hold"; else its own name: GET /status, or POST /set-var for a change.
+    route: str
     patterns: PatternRule  # without one, it is refused to a user who is limited to some jobs
     check: str  # the function in access/arguments.py for users below admin; as text, since only a server imports it
     cli: Cli  # without one, it has no command
