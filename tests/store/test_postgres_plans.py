@@ -62,6 +62,10 @@ def add_history(system):
         "status": "CASE WHEN n % 10 = 0 THEN 'cancelled' ELSE 'finished' END",
         "reason": "CASE WHEN n % 10 = 0 THEN 'error' END",
         **dict.fromkeys(["created", "due", "fell_due", "started", "ended"], "created - 90 * 86400 + n"),
+        "for_due": "CASE WHEN n % 7 < 6 THEN created - 90 * 86400 + n END",
+        "for_date": "CASE WHEN n % 7 < 6 THEN '2026-12-01' END",
+        "date": "'2026-12-01'",
+        "passed_until": "CASE WHEN n % 70 = 0 THEN created - 90 * 86400 + n END",
     }
     old = f"FROM runs WHERE id > {model}"
     execute(

@@ -17,8 +17,10 @@ from nightrun.delivery.sending import Sending
 from nightrun.model.delivery_settings import Alerts
 from nightrun.model.settings import Settings
 from nightrun.model.state import RunState
+from nightrun.retention.needed_occurrences import NeededOccurrences
 from nightrun.rules.locks import Request
-from nightrun.store.work import locks
+from nightrun.store.maintenance import expiry
+from nightrun.store.work import locks, occurrences
 
 SHORT, LONG = 200, 20_000
 STEPS_PER_TICK = 10
@@ -33,6 +35,8 @@ JOBS = """
       listener: {start: {event: GO}, locks: [ledger], program: "work:ok"}
       both: {start: {time: "13:00", event: GO}, program: "work:ok"}
       timed: {start: {time: "13:00", after: hourly}, program: "work:ok"}
+      lined: {start: {time: "13:00", after: [{job: hourly, match: all}, follower]}, in_order: true, program: "work:ok"}
+      summary: {start: {after: [follower, listener]}, deadline: "14:00", program: "work:ok"}
       broken: {retry: {times: 1}, program: "work:fail"}
       rescue: {start: {after: {job: broken, when: failed}}, program: "work:ok"}
 """
@@ -50,6 +54,10 @@ def add_history(system, size):
             "status": "iif(n % 10, 'finished', 'cancelled')",
             "reason": "iif(n % 10, NULL, 'error')",
             **dict.fromkeys(["created", "due", "fell_due", "started", "ended"], "created - 90 * 86400 + n"),
+            "for_due": "iif(n % 7 < 6, created - 90 * 86400 + n, NULL)",
+            "for_date": "iif(n % 7 < 6, '2026-12-01', NULL)",
+            "date": "'2026-12-01'",
+            "passed_until": "iif(n % 10 = 0 AND n % 7 = 0, created - 90 * 86400 + n, NULL)",
         }
         jobs = ["hourly", "follower", "listener", "both", "timed", "broken", "work:ok"]
         tx.write(
@@ -99,6 +107,12 @@ def fail_and_restart(system):
     system.settle()
 
 
+def other_days(system):
+    system.client.start("hourly", no_deliver=True)
+    system.client.start("hourly", date="2027-02-02"), system.client.start("timed")
+    system.settle()
+
+
 def control(system):
     client = system.client
     client.hold("hourly"), client.release("hourly"), client.cancel("hourly")
@@ -135,6 +149,13 @@ def alert(system):
     system.instances[0].watching.step()
 
 
+def needed_occurrences(system):
+    with system.database.transaction("read") as tx:
+        NeededOccurrences(tx)
+        expiry.other_outcomes(tx, list(range(60, 80)))
+        occurrences.latest_failures(tx, "broken", 2)
+
+
 def runs(**wanted):
     return lambda system: system.client.runs(limit=10, **wanted)
 
@@ -159,6 +180,9 @@ FILTERS = [
     {"job_class": "A", "event": "GO", "since": "12h"},
     {"program": "work:*", "status": "failed", "job": "*o*", "sort": "took", "since": "12h"},
     {"job_class": "C", "before": 100},
+    {"date": "today"},
+    {"date": "2027-02-02", "job": "*o*", "status": "failed", "sort": "took", "since": "1y"},
+    {"date": "today", "job": "hourly", "user": "ada"},
     {"sort": "oldest"},
     {"sort": "job"},
     {"sort": "job", "before": 100},
@@ -174,10 +198,12 @@ FILTERS = [
     {"user": "ada", "sort": "oldest", "before": 100, "since": "12h"},
 ]
 LOADS = {
-    **{load.__name__: load for load in (submit, fall_due, fail_and_restart, control, alert)},
+    **{load.__name__: load for load in (submit, fall_due, fail_and_restart, other_days, control, alert)},
     **{" ".join(["runs", *(f"{k}={v}" for k, v in each.items())]): runs(**each) for each in FILTERS},
     **{name: each_job(name) for name in ("show", "why", "log", "forecast")},
     "status": lambda system: (system.client.status(), system.client.locks()),
+    "days": lambda system: (system.client.days(from_="-20d"), system.client.days("follower")),
+    "needed occurrences": needed_occurrences,
     "stats": lambda system: system.client.stats(),
     "tonight": lambda system: system.client.tonight(),
     "last lines": lambda system: system.client.last_lines("broken", "log", find="wrong"),

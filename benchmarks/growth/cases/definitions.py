@@ -30,6 +30,7 @@ def job_files(sweep: Sweep, size: int) -> None:
     sweep.look("names")
     sweep.look("locks")
     sweep.look("forecast")
+    sweep.look("days")
     sweep.look("doctor")
     sweep.get("/")
     sweep.get("/locks")

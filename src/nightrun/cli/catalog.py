@@ -42,6 +42,7 @@ SECTIONS = {
     },
     "Look at runs": {
         "runs": "operations.runs:runs",
+        "days": "operations.days:days",
         "show": "operations.runs:show",
         "why": "operations.why:why",
         "wait": "cli.commands.waiting:wait",

@@ -3,6 +3,7 @@
 import nightrun.operations.backfill
 import nightrun.operations.config
 import nightrun.operations.control
+import nightrun.operations.days
 import nightrun.operations.definitions.apply
 import nightrun.operations.definitions.details
 import nightrun.operations.definitions.edit
@@ -52,6 +53,7 @@ class Methods:
     hold = nightrun.operations.control.hold
     kill = nightrun.operations.control.kill
     release = nightrun.operations.control.release
+    days = nightrun.operations.days.days
     apply = nightrun.operations.definitions.apply.apply
     apply_files = nightrun.operations.definitions.apply.apply_files
     check = nightrun.operations.definitions.apply.check

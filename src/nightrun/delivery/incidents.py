@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nightrun.delivery import contacts, visibility
+from nightrun.delivery.recovery import due_of, recovered_with
 from nightrun.delivery.wording import headline, tally
 from nightrun.explain.why.ended import failed_predecessor
 from nightrun.model.outbox import Envelope, Incident, OutboxRow, Topic
@@ -124,12 +125,16 @@ def _count(tx: Transaction, settings: Settings, news: Sequence[_News]) -> None:
 
 def _add(tx: Transaction, incident: Incident, news: _News) -> None:
     run = news.run
+    # Trouble with an older day does not take the place of tonight's.
+    known = runs.get(tx, incident.last_run) if incident.times and news.topic in _RECOVERING else None
+    is_older = bool(run and known and due_of(run) < due_of(known))
     if not news.is_own:
         incident.others += 1
     elif not (run and run.id == incident.last_run and news.topic != "undelivered"):
         incident.times += 1
     if news.is_own or not incident.last_run:
-        incident.last_run, incident.about = run.id if run else 0, news.about
+        if not is_older:
+            incident.last_run, incident.about = run.id if run else 0, news.about
         incident.latest = max(incident.latest, (run and run.ended) or tx.now)
 
 
@@ -163,7 +168,7 @@ def _next(tx: Transaction, settings: Settings, incident: Incident) -> RunState |
     # Submitted runs of one name are different pieces of work, so one does not mend another.
     can_recover = incident.topic in _RECOVERING and bool(jobs.get(tx, incident.job.partition("/")[0]))
     is_steady = not incident.relapsed or tx.now >= incident.latest + _STEADY_SECONDS
-    if can_recover and is_steady and (run := incidents.mending_run(tx, incident)):
+    if can_recover and is_steady and (run := recovered_with(tx, incident)):
         return run
     if tx.now < incident.told + durations.seconds(settings.alerts.remind_after):
         return None

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterator
 
 from nightrun.delivery import contacts, visibility
+from nightrun.delivery.recovery import nights_still_failed
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import command, one_line, when
 from nightrun.explain.why.answer import explain
@@ -69,6 +70,8 @@ def text(facts: Facts, settings: Settings, row: OutboxRow) -> str:
 def _paragraphs(facts: Facts, row: OutboxRow, envelope: Envelope, run: RunState | None) -> Iterator[str]:
     yield f"{one_line(headline(row, envelope))}."
     yield envelope.tally
+    if run and envelope.topic in ("recovered", "finished"):
+        yield nights_still_failed(facts.tx, run.job)
     if envelope.topic == "lost":
         yield "It died or stopped answering. Its active runs have ended as lost.\nTo see who is left: nightrun status"
     elif envelope.topic == "gap":

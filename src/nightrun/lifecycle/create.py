@@ -159,6 +159,7 @@ def following(tx: Transaction, run: RunState, after: float | None = None, *, due
             disabled=job.disabled,
             accepted=accepted,
         )
+        deadlines.pass_on(tx, run)
 
 
 def _insert(tx: Transaction, like: RunState, params: Sequence[str]) -> list[int]:

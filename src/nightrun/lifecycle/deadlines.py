@@ -7,9 +7,11 @@ from typing import Literal
 from nightrun.lifecycle import outbox
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, awaited
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import State, slot_of
 from nightrun.model.run import Status
 from nightrun.model.state import JobState, RunState
-from nightrun.rules import times
+from nightrun.readiness.plan import Plan
+from nightrun.rules import series, times
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
@@ -37,22 +39,81 @@ def is_head(run: RunState, definition: Definition) -> bool:
 
 def hand_down(tx: Transaction, heads: Sequence[RunState]) -> None:
     """The heads have fallen due, so their successors are expected, and can be late without ever starting."""
-    for head, run, definition in _successors(tx, heads):
-        if definition.job.deadline and run.deadline is None:
-            since = tx.now if head.by_hand else head.due or tx.now
-            run.deadline = windows.deadline_after(
-                definition.job.deadline, wall_clock.zone(definition.zone), since
-            )
-            run.wake_at = min(run.wake_at or run.deadline, run.deadline)
+    plan = Plan(tx, releasing=True)
+    for head, run, definition in _successors(tx, [run for run in heads if not _is_aside(plan, run)]):
+        if run.deadline is None:
+            _set_deadline(run, definition, tx.now if head.by_hand else head.due or tx.now)
+
+
+def _set_deadline(run: RunState, definition: Definition, since: float) -> None:
+    if definition.job.deadline:
+        run.deadline = windows.deadline_after(
+            definition.job.deadline, wall_clock.zone(definition.zone), since
+        )
+        run.wake_at = min(run.wake_at or run.deadline, run.deadline)
+
+
+def _is_aside(plan: Plan, head: RunState) -> bool:
+    """Whether it is a rehearsal, or was started for another day. Nothing that is expected tonight depends on it."""
+    slot = slot_of(head)
+    if head.no_deliver or not (head.by_hand and slot):
+        return bool(head.no_deliver)
+    if timed := plan.timed_head(head.job):
+        # A job that has yet to fall due has no later occurrence than the one that was started for last month.
+        is_old = head.due == slot.due < min(timed.anchor, plan.tx.now - durations.DAY)
+        return is_old or slot != plan.latest(head.job)
+    return not head.origin and slot.date != series.day_of(
+        head.created, definitions.get(plan.tx, head.definition)
+    )
+
+
+def pass_on(tx: Transaction, run: RunState) -> None:
+    """A follower's next run was taken up by a rehearsal or another day, so tonight's deadline goes to the new one."""
+    definition = definitions.get(tx, run.definition)
+    if not (definition.job.deadline and definition.job.start and definition.job.start.followed and run.event):
+        return
+    plan, slot = Plan(tx, releasing=True), slot_of(run)
+    line, coming = plan.line(run.job), runs.standing(tx, [run.job]).get(run.job)
+    heads = [each for above in line[1:] for each in plan.runs_of(above.name, slot)] if slot else []
+    if not (coming and (run.no_deliver or (heads and any(_is_aside(plan, each) for each in heads)))):
+        return
+    expected, was_late = run.deadline, run.late
+    run.deadline, run.late, run.at_risk = None, False, False
+    times.set_limits(run, definition, run.fell_due or tx.now, by_hand=True)
+    if coming.deadline and was_late:  # it is expected each day, and its event or file has not come
+        coming.deadline = expected
+    elif not coming.deadline and (head := _awaited_head(plan, line)):
+        _set_deadline(coming, definition, head.created if head.by_hand else head.due or tx.now)
+    coming.late = bool(was_late and coming.deadline and coming.deadline <= tx.now)  # which has been told
+
+
+def _awaited_head(plan: Plan, line: Sequence[Definition]) -> RunState | None:
+    """The run at the head of a follower's line, if the follower has yet to be set going for its latest occurrence."""
+    slot = plan.latest(line[0].name)
+    own, head = (slot and plan.get(each.name, slot) for each in (line[0], line[-1]))
+    after = [each.job.start.followed for each in line if each.job.start]
+    if not (own and head and own.state == State.WAITING) or any(
+        each and each.when == "failed" for each in after
+    ):
+        return None
+    return head.run if head.run and not own.own_run and not _is_aside(plan, head.run) else None
 
 
 def take_back(tx: Transaction, withdrawn: Sequence[RunState]) -> None:
     """These runs will set no successor going, so none is expected any more."""
+    plan = Plan(tx, releasing=True)
     expected = [run for run in withdrawn if run.due and run.due <= tx.now and not run.alone]
+    expected = [run for run in expected if not (_is_aside(plan, run) or _goes_on(plan, run))]
     spared = [run for _, run, _ in _successors(tx, expected) if run.deadline]
     for run in spared:
         run.deadline = None
     mark(tx, [run for run in spared if run.late or run.at_risk], "in time")
+
+
+def _goes_on(plan: Plan, withdrawn: RunState) -> bool:
+    """Whether another run is still to do the work of its occurrence."""
+    slot = slot_of(withdrawn)
+    return bool(slot and any(run.ended is None for run in plan.runs_of(withdrawn.job, slot)))
 
 
 def expect(tx: Transaction, planned: Sequence[RunState]) -> None:
@@ -67,7 +128,7 @@ def expect(tx: Transaction, planned: Sequence[RunState]) -> None:
         elif run.deadline is None or run.deadline > tx.now:
             calendar = next((each.calendar for _, each in line if each.calendar), None)
             following = partial(times.workday_deadline, deadline, wall_clock.zone(definition.zone), calendar)
-            last = runs.get(tx, line[0][0].last_run or 0)
+            last = Plan(tx).last_runs([run.job]).get(run.job)
             served = following(min(last.due, tx.now)) if last and last.due else tx.now
             run.deadline = following(max(served, tx.now))
             run.wake_at = min(run.wake_at or run.deadline, run.deadline)

@@ -1,5 +1,6 @@
 """Look at runs, and wait for them."""
 
+import datetime as dt
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -33,6 +34,7 @@ def runs(
     user: str | None = None,
     since: Moment | None = None,
     until: Moment | None = None,
+    date: str | dt.date | None = None,
     parent: RunName | None = None,
     job_class: JobClass | None = None,
     instance: str | None = None,
@@ -50,6 +52,7 @@ def runs(
         user: Only this user's.
         since: Only runs that had not ended by this time, such as 12h or yesterday.
         until: Only runs that had started, or were due, by this time.
+        date: Only runs for this date, such as yesterday, whenever they ran.
         parent: Only this run's children.
         job_class: Only this class.
         instance: Only runs that this instance has worked on last.
@@ -61,6 +64,7 @@ def runs(
 
     Example:
         nightrun runs --status failed --since 12h
+        nightrun runs --date yesterday
     """
     statuses = arguments.statuses(status, _STATUSES, "There is")
     if sort not in search.ORDERS:
@@ -82,6 +86,7 @@ def runs(
             arguments.text(program),
             None if until is None else arguments.instant(until, zone, tx.now, past=True),
             sort,
+            None if date is None else arguments.day(date, zone.key, tx.now),
         )
         return views.listed_views(tx, search.page(tx, wanted, more, arguments.limit(limit)), zone)
 

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 from zoneinfo import ZoneInfo
 
-from nightrun.model.run import FAILURES, Status
+from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import ProcessUse
-from nightrun.model.views.tonight import Attention, Span, Tonight
+from nightrun.model.views.tonight import Attention, Span, Tonight, Trouble
 from nightrun.operations import arguments, views
 from nightrun.operations.arguments import Moment
 from nightrun.operations.call import Call
 from nightrun.operations.operation import operation
+from nightrun.readiness.failures import unmended
 from nightrun.rules import process_history
 from nightrun.store.reports import history
 from nightrun.store.reports import tonight as stored
@@ -27,7 +29,7 @@ _MOST_SPANS = 2000
 def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
     """What needs attention, how many runs have each status, and what ran in which work process.
 
-    A failed run needs attention until it is restarted or repeated.
+    A failed run needs attention until its work is done again or bypassed, or it is dismissed.
 
     Parameters:
         since: Leave out the runs that had ended by this time, such as 12h or yesterday.
@@ -35,8 +37,7 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
     zone = call.zone
     with call.read() as tx:
         begin = arguments.instant(since, zone, tx.now, past=True)
-        troubles = stored.troubled(tx, begin, tx.now - _READY_FOR_LONG)
-        troubles = [each for each in troubles if _is_seen(call, tx, each[1])]
+        troubles = [each for each in _troubles(tx, begin) if _is_seen(call, tx, each[1])]
         shown = troubles[:_MOST_ATTENTION]
         found = runs.load_listed(tx, [number for _, number, _ in shown])
         latest = {run.id: run for run in views.listed_views(tx, found, zone)}
@@ -58,6 +59,19 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
             ],
             spans_since=local(ended[-1][-1], zone) if len(ended) == _MOST_SPANS else None,
         )
+
+
+def _troubles(tx: Transaction, since: float) -> list[tuple[Trouble, int, int]]:
+    """For each trouble and job, a run and how many there are. Of failures, that of the latest occurrence."""
+    found = {
+        (trouble, job): (latest, count)
+        for trouble, job, latest, count in stored.troubled(tx, since, tx.now - _READY_FOR_LONG)
+    }
+    for run in sorted(unmended(tx, stored.failures(tx, since)), key=lambda run: (run.for_due or 0, run.id)):
+        kind: Trouble = "predecessor" if run.reason == Reason.PREDECESSOR else "failed"
+        found[kind, run.job] = run.id, found.get((kind, run.job), (0, 0))[1] + 1
+    listed = [(trouble, *each) for (trouble, _), each in found.items()]
+    return sorted(listed, key=lambda each: (get_args(Trouble).index(each[0]), -each[1]))
 
 
 def _spans(row: Row, since: float, zone: ZoneInfo) -> Iterator[Span]:

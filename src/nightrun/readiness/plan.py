@@ -1,14 +1,17 @@
 """Which occurrences a job has, and the state of each. Whoever wants to know whether a night is done asks here."""
 
+import datetime as dt
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from nightrun.model.event import awaited_job
 from nightrun.model.job import Definition
-from nightrun.model.occurrence import OPEN, Occurrence, Slot, State, after_all_at, slot_of
+from nightrun.model.occurrence import OPEN, Occurrence, Slot, State, after_all_at, before_all_at, slot_of
+from nightrun.model.run import FAILURES
 from nightrun.model.start import After
 from nightrun.model.state import JobState, RunState
 from nightrun.rules.occurrences import Schedule, deciding, state_of
@@ -16,9 +19,20 @@ from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events
 from nightrun.store.work import definitions, occurrences, runs
+from nightrun.timing.durations import DAY
+from nightrun.timing.wall_clock import day_start, zone
 
 _PAGE = 16  # and eight times as many each further time
 _SAME_INSTANT = 0.1
+_MOVED_BACK = 62 * DAY  # how long before its date a calendar may have put a start, at the very most
+
+
+class _Loaded(NamedTuple):
+    """One job's runs for some of its slots."""
+
+    covers: Callable[[Slot], bool]
+    runs: defaultdict[Slot, list[RunState]]
+    gaps: list[RunState] | None = None  # those that pass over any of these slots, if they were read too
 
 
 class Plan:
@@ -31,7 +45,10 @@ class Plan:
         self.tx, self._alone = tx, not releasing
         self._jobs: dict[str, JobState | None] = {}
         self._standing: dict[str, RunState | None] = {}
-        self._loaded: dict[str, tuple[float, float, dict[Slot | None, list[RunState]]]] = {}
+        self._loaded: dict[str, _Loaded] = {}
+        self._lines: dict[str, list[Definition]] = {}
+        self._is_behind: dict[str, bool] = {}
+        self._scheduled: set[tuple[str, Slot]] = set()  # known to be coming
         self._gaps: dict[str, tuple[float, list[RunState]]] = {}
 
     def definition(self, job: str) -> Definition | None:
@@ -40,13 +57,16 @@ class Plan:
 
     def line(self, job: str) -> list[Definition]:
         """The job and those that it only follows, up to the one whose occurrences they all have."""
-        line: dict[str, Definition] = {}
-        while job not in line and (definition := self.definition(job)):
-            line[job] = definition
-            if not (followed := _followed(definition)):
-                break
-            job = followed.job
-        return list(line.values())
+        if job not in self._lines:
+            line: dict[str, Definition] = {}
+            name = job
+            while name not in line and (definition := self.definition(name)):
+                line[name] = definition
+                if not (followed := _followed(definition)):
+                    break
+                name = followed.job
+            self._lines[job] = list(line.values())
+        return self._lines[job]
 
     def timed_head(self, job: str) -> Definition | None:
         """The definition whose due times the job has, if it has any."""
@@ -94,27 +114,99 @@ class Plan:
             found = self._as_follower(definition, followed, own, found) if followed and found else own
         return found
 
+    def on_days(self, job: str, first: dt.date, last: dt.date) -> Iterator[Occurrence]:
+        """Those with such a date, in order. It follows `load_days` for the same days."""
+        slots = [sorted(self._loaded[name].runs) for name in self._recorders(job)]
+        found: list[Iterator[Slot]] = [*map(iter, slots)]
+        if head := self.timed_head(job):
+            gaps = sorted(self._loaded[head.name].gaps or (), key=lambda gap: gap.for_due or 0)
+            found.append(
+                chain.from_iterable(self._passed(gap).on_days(_from(gap, first), last) for gap in gaps)
+            )
+            found.append(self._coming_on_days(head, first, last))
+        return filter(None, (self.get(job, slot) for slot, _ in groupby(heapq.merge(*found))))
+
+    def decided_by(self, run: RunState) -> Iterator[Occurrence]:
+        """Those on which it has the last word so far: its own, and any that it has passed over."""
+        slot = slot_of(run)
+        if slot is None:
+            return
+        for each in self._passed(run).after(before_all_at(slot.due)) if run.passed_until else [slot]:
+            found = self.get(run.job, each)
+            if found is None or found.state == State.PLANNED:  # its job is gone, or it was started ahead
+                last = deciding(
+                    [run, *(one for one in self.runs_of(run.job, each) if one.ended or one.by_hand)]
+                )
+                found = Occurrence(run.job, each, state_of(last, self.tx.now), last)
+            if found.run and found.run.id == run.id:
+                yield found
+
+    def last_runs(self, names: Sequence[str]) -> dict[str, RunState]:
+        """For each job, the run that decides its latest occurrence that has got under way or failed."""
+        begun = defaultdict(list)
+        for run in occurrences.last_begun(self.tx, names, self.tx.now + _SAME_INSTANT):
+            if run.fell_due or run.reason in FAILURES:
+                begun[run.job].append(run)
+        found = {}
+        for name, own in begun.items():
+            due = max(map(_last_due, own))
+            found[name] = deciding([run for run in own if _last_due(run) == due])
+        return found
+
     def runs_of(self, job: str, slot: Slot) -> list[RunState]:
-        first, last, _ = self._loaded.get(job, (1, 0, {}))
-        if not first <= slot.due <= last:
+        if not (job in self._loaded and self._loaded[job].covers(slot)):
             self.load([job], slot.due, slot.due)
-        own = self._loaded[job][2].get(slot, [])
+        own = self._loaded[job].runs.get(slot, [])
         gaps = (each for each in self._gap_at(job, slot) if slot_of(each) != slot)
         return own + [each for each in gaps if self._passed(each).has(slot)]
 
     def load(self, names: Sequence[str], first: float, last: float) -> None:
         """Read at once the runs that will be asked about."""
-        self._loaded |= {name: (first, last, defaultdict(list)) for name in names}
-        for run in occurrences.runs_between(self.tx, names, first, last):
-            if self._alone or not run.alone:
-                self._loaded[run.job][2][slot_of(run)].append(run)
+        self._loaded |= {
+            name: _Loaded(lambda slot: first <= slot.due <= last, defaultdict(list)) for name in names
+        }
+        self._keep(occurrences.runs_between(self.tx, names, first, last))
+
+    def load_days(self, names: Sequence[str], first: dt.date, last: dt.date, most: int = 2**31 - 2) -> bool:
+        """Read at once all that these jobs' days depend on. False if that is more than `most` runs."""
+        if len(names) > _PAGE:
+            self._jobs |= (every := jobs.every(self.tx))
+            definitions.fetch(self.tx, [job.definition for job in every.values()])
+        names = sorted({each.name for name in names for each in self.line(name)})
+        begin, end = first.isoformat(), last.isoformat()
+        if len(found := occurrences.runs_on_days(self.tx, names, begin, end, most + 1)) > most:
+            return False
+        self._standing |= dict.fromkeys(names) | runs.standing(self.tx, names)
+        gaps: dict[str, list[RunState]] = {name: [] for name in names}
+        for gap in occurrences.gaps_between(self.tx, names, day_start(first, zone("UTC")) - _MOVED_BACK, end):
+            gaps[gap.job].append(gap)
+        for name in names:
+            self._loaded[name] = _Loaded(
+                lambda slot: begin <= slot.date <= end, defaultdict(list), gaps[name]
+            )
+        self._keep(found)
+        return True
+
+    def _keep(self, found: Sequence[RunState]) -> None:
+        for run in found:
+            if (self._alone or not run.alone) and (slot := slot_of(run)):
+                self._loaded[run.job].runs[slot].append(run)
+
+    def _coming_on_days(self, head: Definition, first: dt.date, last: dt.date) -> Iterator[Slot]:
+        if standing := self._next_run(head.name):
+            for schedule in self._coming(head):
+                for slot in schedule.on_days(_from(standing, first), last):
+                    self._scheduled.add((head.name, slot))
+                    yield slot
 
     def _own(self, definition: Definition, slot: Slot) -> Occurrence | None:
         name, now = definition.name, self.tx.now
         standing = self._next_run(name)
         # A scheduled run that is yet to be made outranks any that was started ahead of it.
         is_later = standing and slot > (slot_of(standing) or slot)
-        if is_later and any(each.has(slot) for each in self._coming(definition)):
+        if is_later and (
+            (name, slot) in self._scheduled or any(each.has(slot) for each in self._coming(definition))
+        ):
             return Occurrence(name, slot, State.PLANNED if slot.due > now else State.WAITING, standing)
         if not (own := self.runs_of(name, slot)):
             return None
@@ -133,8 +225,7 @@ class Plan:
             if own and cause and cause.alone:
                 return own
             return derived._replace(state=State.WAITING) if above.state == State.ACTIVE else derived
-        ends = awaited_job(need.job, need.when)
-        coming = cause and events.first_of_run(self.tx, ends, standing.event_cursor, cause.id)
+        coming = cause and self._untaken_event(standing, need, cause)
         if coming and not job.dropped_until(coming):
             return derived._replace(state=State.WAITING, run=standing)
         if own or not above.run or (above.run.ended or self.tx.now) < definition.anchor:
@@ -142,6 +233,12 @@ class Plan:
         if above.state == State.FINISHED:
             return derived._replace(state=State.SKIPPED) if need.when == "failed" else None
         return derived if above.state in (State.MISSED, State.SKIPPED) else None
+
+    def _untaken_event(self, standing: RunState, need: After, cause: RunState) -> int | None:
+        ends, cursor = awaited_job(need.job, need.when), standing.event_cursor
+        if standing.job not in self._is_behind:
+            self._is_behind[standing.job] = bool(events.matching(self.tx, ends, cursor))
+        return events.first_of_run(self.tx, ends, cursor, cause.id) if self._is_behind[standing.job] else None
 
     def _job(self, name: str) -> JobState | None:
         if name not in self._jobs:
@@ -170,6 +267,10 @@ class Plan:
 
     def _gap_at(self, job: str, slot: Slot) -> list[RunState]:
         """The run that has passed over the times around this one, if any has."""
+        if (loaded := self._loaded.get(job)) and loaded.gaps is not None and loaded.covers(slot):
+            return [
+                each for each in loaded.gaps if (each.for_due or 0) <= slot.due <= (each.passed_until or 0)
+            ]
         since, found = self._gaps.get(job, (slot.due + 1, []))
         if slot.due < since or any((each.passed_until or 0) < slot.due for each in found):
             _, found = self._gaps[job] = slot.due, occurrences.passing_over(self.tx, job, slot.due, 1)
@@ -209,3 +310,12 @@ class JobTimes:
 
 def _followed(definition: Definition) -> After | None:
     return definition.job.start.followed if definition.job.start else None
+
+
+def _from(run: RunState, day: dt.date) -> dt.date:
+    """No time that follows a run's own has an earlier date."""
+    return max(day, dt.date.fromisoformat(run.for_date)) if run.for_date else day
+
+
+def _last_due(run: RunState) -> float:
+    return run.passed_until or run.for_due or 0

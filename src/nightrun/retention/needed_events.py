@@ -23,9 +23,10 @@ class NeededEvents:
         earliest_due: dict[str, float] = {}
         for run in runs.may_take_events(tx):
             earliest_due[run.job] = min(run.due or tx.now, earliest_due.get(run.job, tx.now))
-            if run.awaits:
+            definition = definitions.get(tx, run.definition)
+            if run.awaits and not series.awaits_occurrences(run, definition):
                 self._need_number(as_raised(run.job, run.awaits), run.event_cursor + 1)
-            elif run.standing and (awaits := series.awaits(definitions.get(tx, run.definition).job.start)):
+            elif run.standing and (awaits := _set_going_by(definition)):
                 # If its job is disabled and enabled, it takes the one that it has once more.
                 self._need_number(as_raised(run.job, awaits), run.event_cursor)
         for watch in watches.of_workstation(tx, LOCAL):
@@ -63,3 +64,9 @@ class NeededEvents:
         first = self._numbers.get(key := as_raised(name, awaits or ""))
         found = [] if first is None else events.matching(tx, key, int(first) - 1)
         return found[0].due or found[0].time if found else inf
+
+
+def _set_going_by(definition: Definition) -> str | None:
+    """A job with a time of its own looks at its predecessors' occurrences, and takes none of their events."""
+    start = definition.job.start
+    return None if start and start.timed and start.after else series.awaits(start)

@@ -3,11 +3,13 @@
 import datetime as dt
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Literal, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 from nightrun.model import limits
+from nightrun.model.calendar import NotCovered
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import Slot, State, after_all_at, before_all_at
 from nightrun.model.run import FAILURES, Reason, Status
@@ -16,6 +18,7 @@ from nightrun.model.state import RunState
 from nightrun.rules.series import recurrence
 from nightrun.timing import durations, wall_clock
 from nightrun.timing.series import just_before
+from nightrun.timing.workdays import days_from
 
 HOURS_BEFORE, HOURS_AFTER = 12, 6
 
@@ -72,6 +75,16 @@ class Schedule:
     def after(self, slot: Slot) -> Iterator[Slot]:
         for due in self._recurrence.known(just_before(max(slot.due, self._first)), self._last):
             yield from (each for each in self._at(due) if each > slot)
+
+    def on_days(self, first: dt.date, last: dt.date) -> Iterator[Slot]:
+        """By their dates, wherever a calendar has moved them."""
+        with suppress(NotCovered):
+            for day in days_from(first, last):
+                for due in self._recurrence.planned_for(day):
+                    if due > self._last:
+                        return
+                    if due >= self._first:
+                        yield Slot(due, day.isoformat())
 
     def has(self, slot: Slot) -> bool:
         is_within = self._first <= slot.due <= self._last

@@ -20,10 +20,19 @@ def runs(found: Sequence[Run]) -> Iterator[str]:
         terminal.note("There are no such runs.")
         return
     rows = [
-        (run.id, run.job, run.job_class, _status(run), minute(run.started or run.due), _took(run), _note(run))
+        (
+            run.id,
+            run.job,
+            run.date,
+            run.job_class,
+            _status(run),
+            minute(run.started or run.due),
+            _took(run),
+            _note(run),
+        )
         for run in found
     ]
-    yield from terminal.table(["RUN", "JOB", "CL", "STATUS", "START", "TOOK", "NOTE"], rows, cut=True)
+    yield from terminal.table(["RUN", "JOB", "DATE", "CL", "STATUS", "START", "TOOK", "NOTE"], rows, cut=True)
 
 
 def state(run: Run) -> list[str]:

@@ -7,13 +7,14 @@ from nightrun.formats import parts
 from nightrun.model.errors import NotFound, did_you_mean
 from nightrun.model.job import JOBS, TREES, VARIANTS, VARS, Key
 from nightrun.model.signature import Signature
-from nightrun.model.state import JobState
+from nightrun.model.state import JobState, RunState
 from nightrun.model.views.definitions import JobSummary, ProgramSummary, Variable
 from nightrun.model.wildcards import matches
 from nightrun.operations import views
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.operation import Cli, Section, operation
+from nightrun.readiness.plan import Plan
 from nightrun.rules.resolving import uses
 from nightrun.store.applied import catalog
 from nightrun.store.applied import jobs as saved_jobs
@@ -25,7 +26,7 @@ from nightrun.timing.start_words import describe
 
 @operation("viewer", patterns="filter", cli=Cli("jobs", Section.DEFINE, 40, layout="jobs:jobs"))
 def jobs(call: Call, pattern: str | None = None) -> list[JobSummary]:
-    """List the saved jobs, each with its next due time and its last run.
+    """List the saved jobs, each with its next due time and the run that decides its latest occurrence.
 
     Parameters:
         pattern: only jobs of this name; * and ? are wild
@@ -41,7 +42,10 @@ def jobs(call: Call, pattern: str | None = None) -> list[JobSummary]:
 
 def summaries(tx: Transaction, found: Sequence[JobState]) -> list[JobSummary]:
     standing = runs.standing(tx, [job.name for job in found])
-    latest = {run.job: run for run in runs.load(tx, [job.last_run for job in found if job.last_run])}
+    latest = Plan(tx).last_runs([job.name for job in found if job.last_run])
+    # A job that has only been rehearsed, or run for a day ahead, has nothing else to show.
+    others = [job.last_run for job in found if job.last_run and job.name not in latest]
+    latest |= {run.job: run for run in runs.load_listed(tx, others)}
     projects = catalog.projects(tx, [job.name for job in found])
     in_force = definitions.of_jobs(tx, found)
     listed = []
@@ -56,13 +60,17 @@ def summaries(tx: Transaction, found: Sequence[JobState]) -> list[JobSummary]:
                 start=describe(job.start) if job.start else "",
                 next_due=views.moment(due, wall_clock.zone(definition.zone)),
                 last_run=last.id if last else None,
-                last_status="/".join(filter(None, (last.status, last.reason))) if last else None,
+                last_status=_status(last) if last else None,
                 disabled=bool(state.disabled),
                 project=projects.get(state.name),
                 description=job.description,
             )
         )
     return listed
+
+
+def _status(run: RunState) -> str:
+    return "/".join(filter(None, (run.status, run.reason or ("bypassed" if run.bypassed else None))))
 
 
 @operation(

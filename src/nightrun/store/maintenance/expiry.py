@@ -16,6 +16,8 @@ class Kin(NamedTuple):
     parent: int | None
     origin: int | None
     ended: float | None
+    for_due: float | None
+    passed_until: float | None
 
 
 _SELECT = f"SELECT {', '.join(Kin._fields)} FROM runs WHERE"
@@ -47,6 +49,25 @@ def ties(tx: Transaction, numbers: Sequence[int]) -> list[tuple[int, int]]:
         f"SELECT successor, predecessor FROM edges WHERE successor IN each(?) AND {_UNFINISHED}",
     ):
         found += tx.rows(sql, each)
+    return found
+
+
+def other_outcomes(tx: Transaction, numbers: Sequence[int]) -> list[tuple[int, int]]:
+    """Each of these runs with those that are for the same occurrence or the same work, and did not end as it did."""
+    each, found = (tx.each(numbers),), []
+    for same in (
+        "other.job = one.job || '' AND other.for_due >= one.for_due + 0 "
+        "AND other.for_due <= coalesce(one.passed_until, one.for_due) AND one.for_date || '' <> ''",
+        "other.id = (SELECT id FROM runs WHERE job = one.job AND passed_until >= one.for_due "
+        "ORDER BY passed_until LIMIT 1) AND other.for_due + 0 < one.for_due + 0",
+        "other.id = one.repeats + 0",
+        "other.repeats = one.repeats + 0",
+    ):
+        found += tx.rows(
+            f"SELECT one.id, other.id FROM runs AS one JOIN runs AS other ON {same} "
+            "WHERE one.id IN each(?) AND coalesce(other.reason, '') <> coalesce(one.reason, '')",
+            each,
+        )
     return found
 
 

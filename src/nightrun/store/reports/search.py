@@ -1,8 +1,9 @@
 """Find and sort runs by what no index holds.
 
-The work grows with the runs that an index narrows the search to: by period, parent, status, job or user.
+The work grows with the runs that an index narrows the search to: by period, date, parent, status, job or user.
 """
 
+import datetime as dt
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -33,6 +34,15 @@ ORDERS: dict[Sort, tuple[str, bool]] = {
     "start": (_START, True),
     "took": ("coalesce(ended - started, 1e12 - started, -1)", True),  # those still at work come first
 }
+# To spare plain runs the index by date, it lacks those that were due at once and ended within the hour.
+# Their date is the day on which they were made, in some zone, so the index by end finds them.
+_OF_DATE = (
+    "SELECT id FROM runs WHERE date = ? AND ended + 0 IS NOT NULL "
+    "AND (due <> created OR ended > created + 3600 OR by_hand OR for_date || '' <> '' OR parent + 0 > 0) "
+    "UNION ALL SELECT id FROM runs WHERE ended >= ? AND ended <= ? AND date || '' = ? "
+    "UNION ALL SELECT id FROM runs WHERE ended IS NULL AND date || '' = ?"
+)
+_ENDS_OF_DATE = (-14, 24 + 12 + 1)  # in hours from its midnight in UTC
 _WALKS = {"newest": ("id",), "oldest": ("id",), "job": ("job", "id")}
 
 
@@ -43,6 +53,7 @@ class Search(NamedTuple):
     program: str | None = None  # a pattern
     until: float | None = None  # had started, or was due, by then
     sort: Sort = "newest"
+    date: dt.date | None = None
 
 
 class _Found(NamedTuple):
@@ -57,7 +68,7 @@ def page(tx: Transaction, wanted: history.Filter, more: Search, limit: int) -> l
         return history.page(tx, wanted, limit, listed=True)
     jobs = history.jobs_meant(tx, wanted)
     # The index has each job's runs by number, but not those of several together.
-    by_job = jobs is not None and len(jobs) <= _FEW_JOBS and not _is_narrow(wanted)
+    by_job = jobs is not None and len(jobs) <= _FEW_JOBS and not _is_narrow(wanted, more)
     parts: Sequence[_Jobs] = jobs or [] if by_job else [jobs]
     rows = [row for part in parts for row in _first(tx, wanted, more, part, limit)]
     numbers = [row.id for row in sorted(rows, reverse=ORDERS[more.sort][1])[:limit]]
@@ -65,9 +76,9 @@ def page(tx: Transaction, wanted: history.Filter, more: Search, limit: int) -> l
     return [found[number] for number in numbers]
 
 
-def _is_narrow(wanted: history.Filter) -> bool:
+def _is_narrow(wanted: history.Filter, more: Search) -> bool:
     """Whether the runs to look at can be picked out of the history whole."""
-    return wanted.since is not None or wanted.parent is not None or _are_open(wanted)
+    return (wanted.since, wanted.parent, more.date) != (None, None, None) or _are_open(wanted)
 
 
 def _are_open(wanted: history.Filter) -> bool:
@@ -75,7 +86,7 @@ def _are_open(wanted: history.Filter) -> bool:
 
 
 def _first(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, limit: int) -> list[_Found]:
-    (key, descends), narrow = ORDERS[more.sort], _is_narrow(wanted)
+    (key, descends), narrow = ORDERS[more.sort], _is_narrow(wanted, more)
     # In an order that an index has, walk along it and stop at a full page.
     walks = not narrow and more.sort in _WALKS
     columns = _WALKS[more.sort] if walks else (key,) if key == _NUMBER else (key, _NUMBER)
@@ -108,10 +119,11 @@ def _first(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs, l
 
 def _clauses(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs) -> tuple[str, list[Any]]:
     """Every test but that of the program."""
-    no_index = " || ''" if _is_narrow(wanted) or isinstance(jobs, str) else ""
+    no_index = " || ''" if _is_narrow(wanted, more) or isinstance(jobs, str) else ""
+    since = "coalesce(ended, 1e18) >= ?" if more.date else f"id IN ({history.SINCE})"
     clauses, values = statements.where(
         {
-            f"id IN ({history.SINCE})": None if _are_open(wanted) else wanted.since,
+            since: None if _are_open(wanted) else wanted.since,
             "job = ?": jobs if isinstance(jobs, str) else None,
             "job || '' IN each(?)": tx.each(jobs) if isinstance(jobs, list) else None,
             f"username{no_index} = ?": wanted.user,
@@ -124,10 +136,14 @@ def _clauses(tx: Transaction, wanted: history.Filter, more: Search, jobs: _Jobs)
     if more.event:
         test, given = _of_event(more.event)
         clauses, values = f"{clauses} AND {test}", values + given
-    return f"{clauses} AND {_of_statuses(wanted)}", values
+    if more.date:
+        day, midnight = more.date.isoformat(), dt.datetime.combine(more.date, dt.time(), dt.UTC).timestamp()
+        clauses += f" AND id IN ({_OF_DATE})"
+        values += [day, *(midnight + hours * 3600 for hours in _ENDS_OF_DATE), day, day]
+    return f"{clauses} AND {_of_statuses(wanted, more)}", values
 
 
-def _of_statuses(wanted: history.Filter) -> str:
+def _of_statuses(wanted: history.Filter, more: Search) -> str:
     if _are_open(wanted) and wanted.parent is None:
         each = (
             f"SELECT id FROM runs WHERE {history.status_test(one, indexed=True)}" for one in wanted.statuses
@@ -137,7 +153,7 @@ def _of_statuses(wanted: history.Filter) -> str:
     # The CASE keeps the planner off the index of all cancelled runs, unless there is no better one.
     test = f"CASE WHEN {statuses} THEN TRUE ELSE FALSE END"
     only_cancelled = wanted.statuses and {*wanted.statuses} <= {history.FAILED, Status.CANCELLED}
-    return f"reason IS NOT NULL AND {test}" if only_cancelled and not _is_narrow(wanted) else test
+    return f"reason IS NOT NULL AND {test}" if only_cancelled and not _is_narrow(wanted, more) else test
 
 
 def _of_event(name: str) -> tuple[str, list[Any]]:

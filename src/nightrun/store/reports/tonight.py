@@ -1,23 +1,19 @@
 """What ended lately or is still open. The work grows with that stretch, not with the history."""
 
 from nightrun.model.run import FAILURES, Reason
-from nightrun.model.state import IN_PROCESS
+from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.model.views.tonight import Trouble
 from nightrun.store.transaction import Row, Transaction
+from nightrun.store.work import runs
 
-_OWN_FAILURES = ", ".join(repr(str(each)) for each in FAILURES if each != Reason.PREDECESSOR)
 # `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
-_NOT_SEEN_TO = (
-    "NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.origin = coalesce(runs.origin, runs.id) "
-    "AND later.id > runs.id) AND "
-    # A repeat, or a successor that was set going again, does the same work for the same due time.
-    "NOT EXISTS (SELECT 1 FROM (SELECT due, params, by_hand, event FROM runs AS later "
-    "WHERE later.job = runs.job AND later.id > runs.id ORDER BY later.id LIMIT 20) AS next "
-    "WHERE next.due = runs.due AND next.params = runs.params "
-    f"AND (next.by_hand OR (next.event IS NOT NULL AND runs.reason = '{Reason.PREDECESSOR}'))) AND "
+_FAILED = (
+    f"ended >= ? AND reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)}) AND NOT dismissed AND "
     # A child's failure is told as its parent's, or the parent has got over it.
     "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 )
+# The plan has the say on an occurrence, and a follower without one depends on the run that it followed.
+_DEPENDS = f"(for_date || '' IS NOT NULL OR (reason || '' = '{Reason.PREDECESSOR}' AND event IS NOT NULL))"
 _SPAN = (
     "SELECT id, job, coalesce(reason, status), instance, process, started, process_history, ended FROM runs "
     "WHERE process IS NOT NULL AND started IS NOT NULL AND instance IS NOT NULL AND "
@@ -30,21 +26,27 @@ def counts(tx: Transaction, since: float) -> list[tuple[str, str, int]]:
     return tx.rows(each.format("ended IS NULL")) + tx.rows(each.format("ended >= ?"), (since,))
 
 
-def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[Trouble, int, int]]:
-    """For each trouble and job, the latest run and how many there are."""
+def failures(tx: Transaction, since: float) -> list[RunState]:
+    """Those of which only other jobs' runs or the plan can tell whether they still stand."""
+    return runs.select_listed(tx, f"{_FAILED} AND {_DEPENDS}", (since,))
+
+
+def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[Trouble, str, int, int]]:
+    """For each trouble and job, the latest run and how many there are. It leaves out the `failures`."""
+    failed = f"{_FAILED} AND NOT {_DEPENDS} AND NOT {runs.TRIED_AGAIN} AND reason || ''"
     tests: dict[Trouble, tuple[str, tuple[float, ...]]] = {
         "approval": ("id IN (SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
-        "failed": (f"ended >= ? AND reason || '' IN ({_OWN_FAILURES}) AND {_NOT_SEEN_TO}", (since,)),
+        "failed": (f"{failed} <> '{Reason.PREDECESSOR}'", (since,)),
         "late": ("ended IS NULL AND late", ()),
         "at risk": ("ended IS NULL AND at_risk AND NOT late", ()),
         "ready for long": ("ended IS NULL AND status = 'ready' AND queued < ?", (ready_before,)),
-        "predecessor": (f"ended >= ? AND reason || '' = '{Reason.PREDECESSOR}' AND {_NOT_SEEN_TO}", (since,)),
+        "predecessor": (f"{failed} = '{Reason.PREDECESSOR}'", (since,)),
     }
     return [
-        (trouble, latest, count)
+        (trouble, job, latest, count)
         for trouble, (test, values) in tests.items()
-        for latest, count in tx.rows(
-            f"SELECT max(id + 0), count(*) FROM runs WHERE {test} GROUP BY job || '' ORDER BY 1 DESC", values
+        for job, latest, count in tx.rows(
+            f"SELECT job || '', max(id + 0), count(*) FROM runs WHERE {test} GROUP BY 1", values
         )
     ]
 

@@ -7,7 +7,6 @@ from msgspec.structs import astuple
 from nightrun.model.outbox import Incident
 from nightrun.model.state import RunState
 from nightrun.store import statements
-from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs
 
@@ -37,13 +36,10 @@ def remove(tx: Transaction, incidents: Sequence[Incident]) -> None:
     tx.write_many("DELETE FROM incidents WHERE job = ? AND topic = ? AND address = ?", keys)
 
 
-def mending_run(tx: Transaction, incident: Incident) -> RunState | None:
-    """A run of its job that has finished since, and in time if lateness is the trouble."""
-    wanted = "status || '' = 'finished' AND ended + 0 >= ? AND NOT no_deliver"
-    wanted += " AND NOT late" * (incident.topic == "late")
-    clauses = f"job = ? AND id > ? AND {wanted} ORDER BY id LIMIT 1"
-    found = runs.select(tx, clauses, (incident.job, incident.last_run, incident.latest))
-    # A job's next run has its number early, so it can be lower than that of a run started by hand.
-    if not found and (job := jobs.get(tx, incident.job)) and job.last_run:
-        found = runs.select(tx, f"id = ? AND {wanted}", (job.last_run, incident.latest))
-    return found[0] if found else None
+def finished_since(tx: Transaction, incident: Incident, due: float, limit: int) -> list[RunState]:
+    """The job's first runs after the trouble that have finished, for this due time or a later one."""
+    clauses = (
+        "job = ? AND id > ? AND status || '' = 'finished' AND ended + 0 >= ? AND NOT no_deliver "
+        f"AND coalesce(nullif(for_due, 0), due) >= ? {'AND NOT late' * (incident.topic == 'late')} ORDER BY id LIMIT ?"
+    )
+    return runs.select_listed(tx, clauses, (incident.job, incident.last_run, incident.latest, due, limit))

@@ -3,17 +3,56 @@
 from collections.abc import Sequence
 
 from nightrun.model.occurrence import Slot
+from nightrun.model.run import FAILURES
 from nightrun.model.state import RunState
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs
 
-_SLOTS = "SELECT DISTINCT for_due, for_date FROM runs WHERE job = ? AND for_due > 0 AND (? OR NOT alone) AND"
+_HAS_FAILED = f"reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)})"
+# The `+ 0` keeps SQLite from walking the index from there on, through all history.
+_SLOTS = (
+    "SELECT DISTINCT for_due, for_date FROM runs WHERE job = ? AND for_due + 0 > 0 AND (? OR NOT alone) AND"
+)
 
 
 def runs_between(tx: Transaction, jobs: Sequence[str], first: float, last: float) -> list[RunState]:
     return runs.select_listed(
         tx, "job IN each(?) AND for_due >= ? AND for_due <= ?", (tx.each(jobs), first, last)
     )
+
+
+def runs_on_days(tx: Transaction, jobs: Sequence[str], first: str, last: str, limit: int) -> list[RunState]:
+    clauses = "job IN each(?) AND for_date >= ? AND for_date <= ? LIMIT ?"
+    return runs.select_listed(tx, clauses, (tx.each(jobs), first, last, limit))
+
+
+def gaps_between(tx: Transaction, jobs: Sequence[str], instant: float, date: str) -> list[RunState]:
+    """The runs that stand for times that were passed over, from an instant up to a date."""
+    clauses = "job IN each(?) AND passed_until >= ? AND for_date || '' <= ?"
+    return runs.select_listed(tx, clauses, (tx.each(jobs), instant, date))
+
+
+def last_begun(tx: Transaction, jobs: Sequence[str], until: float) -> list[RunState]:
+    """Of each job, the runs of its latest due time that fell due or failed, and its last that passed over times."""
+    ours = "FROM runs WHERE job = jobs.name AND"
+    sql = (
+        f"SELECT (SELECT id {ours} for_due >= 0 AND for_due <= ? AND (fell_due IS NOT NULL OR {_HAS_FAILED}) "
+        f"ORDER BY for_due DESC LIMIT 1), (SELECT id {ours} passed_until > 0 ORDER BY passed_until DESC LIMIT 1) "
+        "FROM jobs WHERE name IN each(?)"
+    )
+    rows = tx.rows(sql, (until, tx.each(jobs)))
+    same = tx.rows(
+        "SELECT other.id FROM runs AS one JOIN runs AS other ON other.job = one.job || '' "
+        "AND other.for_due = one.for_due + 0 WHERE one.id IN each(?)",
+        (tx.each([number for number, _ in rows if number]),),
+    )
+    return runs.load_listed(tx, [*(number for (number,) in same), *(gap for _, gap in rows if gap)])
+
+
+def latest_failures(tx: Transaction, job: str, limit: int) -> list[RunState]:
+    """Among the job's latest cancelled runs."""
+    found = runs.select_listed(tx, "job = ? AND reason IS NOT NULL ORDER BY id DESC LIMIT ?", (job, limit))
+    return [run for run in found if run.reason in FAILURES]
 
 
 def latest_runs(tx: Transaction, job: str, first: float, last: float, limit: int) -> list[RunState]:

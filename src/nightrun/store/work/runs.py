@@ -23,6 +23,15 @@ _LISTED = ", ".join(
     else name
     for name in RunState.__struct_fields__
 )
+_LATER = (
+    "SELECT 1 FROM runs AS later WHERE later.id + 0 > runs.id AND coalesce(later.reason, '') <> 'withdrawn'"
+)
+# It has been restarted or repeated, by a run that was not withdrawn.
+TRIED_AGAIN = (
+    f"(EXISTS ({_LATER} AND later.origin = coalesce(runs.origin, runs.id)) "
+    f"OR EXISTS ({_LATER} AND later.origin = runs.repeats) "
+    f"OR EXISTS ({_LATER} AND later.repeats = coalesce(runs.repeats, runs.origin, runs.id)))"
+)
 _PARAMS_AT_ONCE = 8
 _number = attrgetter("id")
 
@@ -241,6 +250,10 @@ def tries_since(tx: Transaction, run: RunState) -> list[RunState]:
 def is_withdrawn_repeat(run: RunState) -> bool:
     """It changes nothing."""
     return bool(run.repeats) and run.reason == Reason.WITHDRAWN
+
+
+def is_tried_again(tx: Transaction, run: RunState) -> bool:
+    return bool(tx.rows(f"SELECT 1 FROM runs WHERE id = ? AND {TRIED_AGAIN}", (run.id,)))
 
 
 def first_try(run: RunState) -> int:

@@ -85,7 +85,7 @@ def _wanted(visit: Visit) -> dict[str, Any]:
     wanted: dict[str, Any] = {"limit": _PAGE} | visit.arguments(runs)
     if wanted["limit"] > _LARGEST_PAGE:
         raise BadInput(f"A page has at most {_LARGEST_PAGE} runs. The CSV file has all.")
-    if wanted.keys() & _UNINDEXED and not wanted.keys() & {"since", "parent"}:
+    if wanted.keys() & _UNINDEXED and not wanted.keys() & {"since", "parent", "date"}:
         wanted["since"] = _day_before(wanted["until"], visit.now) if "until" in wanted else _USUAL_PERIOD
     return wanted
 

@@ -1,0 +1,48 @@
+"""Which failures still stand: nothing has made up for them, and nobody has dismissed them."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.json import decode
+
+from nightrun.model.event import Event
+from nightrun.model.occurrence import Occurrence, slot_of
+from nightrun.model.run import Reason
+from nightrun.model.state import RunState
+from nightrun.readiness.plan import Plan
+from nightrun.store.transaction import Transaction
+from nightrun.store.work import occurrences, runs
+
+_FEW = 20  # failures of a day, for which it is quicker to ask one by one than to read the day
+_LOOKED_AT = 200  # of a job's latest failures
+
+
+def unmended(tx: Transaction, failed: Sequence[RunState]) -> list[RunState]:
+    """Of these failed runs, those that still have the last word on their work."""
+    plan, by_date = Plan(tx), defaultdict(list)
+    for run in failed:
+        by_date[run.for_date].append(run)
+    found = [run for run in by_date.pop(None, []) if not _was_taken_up(tx, run)]
+    for date, own in by_date.items():
+        if date and len(own) > _FEW:
+            day = dt.date.fromisoformat(date)
+            plan.load_days(sorted({run.job for run in own}), day, day)
+        found += [run for run in own if any(plan.decided_by(run))]
+    return found
+
+
+def still_failed(tx: Transaction, job: str) -> Iterator[Occurrence]:
+    """The occurrences that the job's latest failures leave failed or missed, newest first."""
+    plan = Plan(tx)
+    failed = [run for run in occurrences.latest_failures(tx, job, _LOOKED_AT) if not run.dismissed]
+    for run in sorted(filter(slot_of, failed), key=lambda run: run.for_due or 0, reverse=True):
+        yield from plan.decided_by(run)
+
+
+def _was_taken_up(tx: Transaction, run: RunState | None) -> bool:
+    """For work without an occurrence. A job that follows another is set going again by that one's next try."""
+    while run and not runs.is_tried_again(tx, run):
+        event = decode(run.event, type=Event) if run.reason == Reason.PREDECESSOR and run.event else None
+        run = runs.get(tx, event.run) if event and event.run and not run.parent else None
+    return bool(run)
