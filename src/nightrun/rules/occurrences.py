@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Literal, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
@@ -110,8 +110,8 @@ def match(need: After, due: float, definition: Definition, own: Times, theirs: T
         return Match("next", list(islice(theirs.after(before_all_at(due)), 1)))
     if need.match == "all":
         since = previous_due(own, due) or definition.anchor
-        found = islice(theirs.after(after_all_at(since)), limits.MATCHED_OCCURRENCES + 1)
-        return Match("all", [each for each in found if each.due <= due])
+        found = takewhile(lambda each: each.due <= due, theirs.after(after_all_at(since)))
+        return Match("all", list(islice(found, limits.MATCHED_OCCURRENCES + 1)))
     zone = wall_clock.zone(definition.zone)
     if near := _near(due, latest, zone, own, theirs):
         return near
