@@ -92,7 +92,7 @@ class Outlook:
                 if earlier.ended is None:
                     yield earlier, needs[earlier.id]
         elif found := self._facts.dependencies(run):
-            for need, verdict, occurrence in found:
+            for need, verdict, occurrence, _ in found:
                 if verdict == Verdict.WAIT and occurrence and occurrence.run and not occurrence.run.ended:
                     yield occurrence.run, need.when
         elif run.awaits and (awaited := awaited_run(self._facts, run)):

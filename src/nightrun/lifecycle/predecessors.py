@@ -30,6 +30,21 @@ def settle(tx: Transaction, run: RunState, definition: Definition) -> None:
         _link(tx, run, [each for each in found if each.verdict == Verdict.FAILED])
 
 
+def are_mended(tx: Transaction, cancelled: RunState, definition: Definition) -> bool:
+    """Whether it may be set going again unasked. If another failure is in its way now, it is linked to that."""
+    if not (definition.is_job and cancelled.due):
+        return True
+    found = dependencies(tx, cancelled, definition)
+    failed = [each for each in found if each.verdict == Verdict.FAILED]
+    _link(tx, cancelled, failed)
+    # A restart would go past a predecessor that is not due, which only a person may decide.
+    is_not_due = (
+        each.verdict == Verdict.NOT_DUE or (each.verdict == Verdict.SKIPPED and not each.occurrence)
+        for each in found
+    )
+    return not (failed or any(is_not_due))
+
+
 def _wait(
     tx: Transaction, run: RunState, definition: Definition, first: Dependency, found: list[Dependency]
 ) -> None:
@@ -55,6 +70,7 @@ def _wait(
 def _link(tx: Transaction, run: RunState, found: list[Dependency]) -> None:
     """By these edges it is woken, or set going again once a failure is mended."""
     numbers = [each.occurrence.run.id for each in found if each.occurrence and each.occurrence.run]
+    numbers += [gap.id for each in found for gap in each.passed_over]
     edges.add(tx, [Edge(number, run.id, MATCHED) for number in numbers])
     for each in runs.load(tx, numbers):
         each.followed = True

@@ -7,6 +7,7 @@ from msgspec.json import decode
 
 from nightrun.lifecycle import create
 from nightrun.lifecycle.edges import Need
+from nightrun.lifecycle.predecessors import are_mended
 from nightrun.model.errors import Refused
 from nightrun.model.event import FILE, Event, awaited_job
 from nightrun.model.job import Definition
@@ -157,8 +158,9 @@ def revive_successors(tx: Transaction, finished: RunState) -> None:
             continue
         if (old.parent and not _goes_on(runs.get(tx, old.parent))) or _was_run_since(tx, old):
             continue
-        if not _doomed(tx, old, _needs(tx, old)):
-            number = restart(tx, old, current_copy(tx, old), old.params, {})
+        copy = current_copy(tx, old)
+        if are_mended(tx, old, copy.definition) and not _doomed(tx, old, _needs(tx, old)):
+            number = restart(tx, old, copy, old.params, {})
             audit.add(tx, "restart", old, f"as run {number}, because run {finished.id} finished")
 
 

@@ -34,6 +34,7 @@ class Dependency(NamedTuple):
     need: After  # for `in_order`, it names the run's own job
     verdict: Verdict
     occurrence: Occurrence | None = None  # the one that the verdict rests on
+    passed_over: tuple[RunState, ...] = ()  # the missed runs for which a later one stood in
 
 
 def dependencies(tx: Transaction, run: RunState, definition: Definition) -> list[Dependency]:
@@ -69,8 +70,12 @@ class _Need:
         self._start = start = definition.job.start
         assert start
         self._oldest_end = series.since_before(start, self._due)
+        self._passed_over: list[RunState] = []
 
     def judge(self) -> Dependency:
+        return self._judge()._replace(passed_over=tuple(self._passed_over))
+
+    def _judge(self) -> Dependency:
         plan, need = self._plan, self._need
         if not (need.match or plan.timed_head(need.job)):
             return self._of(newest) if (newest := self._newest()) else self._not_due()
@@ -96,6 +101,7 @@ class _Need:
             later = next(self._plan.after(self._need.job, after_all_at(gap.passed_until)), None)
             if not (stand_in := later and self._plan.get(self._need.job, later)):
                 break
+            self._passed_over.append(gap)
             found = stand_in
         return found
 
