@@ -10,7 +10,7 @@ ALTER TABLE runs ADD COLUMN dismissed BOOLEAN NOT NULL DEFAULT FALSE;
 UPDATE runs SET for_due = due, for_date = date
 WHERE parent IS NULL AND due IS NOT NULL AND date IS NOT NULL AND NOT no_deliver
     AND job IN (SELECT name FROM jobs)
-    AND definition IN (SELECT id FROM definitions WHERE body LIKE '%"saved":true%')
+    AND definition IN (SELECT id FROM definitions WHERE convert_from(body, 'UTF8') LIKE '%"saved":true%')
     AND NOT (standing AND job IN (SELECT name FROM jobs WHERE disabled));
 
 CREATE INDEX runs_of_occurrence ON runs (job, for_due, for_date) WHERE for_due IS NOT NULL;
@@ -18,20 +18,52 @@ CREATE INDEX runs_passed_over ON runs (job, passed_until) WHERE passed_until IS 
 CREATE INDEX runs_repeating ON runs (repeats, id) WHERE repeats IS NOT NULL;
 CREATE INDEX runs_of_backfill ON runs (job, backfill, id) WHERE backfill IS NOT NULL AND ended + 0 IS NULL;
 
--- A plain start of a job that has times counts for the occurrence before it, and so does all that it set going.
+-- The times that a run passed over lie before its end, and before the job's next scheduled run.
+UPDATE runs SET passed_until = coalesce((
+    SELECT CASE WHEN later.for_due <= runs.ended THEN later.for_due - 0.001 END FROM runs AS later
+    WHERE later.job = runs.job AND later.for_due > runs.for_due AND later.id > runs.id AND NOT later.by_hand
+    ORDER BY later.for_due LIMIT 1
+), ended)
+WHERE reason = 'missed' AND for_due IS NOT NULL AND message LIKE '% passed over, as ''missed: %';
+
+-- Each job that has times, or only follows one that has, with the job whose times they are.
+CREATE TABLE timed_jobs AS
+WITH RECURSIVE texts AS (
+    SELECT id, convert_from(body, 'UTF8') AS body FROM definitions WHERE id IN (SELECT definition FROM jobs)
+), next_runs AS (
+    SELECT job, awaits, event, body, due IS NOT NULL AND (
+        fell_due IS NULL OR body LIKE '%"time":"%' OR body LIKE '%"cron":"%' OR body LIKE '%"every":"%'
+    ) AS is_timed
+    FROM runs JOIN texts ON texts.id = runs.definition WHERE standing
+), found (job, head) AS (
+    SELECT job, job FROM next_runs WHERE is_timed
+    UNION
+    SELECT follower.job, found.head FROM found JOIN next_runs AS follower
+    ON (follower.awaits LIKE 'END_OF_JOB%' AND substr(follower.awaits, 12) = found.job)
+        OR (follower.awaits LIKE 'START_OF_JOB%' AND substr(follower.awaits, 14) = found.job)
+        OR (follower.awaits IS NULL AND follower.event LIKE '%_OF_JOB","param":"' || found.job || '"%')
+    WHERE NOT follower.is_timed AND (follower.body LIKE '%"after":"%' OR follower.body LIKE '%"after":{%')
+)
+SELECT job, head FROM found;
+CREATE INDEX timed_jobs_by_name ON timed_jobs (job);
+
+-- A plain start of such a job counts for the occurrence before it, and so does all that it set going.
 UPDATE runs SET for_due = 0, for_date = NULL
-WHERE for_due IS NOT NULL AND (by_hand OR event IS NOT NULL) AND due IN (
-    SELECT due FROM runs WHERE by_hand AND origin IS NULL AND due = fell_due
-        AND job IN (SELECT job FROM runs WHERE standing AND due IS NOT NULL AND fell_due IS NULL)
+WHERE for_due IS NOT NULL AND (by_hand OR event IS NOT NULL) AND job IN (SELECT job FROM timed_jobs) AND due IN (
+    SELECT due FROM runs WHERE by_hand AND origin IS NULL AND due = fell_due AND job IN (SELECT job FROM timed_jobs)
 );
 UPDATE runs SET (for_due, for_date) = (
     SELECT earlier.for_due, earlier.for_date FROM runs AS earlier
-    WHERE earlier.job = runs.job AND earlier.for_due > 0 AND earlier.for_due <= runs.due
+    WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
+        AND earlier.for_due > 0 AND earlier.for_due <= runs.due
     ORDER BY earlier.for_due DESC LIMIT 1
 )
 WHERE for_due = 0 AND EXISTS (
-    SELECT 1 FROM runs AS earlier WHERE earlier.job = runs.job AND earlier.for_due > 0 AND earlier.for_due <= runs.due
+    SELECT 1 FROM runs AS earlier
+    WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
+        AND earlier.for_due > 0 AND earlier.for_due <= runs.due
 );
+DROP TABLE timed_jobs;
 
 UPDATE edges SET needs = 'matched'
 WHERE EXISTS (SELECT 1 FROM runs WHERE id = edges.successor AND for_due IS NOT NULL);

@@ -127,6 +127,7 @@ class Connection(Transaction):
         return bool(self.rows("SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?", (name,)))
 
     def change_schema(self, script: str) -> None:
+        script = script.replace("convert_from(body, 'UTF8')", "CAST(body AS TEXT)")  # LIKE matches no BLOB
         self._cursor.execute(script.replace(" id ID,", " id INTEGER PRIMARY KEY,"))
 
     def is_duplicate(self, error: BaseException, table: str) -> bool:
