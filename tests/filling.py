@@ -263,6 +263,7 @@ def _leave_work_waiting(system):
     client.start("intercepted")
     client.start("close")
     client.start("elsewhere")
+    client.cancel_days("billing", date="2027-06-02", reason="the books are closed")
     client.hold(client.submit("work:ok", name="held", at="2027-03-01 12:20"))
     client.submit("work:ok", name="submitted", after=[client.submit("work:ok", name="submitted", event="GO")])
     system.until(lambda: client.get("close/first").ended)

@@ -57,9 +57,9 @@ SECTIONS = {
         "discard": "operations.deliveries:discard",
     },
     "Control runs and jobs": {
-        "hold": "operations.control:hold",
-        "release": "operations.control:release",
-        "cancel": "operations.control:cancel",
+        "hold": "cli.commands.control:hold",
+        "release": "cli.commands.control:release",
+        "cancel": "cli.commands.control:cancel",
         "bypass": "cli.commands.control:bypass",
         "cancel-backfill": "operations.backfill:cancel_backfill",
         "dismiss": "operations.control:dismiss",

@@ -19,6 +19,7 @@ import nightrun.operations.housekeeping
 import nightrun.operations.intercepts
 import nightrun.operations.maintenance
 import nightrun.operations.modes
+import nightrun.operations.nights
 import nightrun.operations.output
 import nightrun.operations.output_lines
 import nightrun.operations.parallel
@@ -47,12 +48,15 @@ class Methods:
     approve = nightrun.operations.control.approve
     bypass = nightrun.operations.control.bypass
     cancel = nightrun.operations.control.cancel
+    cancel_runs = nightrun.operations.control.cancel_runs
     disable = nightrun.operations.control.disable
     dismiss = nightrun.operations.control.dismiss
     enable = nightrun.operations.control.enable
     hold = nightrun.operations.control.hold
+    hold_runs = nightrun.operations.control.hold_runs
     kill = nightrun.operations.control.kill
     release = nightrun.operations.control.release
+    release_runs = nightrun.operations.control.release_runs
     days = nightrun.operations.days.days
     apply = nightrun.operations.definitions.apply.apply
     apply_files = nightrun.operations.definitions.apply.apply_files
@@ -111,6 +115,10 @@ class Methods:
     follow_timetable = nightrun.operations.modes.follow_timetable
     modes = nightrun.operations.modes.modes
     switch_mode = nightrun.operations.modes.switch_mode
+    bypass_days = nightrun.operations.nights.bypass_days
+    cancel_days = nightrun.operations.nights.cancel_days
+    hold_days = nightrun.operations.nights.hold_days
+    release_days = nightrun.operations.nights.release_days
     read_output = nightrun.operations.output.read_output
     last_lines = nightrun.operations.output_lines.last_lines
     resize = nightrun.operations.parallel.resize

@@ -12,6 +12,7 @@ from nightrun.lifecycle import (
     events,
     intercepts,
     locks,
+    nights,
     predecessors,
 )
 from nightrun.lifecycle.batches import Batching
@@ -49,6 +50,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
     rules = intercepts.rules_for(tx, woken) if state.has_intercepts else ()
     ending, parents, chains, shut_out = [], [], [], []
     heads, bypassed = [], []
+    nights.apply_due(tx, woken, state)
     deadlines.mark_late(
         tx, [run for run in woken if run.deadline and run.deadline <= tx.now and run.ended is None]
     )
@@ -81,7 +83,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
                 run.standing = False
                 create.following(tx, run, gap.last if gap else None, due=bool(gap and gap.runs_next))
         run.wake_at = None if run.ended else blockers.next_look(run, tx.now)
-    _start_chains(tx, chains)
+    _start_chains(tx, chains, state)
     locks.give_back(tx, shut_out)
     end(tx, ending)
     bypass.finish(tx, bypassed)
@@ -97,11 +99,7 @@ def _move_on(
         return None
     if run.not_before is not None and run.not_before <= tx.now:
         run.not_before = None
-        if (
-            run.standing
-            and not run.bypassed
-            and (gap := series.gap(run, definition, tx.now, state.running_since))
-        ):
+        if run.standing and (gap := nights.gap(tx, run, definition, state)):
             assert run.due is not None
             run.stop, run.message = Reason.MISSED, series.describe_gap(gap, run.due, definition)
             run.passed_until = gap.last
@@ -111,6 +109,9 @@ def _move_on(
     if run.awaits and run.not_before is None:
         if not series.awaits_occurrences(run, definition):
             events.take(tx, run, definition)
+            nights.apply_due(tx, [run], state)  # a follower's run has its date only now
+            if run.stop or run.held:
+                return None
         if series.awaits_occurrences(run, definition):
             predecessors.settle(tx, run, definition)
         if run.awaits and run.expires and run.expires <= tx.now:
@@ -200,7 +201,7 @@ def _see_to_parents(tx: Transaction, active: Sequence[RunState]) -> None:
         children.pass_stop_down(tx, run)
 
 
-def _start_chains(tx: Transaction, chains: Sequence[RunState]) -> None:
+def _start_chains(tx: Transaction, chains: Sequence[RunState], state: System) -> None:
     """A chain needs no work process, so it goes from ready to active at once."""
     if chains:
         chains = claim.cancel_denied(tx, chains, users.restricted(tx))
@@ -208,4 +209,6 @@ def _start_chains(tx: Transaction, chains: Sequence[RunState]) -> None:
         run.queue = None
     claim.activate(tx, chains)
     for run in chains:
-        start_members(tx, run, definitions.get(tx, run.definition))
+        members = start_members(tx, run, definitions.get(tx, run.definition))
+        if run.job.partition("/")[0] in state.changed_jobs:
+            nights.apply_to_members(tx, run, members)

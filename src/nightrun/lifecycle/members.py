@@ -14,7 +14,8 @@ from nightrun.store.work import children, definitions, runs
 from nightrun.store.work.definitions import Copy
 
 
-def start_members(tx: Transaction, chain: RunState, definition: Definition) -> None:
+def start_members(tx: Transaction, chain: RunState, definition: Definition) -> list[RunState]:
+    """Give those that are to run."""
     earlier, skips = children.latest_members(tx, chain), restarting.skips_of(chain)
     members, target = chains.member_definitions(definition), create.target_by_hand(tx, chain)
     known = {name: old for name, old in earlier.items() if restarting.is_kept(old)}
@@ -43,6 +44,7 @@ def start_members(tx: Transaction, chain: RunState, definition: Definition) -> N
     edges.link(tx, [(run.id, needs) for run, needs in waiting])
     chain.progress = 1 - len(waiting) / len(members)
     chain.wake_at = chain.wake_at if waiting else tx.now
+    return runs.load(tx, [run.id for run, _ in waiting])
 
 
 def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) -> RunState:

@@ -22,7 +22,7 @@ from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
 from nightrun.store.triggers.watches import FILES, Watch
-from nightrun.store.work import definitions, occurrences, runs
+from nightrun.store.work import definitions, night_changes, occurrences, runs
 from nightrun.store.work.definitions import Copy
 from nightrun.timing import durations, wall_clock
 
@@ -127,6 +127,7 @@ def remove(tx: Transaction, names: Sequence[str]) -> None:
         if run.standing and not run.fell_due:
             run.for_due = run.for_date = None  # or it would be a skipped night of a later job of that name
     jobs.remove(tx, names)
+    night_changes.remove_jobs(tx, names)
     watches.replace(tx, names, [])
     end.cancel(tx, waiting, Reason.WITHDRAWN, f"Its job was removed by {tx.user}.")
 

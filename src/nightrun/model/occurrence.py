@@ -51,3 +51,9 @@ class Occurrence(NamedTuple):
         return (
             run if run and run.job == self.job and (run.passed_until or slot_of(run) == self.slot) else None
         )
+
+    def lies_ahead(self, now: float) -> bool:
+        """Whether its time has yet to come, or its run to be set going, so that it can still be planned otherwise."""
+        own = self.own_run
+        is_open = self.state in (State.PLANNED, State.WAITING)
+        return is_open and (own is None or bool(own.standing and (own.not_before or 0) > now))

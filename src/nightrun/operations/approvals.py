@@ -1,5 +1,6 @@
 """Ending a protected job's run takes a reason and two users."""
 
+from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from nightrun.model.errors import Refused
@@ -25,6 +26,16 @@ def is_needed(tx: Transaction, run: RunState, action: str) -> bool:
     within = with_members(definitions.get(tx, run.definition).job) if run.started or run.parent else ()
     around = (definitions.get(tx, each.definition).job for each in runs.ancestors(tx, run) if not each.ended)
     return any(job.protected for job in (*within, *around))
+
+
+def refuse_several(tx: Transaction, chosen: Sequence[RunState], action: str) -> None:
+    """A request that waits for approval cannot be part of one that is done whole or not at all."""
+    for run in chosen:
+        if is_needed(tx, run, action):
+            raise Refused(
+                f"Run {run.id} ({run.job}) is protected, so nothing was changed. "
+                f"To ask for it by itself: nightrun {action} {run.id} --reason TEXT"
+            )
 
 
 def ask(tx: Transaction, run: RunState, action: str, result: str | None = None) -> Refused:

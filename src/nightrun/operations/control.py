@@ -7,6 +7,9 @@ from typing import Any
 from nightrun.lifecycle import bypass as bypassing
 from nightrun.lifecycle import control, leases, series
 from nightrun.lifecycle.advance import advance
+from nightrun.model import limits
+from nightrun.model.errors import BadInput, Refused
+from nightrun.model.night_change import DONE
 from nightrun.model.run import Run
 from nightrun.model.state import RunState
 from nightrun.operations import approvals, arguments, lookup, views
@@ -15,7 +18,7 @@ from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.store.administration import audit
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import runs
+from nightrun.store.work import night_changes
 
 Change = Callable[[Transaction, Sequence[RunState]], None]
 
@@ -35,6 +38,7 @@ def hold(call: Call, run: RunName, *, reason: str | None = None) -> Run:
 
     Example:
         nightrun hold billing --reason "prices are not loaded yet"
+        nightrun hold billing --date 2027-03-31
     """
     return _act(call, "hold", lookup.find_waiting, run, control.hold, reason)
 
@@ -55,9 +59,10 @@ def release(call: Call, run: RunName, *, now: bool = False, reason: str | None =
 
     Example:
         nightrun release billing --now
+        nightrun release billing --date 2027-03-31
     """
     action = "release now" if now else "release"
-    return _act(call, action, lookup.find_waiting, run, partial(control.release, now=now), reason)
+    return _act(call, action, lookup.find_waiting, run, partial(_release, now=now), reason)
 
 
 @operation(
@@ -74,9 +79,46 @@ def cancel(call: Call, run: RunName, *, reason: str | None = None) -> Run:
         reason: Why, for the audit trail.
 
     Example:
-        nightrun cancel 812
+        nightrun cancel 812 815
+        nightrun cancel billing --from 2027-12-24 --to 2027-12-31
     """
     return _act(call, "cancel", lookup.find_waiting, run, control.withdraw, reason)
+
+
+@operation("operator", patterns="lookup")
+def hold_runs(call: Call, runs: Sequence[RunName], *, reason: str | None = None) -> list[Run]:
+    """Hold several runs, or none if one of them cannot be held.
+
+    Parameters:
+        runs: Each a run's number, or a job's name for its only waiting run.
+        reason: Why, for the audit trail.
+    """
+    return _act_on_all(call, "hold", runs, control.hold, reason)
+
+
+@operation("operator", patterns="lookup")
+def release_runs(
+    call: Call, runs: Sequence[RunName], *, now: bool = False, reason: str | None = None
+) -> list[Run]:
+    """Release several runs, or none if one of them cannot be released.
+
+    Parameters:
+        runs: Each a run's number, or a job's name for its only waiting run.
+        now: Also waive their start conditions.
+        reason: Why, for the audit trail.
+    """
+    return _act_on_all(call, "release now" if now else "release", runs, partial(_release, now=now), reason)
+
+
+@operation("operator", patterns="lookup")
+def cancel_runs(call: Call, runs: Sequence[RunName], *, reason: str | None = None) -> list[Run]:
+    """Withdraw several runs, or none if one of them cannot be withdrawn.
+
+    Parameters:
+        runs: Each a run's number, or a job's name for its only waiting run.
+        reason: Why, for the audit trail.
+    """
+    return _act_on_all(call, "cancel", runs, control.withdraw, reason)
 
 
 @operation(
@@ -98,6 +140,7 @@ def bypass(call: Call, run: RunName, *, result: Any = None, reason: str | None =
 
     Example:
         nightrun bypass 812 --reason "loaded by hand"
+        nightrun bypass close/bank --date tomorrow --result '{"rows": 0}'
     """
     zone, text = call.zone, arguments.result_json(result)
     with call.write(reason) as tx:
@@ -167,6 +210,22 @@ def approve(call: Call, run: RunName, *, reason: str | None = None) -> Run:
         return views.run_view(change_and_audit(tx, request.action, found, change), zone)
 
 
+def _release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
+    """A job's next run may have a change that waits for its date."""
+    for run in chosen:
+        changes = night_changes.in_force(tx, run.job) if run.standing and run.for_date else {}
+        change = changes.get((run.for_date or "", ""))
+        if change and change.action == "hold":
+            night_changes.remove(tx, [change])
+            run.held = True
+        elif change and (now or not run.held):
+            raise Refused(
+                f"Job '{run.job}' is {DONE[change.action]} on {change.date}. "
+                f"To take that back: nightrun release {run.job} --date {change.date}"
+            )
+    control.release(tx, chosen, now=now)
+
+
 def _kill(call: Call, tx: Transaction, chosen: Sequence[RunState]) -> None:
     control.kill(tx, chosen)
     leases.reap_owners(tx, call.database, chosen)
@@ -233,10 +292,25 @@ def _act(
     raise pending
 
 
+def _act_on_all(
+    call: Call, action: str, names: Sequence[RunName], change: Change, reason: str | None
+) -> list[Run]:
+    if isinstance(names, str) or not 1 <= len(names) <= limits.CONTROLLED_RUNS:
+        raise BadInput(f"Name from 1 to {limits.CONTROLLED_RUNS:,} runs, in a list.")
+    zone = call.zone
+    with call.write(reason) as tx:
+        chosen = list({run.id: run for run in (lookup.find_waiting(tx, name) for name in names)}.values())
+        approvals.refuse_several(tx, chosen, action)
+        change(tx, chosen)
+        for run in chosen:
+            audit.add(tx, action, run)
+        advance(tx, [run for run in chosen if run.wake_at and run.wake_at <= tx.now])
+        return [views.run_view(run, zone) for run in chosen]
+
+
 def change_and_audit(tx: Transaction, action: str, run: RunState, change: Change) -> RunState:
     change(tx, [run])
     audit.add(tx, action, run)
-    (run,) = runs.load(tx, [run.id])
     if run.wake_at and run.wake_at <= tx.now:
         advance(tx, [run])
     return run

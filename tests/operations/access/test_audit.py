@@ -54,6 +54,10 @@ def test_each_operation_that_changes_something_leaves_an_entry(system, as_, tmp_
     change("submit_many", "work:ok", [{}])
     change("submit", "work:ok")
     change("cancel_backfill", *change("backfill", "daily", from_="2027-02-01", to="2027-02-01"))
+    for action in ("hold", "release", "cancel", "bypass"):
+        change(f"{action}_days", "daily", date="+3d")
+    several = [client.submit("work:ok", at="+1d") for _ in range(2)]
+    change("hold_runs", several), change("release_runs", several), change("cancel_runs", several)
     change("raise_event", "GO"), change("commit_events", "GO")
     client.raise_event("LATER"), system.clock.advance(minutes=2)
     change("reorganise_events", older_than="1m")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from nightrun.cli import terminal
 from nightrun.model.blocker import Why
+from nightrun.model.night_change import ChangedNight
 from nightrun.model.run import Member, Run, RunDetail, Status, StepState, SubJobDetail
 from nightrun.model.sizes import spell_size
 from nightrun.model.text import counted, printable
@@ -37,6 +38,20 @@ def runs(found: Sequence[Run]) -> Iterator[str]:
 
 def state(run: Run) -> list[str]:
     return terminal.lines(f"{title(run)} {outcome(run)}")
+
+
+def states(found: Sequence[Run]) -> list[str]:
+    return [line for run in found for line in state(run)]
+
+
+def changed_nights(found: Sequence[ChangedNight]) -> list[str]:
+    def sentence(night: ChangedNight) -> str:
+        verb = "is" if night.run or night.change == "released" else "will be"
+        return (
+            f"{night.job} of {night.date} {verb} {night.change}{f' (run {night.run})' if night.run else ''}."
+        )
+
+    return [printable(sentence(night)) for night in found]
 
 
 def dismissed(run: Run) -> list[str]:

@@ -42,6 +42,14 @@ def add(
     )
 
 
+def add_for(tx: Transaction, user: str, action: str, run: RunState, reason: str | None) -> None:
+    """What a user has asked for earlier is done now."""
+    tx.write(
+        f"INSERT INTO audit ({_SHOWN}, run, job) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (tx.now, user, action, f"run {run.id} ({run.job})", reason, run.id, run.job),
+    )
+
+
 def recent(tx: Transaction, limit: int, run: int | None = None) -> list[Row]:
     """Time, user, action, subject and reason, newest first."""
     return [row[1:] for row in _select(tx, {"run = ?": run}, limit)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nightrun.model.night_change import NightChange
+from nightrun.model.night_change import Action, NightChange
 from nightrun.store import statements
 from nightrun.store.transaction import Transaction
 
@@ -10,10 +10,19 @@ _SELECT = f"SELECT {', '.join(NightChange._fields)} FROM night_changes"
 _SAVE = statements.upsert("night_changes", NightChange._fields, ("job", "date", "member", "pending"))
 
 
-def of(tx: Transaction, job: str, *, pending: bool = False) -> list[NightChange]:
-    """With those of its members, by date."""
-    rows = tx.rows(f"{_SELECT} WHERE job = ? AND pending = ? ORDER BY date", (job, pending))
-    return [NightChange(*row)._replace(pending=pending) for row in rows]
+def of(tx: Transaction, job: str) -> list[NightChange]:
+    """With those of its members and those that are pending, by date."""
+    return [NightChange(*row) for row in tx.rows(f"{_SELECT} WHERE job = ? ORDER BY date", (job,))]
+
+
+def in_force(tx: Transaction, job: str) -> dict[tuple[str, str], NightChange]:
+    """By date and member."""
+    return {(each.date, each.member): each for each in of(tx, job) if not each.pending}
+
+
+def actions(tx: Transaction, job: str) -> dict[str, Action]:
+    """Those for the job as a whole, by date."""
+    return {date: each.action for (date, member), each in in_force(tx, job).items() if not member}
 
 
 def save(tx: Transaction, changes: Sequence[NightChange]) -> None:
@@ -26,12 +35,7 @@ def save(tx: Transaction, changes: Sequence[NightChange]) -> None:
 def remove(tx: Transaction, changes: Sequence[NightChange]) -> None:
     if changes:
         sql = "DELETE FROM night_changes WHERE job = ? AND date = ? AND member = ? AND pending = ?"
-        tx.write_many(sql, [(each.job, each.date, each.member, each.pending) for each in changes])
-        _list_jobs(tx)
-
-
-def remove_before(tx: Transaction, job: str, date: str) -> None:
-    if tx.rows("DELETE FROM night_changes WHERE job = ? AND date < ? RETURNING date", (job, date)):
+        tx.write_many(sql, [(each.job, each.date, each.member, bool(each.pending)) for each in changes])
         _list_jobs(tx)
 
 
@@ -46,5 +50,6 @@ def rename(tx: Transaction, old: str, new: str) -> None:
 
 
 def _list_jobs(tx: Transaction) -> None:
+    """In the system's row, which a turn reads anyway."""
     names = sorted(job for (job,) in tx.rows("SELECT DISTINCT job FROM night_changes"))
     tx.write("UPDATE system SET changed_jobs = ?", (" ".join(names),))
