@@ -130,7 +130,9 @@ def test_a_followers_night_is_changed(system, action, outcome):
 
 @pytest.mark.parametrize(("action", "outcome"), [("cancel", "withdrawn"), ("hold", "held")])
 def test_a_followers_change_holds_when_its_predecessor_is_mended_days_later(system, action, outcome):
-    system.apply(NIGHT.replace('"23:30"}, program: "work:ok"', '"23:30"}, program: "work:need", params: {file: f}'))
+    system.apply(
+        NIGHT.replace('"23:30"}, program: "work:ok"', '"23:30"}, program: "work:need", params: {file: f}')
+    )
     system.start()
     getattr(system.client, f"{action}_days")("bill", date="today")
     play(system, 1)
@@ -202,7 +204,9 @@ def test_a_date_names_all_of_its_coming_times(system):
 
 
 def test_failed_and_missed_nights_are_bypassed_at_once(system):
-    system.apply(NIGHT.replace('"23:30"}, program: "work:ok"', '"23:30"}, missed: skip, program: "work:fail"'))
+    system.apply(
+        NIGHT.replace('"23:30"}, program: "work:ok"', '"23:30"}, missed: skip, program: "work:fail"')
+    )
     system.start()
     play(system, 1)
     system.at("2027-03-05 12:00")

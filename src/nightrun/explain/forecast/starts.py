@@ -5,6 +5,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -31,6 +32,7 @@ class _Time(NamedTuple):
     job: str
     date: dt.date | None
     unknown: str | None = None  # why nothing can be told from here on
+    extra: RunState | None = None
 
 
 def planned_starts(
@@ -42,22 +44,23 @@ def planned_starts(
     # Standard jobs would drown the users' own. One counts when it is named, or when a job follows it.
     unlisted = set() if name else catalog.standard_jobs(tx) - _followed(in_force)
     timed = [each for each in timed if each.name not in unlisted]
-    standing = runs.standing(tx, [each.name for each in timed])
-    plan = modes.plan(tx, zone)
+    dependants = Dependants(tx, in_force, members=name is None)
+    standing, plan = dependants.standing, modes.plan(tx, zone)
     of_each = [_times(each, standing.get(each.name), after, until, tx.now) for each in timed]
     of_each += [_mode_times(each, plan, after, until) for each in in_force.values()]
+    of_each.append(_extra_times(tx, in_force, after, until))
     # A whole period is quicker job by job, and sorted afterwards.
-    times = heapq.merge(*of_each) if count else chain.from_iterable(of_each)
-    dependants = Dependants(tx, in_force, members=name is None)
+    times = heapq.merge(*of_each, key=itemgetter(0, 1)) if count else chain.from_iterable(of_each)
 
     def starts() -> Iterator[PlannedStart]:
         fruitless = 0
-        for due, job, date, unknown in times:
+        for due, job, date, unknown, extra in times:
             if date is None:
                 if covers(tx.jobs, name or job):
                     yield PlannedStart(job=name or job, due=None, note=unknown)
                 continue
-            following = [each for each in dependants.starts(job, due, date) if name in (None, each.job)]
+            rows = dependants.extra(extra) if extra else dependants.starts(job, due, date)
+            following = [each for each in rows if name in (None, each.job)]
             if tx.jobs:
                 following = [each for each in following if covers(tx.jobs, each.job)]
             yield from following
@@ -92,6 +95,15 @@ def _leading_to(tx: Transaction, name: str) -> dict[str, Definition]:
             break
         name = start.followed.job
     return found
+
+
+def _extra_times(
+    tx: Transaction, in_force: dict[str, Definition], after: float, until: float
+) -> Iterator[_Time]:
+    """Of the runs that were started by hand for a later time."""
+    for run in runs.started_for_later(tx, max(after, tx.now)):
+        if run.job in in_force and run.not_before and run.not_before <= until and run.due and run.date:
+            yield _Time(run.not_before, run.job, dt.date.fromisoformat(run.date), extra=run)
 
 
 def _mode_times(job: Definition, plan: ModePlan, after: float, until: float) -> Iterator[_Time]:

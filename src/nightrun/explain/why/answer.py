@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nightrun.explain import risk
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import command, described, since, when
-from nightrun.explain.why import active, deadlocks, ended, users, waiting
+from nightrun.explain.why import active, deadlocks, ended, nights, users, waiting
 from nightrun.model.blocker import Cause, Finding, Why
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
@@ -22,7 +22,9 @@ def explain(facts: Facts, run: RunState) -> Why:
         if finding.cause in (Cause.JOB, Cause.PREDECESSORS, Cause.CHILDREN):
             _follow_back(facts, run, finding)
     causes += deadlocks.findings(facts, run)
-    text = "\n  ".join([_headline(facts, run), *_lines(causes), *_limits(facts, run)])
+    text = "\n  ".join(
+        [_headline(facts, run), *_lines(causes), *_limits(facts, run), *nights.lines(facts, run)]
+    )
     if run.status == Status.FINISHED:
         text = " ".join([causes[0].sentence, *_limits(facts, run)])
     return Why(id=run.id, job=run.job, status=Status(run.status), causes=causes, text=text)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import LISTED, VERBS, by_whom, command, listed, one_line, when
-from nightrun.explain.why import locks, modes, occurrences, ready, trees, watched
+from nightrun.explain.why import locks, modes, nights, occurrences, ready, trees, watched
 from nightrun.model.blocker import Blocker, Cause, Finding
 from nightrun.model.event import (
     FILE,
@@ -29,6 +29,8 @@ def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
     if not own and run.status == Status.RELEASED and not run.bypassed:
         own = list(locks.findings(facts, run))
     yield from own
+    if own:
+        yield from nights.findings(facts, run)
     if own and run.bypassed:
         yield Finding(
             cause=Cause.BYPASSED,

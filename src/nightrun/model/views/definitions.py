@@ -62,6 +62,18 @@ class Checked(Struct, kw_only=True):
     warnings: list[str]
 
 
+Outlook = Literal["held", "cancelled", "bypassed", "waits", "skipped", "fails"]
+
+
+class Awaited(Struct, kw_only=True, gc=False):
+    """The occurrence that a start waits for, or the last of several."""
+
+    job: str
+    due: dt.datetime
+    date: dt.date
+    count: int = 1
+
+
 class PlannedStart(Struct, kw_only=True, gc=False):
     job: str
     due: dt.datetime | None  # None from where its calendar cannot tell
@@ -70,6 +82,8 @@ class PlannedStart(Struct, kw_only=True, gc=False):
     end: dt.datetime | None = None  # as expected, if it has run before
     after: str | None = None  # the job or the members that it follows
     note: str | None = None
+    waits_for: tuple[Awaited, ...] = ()  # beside a time of its own, or beside the job that it follows
+    outlook: Outlook | None = None  # unless it is to run as scheduled
 
 
 class CalendarDay(Struct, kw_only=True):

@@ -190,6 +190,12 @@ def open_with(tx: Transaction, definitions: Sequence[int]) -> list[RunState]:
     return select(tx, "ended IS NULL AND definition IN each(?)", (tx.each(definitions),))
 
 
+def started_for_later(tx: Transaction, after: float) -> list[RunState]:
+    """By hand, and soonest first."""
+    clauses = "ended IS NULL AND by_hand AND not_before + 0 > ? AND started IS NULL AND parent + 0 IS NULL"
+    return sorted(select_listed(tx, clauses, (after,)), key=attrgetter("not_before", "id"))
+
+
 def waiting_definitions(tx: Transaction) -> list[tuple[int, int]]:
     """Each definition of the runs that have yet to start, after the first such run's number."""
     return tx.rows(

@@ -24,7 +24,7 @@ pages.action("/deliveries/discard", deliveries.discard, "It is given up.")
 @pages.get("/")
 def tonight_page(visit: Visit) -> Response:
     night, state = visit.ask(tonight, **visit.arguments(tonight)), visit.ask(system.status, brief=True)
-    starts = [each for each in visit.ask(forecast, count=_STARTS) if each.due]
+    starts = [each for each in visit.ask(forecast, count=_STARTS) if each.start]
     undelivered = [
         delivery
         for stage in (Stage.FAILED, Stage.HELD, Stage.WAITING)
