@@ -225,7 +225,7 @@ def test_a_change_survives_a_new_time_and_a_new_name_but_not_removal(system):
     system.start()
     system.at("2027-03-01 22:00")
     assert nights(system, "b") == ["1 withdrawn"]
-    system.apply("jobs: {}", prune=True)
+    system.client.remove_job("b")
     assert changed_jobs(system) == []
 
 

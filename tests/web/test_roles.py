@@ -17,6 +17,7 @@ OPERATIONS = [each for each in EVERY if not each.local]
 VALUES = {
     "run": "999",
     "jobs": [999],
+    "runs": [999],
     "stream": "log",
     "waits": [{"name": "GO", "since": 0}],
     "role": "viewer",

@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 from nightrun.model.event import awaited_job
 from nightrun.model.job import Definition
+from nightrun.model.night_change import NightChange
 from nightrun.model.occurrence import OPEN, Occurrence, Slot, State, after_all_at, before_all_at, slot_of
 from nightrun.model.run import FAILURES
 from nightrun.model.start import After
 from nightrun.model.state import JobState, RunState
 from nightrun.rules.occurrences import Schedule, deciding, state_of
+from nightrun.store.administration import system
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events
-from nightrun.store.work import definitions, occurrences, runs
+from nightrun.store.work import definitions, night_changes, occurrences, runs
 from nightrun.timing.durations import DAY
 from nightrun.timing.wall_clock import day_start, zone
 
@@ -38,7 +40,8 @@ class _Loaded(NamedTuple):
 class Plan:
     """It remembers what it has read, so take a new one after a change.
 
-    With `releasing`, it is what successors see, for whom runs with `--alone` do not exist.
+    With `releasing`, it is what successors see, for whom runs with `--alone` do not exist, nor a cancel
+    that can still be undone.
     """
 
     def __init__(self, tx: Transaction, *, releasing: bool = False) -> None:
@@ -50,6 +53,7 @@ class Plan:
         self._is_behind: dict[str, bool] = {}
         self._scheduled: set[tuple[str, Slot]] = set()  # known to be coming
         self._gaps: dict[str, tuple[float, list[RunState]]] = {}
+        self._changes: dict[str, dict[tuple[str, str], NightChange] | None] | None = None
 
     def definition(self, job: str) -> Definition | None:
         state = self._job(job)
@@ -112,6 +116,8 @@ class Plan:
             own = self._own(definition, slot)
             followed = _followed(definition)
             found = self._as_follower(definition, followed, own, found) if followed and found else own
+            if self._alone and found and found.lies_ahead(self.tx.now) and self._is_cancelled(found):
+                found = found._replace(state=State.SKIPPED)
         return found
 
     def on_days(self, job: str, first: dt.date, last: dt.date) -> Iterator[Occurrence]:
@@ -152,6 +158,18 @@ class Plan:
             due = max(map(_last_due, own))
             found[name] = deciding([run for run in own if _last_due(run) == due])
         return found
+
+    def changes(self, job: str) -> dict[tuple[str, str], NightChange]:
+        """What has been decided for its coming nights, by date and member."""
+        if self._changes is None:
+            self._changes = dict.fromkeys(system.read(self.tx).changed_jobs)
+        if job in self._changes and self._changes[job] is None:
+            self._changes[job] = night_changes.in_force(self.tx, job)
+        return self._changes.get(job) or {}
+
+    def _is_cancelled(self, coming: Occurrence) -> bool:
+        change = self.changes(coming.job).get((coming.slot.date, ""))
+        return bool(change and change.action == "cancel")
 
     def runs_of(self, job: str, slot: Slot) -> list[RunState]:
         if not (job in self._loaded and self._loaded[job].covers(slot)):

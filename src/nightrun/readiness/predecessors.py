@@ -98,11 +98,21 @@ class _Need:
         while found and (gap := found.run) and found.state == State.MISSED and gap.passed_until:
             if not series.has_stand_in(gap, definitions.get(self._plan.tx, gap.definition)):
                 break
-            later = next(self._plan.after(self._need.job, after_all_at(gap.passed_until)), None)
-            if not (stand_in := later and self._plan.get(self._need.job, later)):
+            if not (stand_in := self._stand_in(gap.passed_until, gap.ended or 0)):
                 break
             self._passed_over.append(gap)
             found = stand_in
+        return found
+
+    def _stand_in(self, passed_until: float, noticed: float) -> Occurrence | None:
+        """Of the times that had passed by then, one that was cancelled or bypassed stands in for no other."""
+        found = None
+        for slot in self._plan.after(self._need.job, after_all_at(passed_until)):
+            if found and slot.due > noticed:
+                break
+            found = self._plan.get(self._need.job, slot)
+            if not (found and (found.state == State.SKIPPED or (found.own_run and found.own_run.bypassed))):
+                break
         return found
 
     def _of(self, found: Occurrence) -> Dependency:
