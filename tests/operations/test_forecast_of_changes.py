@@ -131,7 +131,7 @@ def test_why_tells_of_changed_nights(system):
     system.client.cancel_days("load", date="today", reason="stocktaking")
     system.client.hold_days("load", from_="+3d", to="+4d")
     load = system.client.why("load")
-    assert [each.cause for each in load.causes] == ["time", "ending"]
+    assert [each.cause for each in load.causes] == ["time", "ending", "no instance"]
     assert load.causes[1].command == "nightrun release --date 2027-03-01 load"
     assert load.causes[1].details == ["The jobs that wait for it are skipped then: bill."]
     assert "On 2 dates from 2027-03-04 to 2027-03-05 it will be held as ada asked" in load.text

@@ -13,11 +13,9 @@ from nightrun.operations import arguments, lookup
 from nightrun.operations.call import Call
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.readiness.plan import Plan
-from nightrun.store.administration import system
 from nightrun.store.applied import catalog, jobs
 from nightrun.store.reports.history import is_plain
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import night_changes
 from nightrun.timing import wall_clock
 
 _REST_OF_WEEK = dt.timedelta(days=6)
@@ -79,23 +77,14 @@ def _span(
 
 
 def _days(plan: Plan, names: Sequence[str], first: dt.date, last: dt.date) -> Iterator[JobDay]:
-    changes = {
-        (job, each.date): each.action
-        for job in system.read(plan.tx).changed_jobs
-        for each in night_changes.of(plan.tx, job)
-        if not each.member
-    }
     for name in names:
-        line = plan.line(name)
-        zone = wall_clock.zone(line[0].zone)
+        zone = wall_clock.zone(plan.line(name)[0].zone)
         for each in plan.on_days(name, first, last):
             run, state, date = each.own_run, each.state, each.slot.date
             bypassed = bool(run and run.bypassed and not run.reason)
-            # Such a change can be undone until its time comes, so no successor may act on it before.
-            if changes and state == State.PLANNED:
-                bypassed |= changes.get((name, date)) == "bypass"
-                if any(changes.get((above.name, date)) == "cancel" for above in line):
-                    state, bypassed = State.SKIPPED, False
+            if state == State.PLANNED and (change := plan.changes(name).get((date, ""))):
+                bypassed = change.action == "bypass" or bypassed
+            bypassed = bypassed and state != State.SKIPPED
             yield JobDay(
                 job=name,
                 date=dt.date.fromisoformat(date),
