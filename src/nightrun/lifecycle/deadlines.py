@@ -72,6 +72,8 @@ def pass_on(tx: Transaction, run: RunState) -> None:
     definition = definitions.get(tx, run.definition)
     if not (definition.job.deadline and definition.job.start and definition.job.start.followed and run.event):
         return
+    if run.created <= (run.due or 0) <= tx.now and not run.no_deliver:
+        return  # as usual, it is for a time that came while it waited
     plan, slot = Plan(tx, releasing=True), slot_of(run)
     line, coming = plan.line(run.job), runs.standing(tx, [run.job]).get(run.job)
     heads = [each for above in line[1:] for each in plan.runs_of(above.name, slot)] if slot else []

@@ -5,7 +5,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from typing import NamedTuple
 
 from nightrun.model.event import awaited_job
@@ -50,6 +50,7 @@ class Plan:
         self._standing: dict[str, RunState | None] = {}
         self._loaded: dict[str, _Loaded] = {}
         self._lines: dict[str, list[Definition]] = {}
+        self._found: dict[tuple[str, Slot], Occurrence | None] = {}
         self._is_behind: dict[str, bool] = {}
         self._scheduled: set[tuple[str, Slot]] = set()  # known to be coming
         self._gaps: dict[str, tuple[float, list[RunState]]] = {}
@@ -64,12 +65,12 @@ class Plan:
         if job not in self._lines:
             line: dict[str, Definition] = {}
             name = job
-            while name not in line and (definition := self.definition(name)):
+            while name not in line and name not in self._lines and (definition := self.definition(name)):
                 line[name] = definition
                 if not (followed := _followed(definition)):
                     break
                 name = followed.job
-            self._lines[job] = list(line.values())
+            self._lines[job] = [*line.values(), *self._lines.get(name, ())]
         return self._lines[job]
 
     def timed_head(self, job: str) -> Definition | None:
@@ -111,13 +112,16 @@ class Plan:
 
     def get(self, job: str, slot: Slot) -> Occurrence | None:
         """None if the job has no such occurrence, as while it was disabled."""
-        found = None
-        for definition in reversed(self.line(job)):
+        line = self.line(job)
+        unknown = list(takewhile(lambda each: (each.name, slot) not in self._found, line))
+        found = self._found[line[len(unknown)].name, slot] if len(unknown) < len(line) else None
+        for definition in reversed(unknown):
             own = self._own(definition, slot)
             followed = _followed(definition)
             found = self._as_follower(definition, followed, own, found) if followed and found else own
             if self._alone and found and found.lies_ahead(self.tx.now) and self._is_cancelled(found):
                 found = found._replace(state=State.SKIPPED)
+            self._found[definition.name, slot] = found
         return found
 
     def on_days(self, job: str, first: dt.date, last: dt.date) -> Iterator[Occurrence]:

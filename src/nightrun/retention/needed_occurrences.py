@@ -48,7 +48,8 @@ class NeededOccurrences:
         elif run.for_due:
             yield run.for_due
         if run.standing and start and start.followed and (awaits := series.awaits(start)):
-            yield from (slot.due for slot in [self._plan.latest(run.job)] if slot)
+            if (start.predecessors[1:] or definition.job.in_order) and (slot := self._plan.latest(run.job)):
+                yield slot.due
             for event in events.matching(self._tx, awaits, run.event_cursor):
                 self._need_from(start.followed.job, event.due or event.time)
                 yield event.due or event.time
