@@ -14,7 +14,7 @@ from postgres_server import programs
 
 from chaos.checker import violations
 from chaos.evidence import Evidence, Mail
-from chaos.loads import bulk, chains, children, parallel, steps, trees
+from chaos.loads import backfills, bulk, chains, children, parallel, steps, trees
 from chaos.marks import Mark
 from nightrun.model.event import Event
 from nightrun.model.state import RunState
@@ -53,6 +53,17 @@ class Story(Evidence):
         self.retried = self.ran("retried", did=[0, 0, 0], attempt=3, reason="lost")
         self.timed = [self.ran("each-time", due=due) for due in (1, 2, 3)]
         self.queued = [self.ran("latest-time", due=due) for due in (1, 5)]
+        failed = self.ran("timed-first", due=2, reason="error")
+        self.ran("timed-second", did=[], due=2, reason="predecessor")
+        self.mended = self.ran("timed-first", due=2, origin=failed.id)
+        self.revived = self.ran("timed-second", due=2)
+        self.backfill = [
+            self.ran("backfilled", "f", by_hand=True, date=f"2020-01-0{day + 1}")
+            for day in range(backfills.DAYS)
+        ]
+        self.followers = [
+            self.ran("after-backfilled", date=run.date, event=event(run=run.id)) for run in self.backfill
+        ]
         self.marks.append(Mark("acknowledged", tag="e.ping"))
         self.on_event = self.ran("on-event", event=event(param="e.ping"))
         self.on_end = self.ran("on-end", event=event(run=self.on_event.id))
@@ -225,6 +236,14 @@ DOCTORED = [
     ("successor early", lambda story: story.overlap(story.needed, story.successor)),
     ("successor early", lambda story: change(story.needed, status="cancelled", reason="lost")),
     ("successor dropped", lambda story: change(story.successor, status="cancelled", reason="predecessor")),
+    ("successor early", lambda story: story.overlap(story.mended, story.revived)),
+    ("successor early", lambda story: story.forget(story.mended)),
+    ("successor dropped", lambda story: story.forget(story.revived)),
+    ("due time doubled", lambda story: story.ran("timed-second", due=2)),
+    ("backfill torn", lambda story: story.forget(story.backfill[1])),
+    ("backfill out of order", lambda story: story.overlap(*story.backfill[:2])),
+    ("backfill not followed", lambda story: story.forget(story.followers[0])),
+    ("backfill not followed", lambda story: change(story.followers[0], date="2027-03-01")),
     ("lock over capacity", lambda story: story.overlap(*story.locking[1:])),
     ("wrong members", lambda story: story.ran("chain/bank", parent=story.chain.id)),
     ("member early", lambda story: story.overlap(story.members[1], story.members[3])),
