@@ -6,6 +6,7 @@ from nightrun import Refused
 from nightrun.client.local import Client
 from nightrun.model.errors import Forbidden
 from nightrun.operations.call import Call
+from nightrun.store.results import outbox
 
 NIGHT = """
     jobs:
@@ -224,6 +225,44 @@ def test_a_dismissed_failure_stays_failed(system):
     system.at("2027-03-01 23:30")
     run = system.client.dismiss("load", reason="known")
     assert (run.reason, run.dismissed) == ("error", True)
+    assert run.id not in [each.run.id for each in system.client.tonight().attention]
     assert "It was dismissed by ada" in system.client.why(run.id).text
     system.at("2027-03-02 06:00")
     assert ended(system, "report") == ["predecessor"]
+
+
+def test_a_bypass_tells_nobody_that_the_job_has_finished(system):
+    system.home.delivers = False
+    system.apply("""
+        jobs:
+          j:
+            start: {time: "23:30"}
+            run: "true"
+            notify: {finished: [ops@example.com]}
+            recipients: [{email: ops@example.com}]
+    """)
+    system.client.bypass("j")
+    system.start()
+    system.at("2027-03-01 23:30")
+    with system.database.transaction("read") as tx:
+        assert (outbox.front(tx, "new", 9), system.client.deliveries()) == ([], [])
+    assert ended(system, "j") == ["finished"]
+
+
+def test_a_job_in_order_goes_on_after_a_bypass(system):
+    system.apply(
+        'jobs: {j: {start: {time: "23:30"}, in_order: true, program: "work:need", params: {file: f}}}'
+    )
+    system.client.bypass_days("j", date="tomorrow")
+    system.start()
+    system.at("2027-03-01 23:30")
+    system.write("f", "")
+    system.at("2027-03-03 23:30")
+    assert ended(system, "j") == ["error"]
+    system.client.bypass("j")
+    system.settle()
+    assert sorted((run.date.day, run.bypassed) for run in system.runs("j") if run.status == "finished") == [
+        (1, True),
+        (2, True),
+        (3, False),
+    ]

@@ -1,5 +1,7 @@
 """What `forecast` and `why` say of changed nights, and of the occurrences that timed jobs wait for."""
 
+from itertools import pairwise
+
 import pytest
 
 NIGHT = """
@@ -140,3 +142,18 @@ def test_why_tells_of_changed_nights(system):
             "the one of 2027-03-01 is skipped, since load of 2027-03-01 is cancelled"
             in system.client.why(job).text
         )
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("theirs", ["*/7 * * * *", "30 6 * * *", "0 23 * * mon-fri", "0 3 * * sun"])
+@pytest.mark.parametrize("own", ["10 */5 * * *", "0 6 * * *"])
+def test_a_long_forecast_matches_as_a_short_one(system, own, theirs):
+    system.apply(f"""
+        jobs:
+          load:   {{start: {{cron: "{theirs}"}}, run: "true"}}
+          report: {{start: {{cron: "{own}", after: load}}, run: "true"}}
+    """)
+    starts = system.client.forecast("report", to="+10d")
+    assert any(each.waits_for for each in starts)
+    for earlier, start in pairwise(starts):
+        assert system.client.forecast("report", from_=earlier.due, count=1) == [start]

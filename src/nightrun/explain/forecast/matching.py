@@ -1,7 +1,9 @@
 """Which occurrences a coming start waits for. Coming times are worked out in memory, so a long period stays quick."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from nightrun.model.calendar import NotCovered
 from nightrun.model.job import Definition
@@ -12,6 +14,8 @@ from nightrun.model.state import RunState
 from nightrun.readiness.plan import JobTimes, Plan
 from nightrun.rules.occurrences import Schedule, match
 from nightrun.store.work import runs
+
+_STEPS = 32  # further than this, it is quicker to ask the schedule anew
 
 
 class Matching:
@@ -50,7 +54,7 @@ class Matching:
             disabled = not all(self._is_enabled(each.name) for each in self._plan.line(job))
             self._times[job, is_own] = _Times(
                 JobTimes(self._plan, job, before_applied=is_own),
-                Schedule(head, first.due) if head and first and not disabled else None,
+                _Coming(Schedule(head, first.due)) if head and first and not disabled else None,
                 first if first and not disabled else after_all_at(self._plan.tx.now),
             )
         return self._times[job, is_own]
@@ -63,7 +67,7 @@ class Matching:
 class _Times:
     """As the plan has them up to a first coming slot, and as the schedule gives them from there on."""
 
-    def __init__(self, recorded: JobTimes, coming: Schedule | None, first: Slot) -> None:
+    def __init__(self, recorded: JobTimes, coming: "_Coming | None", first: Slot) -> None:
         self._recorded, self._coming, self._first = recorded, coming, first
         self._earlier: dict[Slot, Slot | None] = {}
 
@@ -79,3 +83,37 @@ class _Times:
         if slot < self._first:
             return self._recorded.after(slot)
         return self._coming.after(slot) if self._coming else iter(())
+
+
+class _Coming:
+    """A schedule that keeps a stretch of its slots, since one start after another asks for nearly the same ones."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._slots: list[Slot] = []
+        self._rest: Iterator[Slot] = iter(())
+
+    def before(self, slot: Slot) -> Slot | None:
+        if self._reaches(slot):
+            return self._slots[bisect_left(self._slots, slot) - 1]
+        found = self._schedule.before(slot)
+        if found and not (self._slots and found <= self._slots[-1]):
+            self._slots, self._rest = [found], self._schedule.after(found)
+        return found
+
+    def after(self, slot: Slot) -> Iterator[Slot]:
+        if not self._reaches(slot):
+            self.before(slot)
+        while self._reaches(slot):
+            slot = self._slots[bisect_right(self._slots, slot)]
+            yield slot
+        yield from self._schedule.after(slot)
+
+    def _reaches(self, slot: Slot) -> bool:
+        """Whether the stretch has a slot on either side of this one, once it has grown a little."""
+        if self._slots and self._slots[-1] <= slot:
+            for each in islice(self._rest, _STEPS):
+                self._slots.append(each)
+                if each > slot:
+                    break
+        return bool(self._slots) and self._slots[0] < slot < self._slots[-1]
