@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec import Raw
 from msgspec.json import encode
 
 from nightrun.lifecycle import create, edges, events
 from nightrun.lifecycle.end import end
+from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import IN_PROCESS, InstanceRecord, RunState
 from nightrun.model.user import UserRecord
+from nightrun.readiness.results import results_for
 from nightrun.rules import blockers, capacity, process_history
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import children, definitions, queue, runs
+from nightrun.store.work import definitions, queue
 from nightrun.timing import durations
 
 _DENIED_AT_ONCE = 500  # in one turn
@@ -81,21 +82,14 @@ def assignment(tx: Transaction, run: RunState) -> Assignment:
         run.date,
         run.due,
         run.event,
-        results(tx, run, definition.results) if definition.results else None,
+        results(tx, run, definition),
     )
 
 
-def results(tx: Transaction, run: RunState, members: Sequence[str]) -> str:
-    """Each member is looked for in the run's own chain, then in the chains around that."""
-    found: dict[str, Raw] = {}
-    wanted = list(members)
-    while wanted and run.parent and (chain := runs.get(tx, run.parent)):
-        for name in list(wanted):
-            if member := children.latest_member(tx, chain, name):
-                wanted.remove(name)
-                found[name] = Raw((member.result or "null").encode())
-        run = chain
-    return encode(found).decode()
+def results(tx: Transaction, run: RunState, definition: Definition) -> str | None:
+    """Those that its templates read, as JSON."""
+    names = definition.results
+    return encode(results_for(tx, run, definition, names)).decode() if names else None
 
 
 def _denial(run: RunState, users: Mapping[str, UserRecord], now: float) -> str | None:

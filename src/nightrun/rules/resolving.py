@@ -68,14 +68,17 @@ def with_members(job: Job) -> Iterator[Job]:
 
 
 def templated_parts(job: Job) -> list[Any]:
-    """Without the empty ones, since they are searched for every member of a chain."""
-    parts = [
-        part
-        for step in (job, *job.steps)
-        for part in (step.params, step.env, step.args, step.run, step.stdin, step.cwd, *_worklist_parts(step))
-        if part
-    ]
+    parts = [part for step in (job, *job.steps) for part in step_parts(step)]
     return [*parts, file.path] if job.start and (file := job.start.on_file) else parts
+
+
+def step_parts(step: Step) -> list[Any]:
+    """Where a step, or a job by itself, may read names. The vars and results that it needs follow from these.
+
+    Without the empty ones, since they are searched for every member of a chain.
+    """
+    parts = (step.params, step.env, step.args, step.run, step.stdin, step.cwd, *_worklist_parts(step))
+    return [part for part in parts if part]
 
 
 def _worklist_parts(step: Step) -> list[Any]:

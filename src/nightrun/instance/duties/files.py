@@ -88,7 +88,7 @@ class _Watcher:
             for run in sorted(awaiting, key=lambda run: run.id):
                 if run.status == Status.RELEASED and run.target in self._targets and not run.predecessors:
                     definition = definitions.get(tx, run.definition)
-                    results = claim.results(tx, run, definition.results) if definition.results else None
+                    results = claim.results(tx, run, definition)
                     waiting.append((run, definition, results, identity(tx, run.job)))
             self._reserved = _reserved(tx, awaiting) if waiting else set()
             paused = bool(waiting) and system.read(tx).paused
