@@ -41,7 +41,7 @@ def check_chain(chain: Job) -> Iterator[Problem]:
             yield Problem((key,), f"{key!r} cannot stand beside 'members'. Move it into a member.")
     for name, member in chain.members.items():
         seen = set()
-        for need in chains.needs_of(member):
+        for need in member.predecessors:
             if need.job in seen:
                 yield Problem(_after(name), f"'after' names {need.job!r} twice. Keep one.")
             elif need.job not in chain.members:
@@ -144,7 +144,7 @@ def placed(definition: Definition, levels: tuple[_Level, ...] = ()) -> Iterator[
 def _ended_before(chain: Job, bits: Mapping[str, int]) -> dict[str, int]:
     found = dict.fromkeys(chain.members, 0)
     for name in chains.in_order(chain):
-        for need in chains.needs_of(chain.members[name]):
+        for need in chain.members[name].predecessors:
             found[name] |= found[need.job] | (need.when != "started") << bits[need.job]
     return found
 

@@ -26,7 +26,7 @@ _SINGLY = 5  # alerts to one address at one time; any more come as one list
 _STEADY_SECONDS = 900  # before a job that has relapsed counts as recovered again
 _RECOVERING = ("failed", "late")
 _NEVER_COUNTED = ("finished", "deadlock")
-_Roots = defaultdict[tuple[str, ...], dict[int, RunState]]  # by the jobs in sight, then by run
+_Roots = defaultdict[tuple[str, ...], dict[int, RunState]]  # by the visible jobs, then by run
 
 
 class _News(NamedTuple):
@@ -66,9 +66,9 @@ def _news(tx: Transaction, settings: Settings, row: OutboxRow, roots: _Roots) ->
         yield _News(topic, run, envelope.about, job, True, addresses)
         return
     own = {address for address in addresses if not contacts.is_default(settings, address)}
-    own_sight = visibility.of_own_contacts(tx, run) if own else ()
+    own_visible = visibility.of_own_contacts(tx, run) if own else ()
     for address in addresses:
-        seen = own_sight if address in own else ()
+        seen = own_visible if address in own else ()
         with visibility.limited(tx, seen):
             root = _root(tx, run, roots[seen])
         yield _News(topic, run, "", root.job, root.id == run.id, [address])

@@ -34,7 +34,7 @@ def start_members(tx: Transaction, chain: RunState, definition: Definition) -> l
             continue
         if copy.definition.job.members:
             run.skips = "\n".join(restarting.skips_within(name, skips)) or None
-        written = [(known[after.job], after.when) for after in chains.needs_of(definition.job.members[name])]
+        written = [(known[after.job], after.when) for after in definition.job.members[name].predecessors]
         needs = [need for need in written if not restarting.is_waived(*need)]
         run.share = 1 / len(members)
         create.prepare(tx, run, needs)

@@ -3,14 +3,13 @@
 import datetime as dt
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from msgspec import json
 
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, did_you_mean
-from nightrun.model.job import JobClass
 from nightrun.model.state import GROUP, TARGET
 from nightrun.model.values import clean_text, require_near_limit, to_json
 from nightrun.timing import wall_clock
@@ -58,12 +57,6 @@ def timeout(seconds: float | None) -> float | None:
     if seconds is not None and not seconds >= 0:
         raise BadInput(f"The timeout is a number of seconds from 0 on, not {seconds}.")
     return seconds
-
-
-def job_class(name: JobClass | None) -> JobClass | None:
-    if name not in (None, *get_args(JobClass)):
-        raise BadInput(f"The class is A, B or C, not {str(name)[:40]!r}.")
-    return name
 
 
 def statuses(given: str | Sequence[str], known: Collection[str], lack: str) -> list[str]:

@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 from nightrun.model.run import FAILURES, Member, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.operations import views
-from nightrun.rules import chains
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import children, definitions, runs, splits
 
@@ -28,7 +27,7 @@ class _Tree:
         if written:
             latest = children.latest_members(self._tx, parent)
             found = {latest[name].id: latest[name] for name in written if name in latest}
-            after = {latest[name].id: chains.needs_of(written[name]) for name in written if name in latest}
+            after = {latest[name].id: written[name].predecessors for name in written if name in latest}
         else:
             tries = children.tries(self._tx, parent)
             own = children.with_repeats(self._tx, children.of(self._tx, tries))

@@ -80,7 +80,7 @@ def runs(
             arguments.before(before),
         )
         more = search.Search(
-            arguments.job_class(job_class),
+            job_class,
             arguments.text(instance),
             arguments.text(event),
             arguments.text(program),

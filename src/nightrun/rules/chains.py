@@ -7,7 +7,7 @@ from msgspec import structs
 
 from nightrun.model.errors import KeyPath
 from nightrun.model.job import Definition, Job, JobFile
-from nightrun.model.start import After, Start
+from nightrun.model.start import Start
 from nightrun.model.step import Step
 from nightrun.rules.resolving import define, used_by
 
@@ -45,10 +45,6 @@ def results_from_outside(member: Definition) -> set[str]:
     return set(member.results).union(*within) - member.job.members.keys()
 
 
-def needs_of(member: Job) -> list[After]:
-    return member.start.predecessors if member.start else []
-
-
 def placed_members(job: Job, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Job]]:
     """The members at any depth, as they are written, each with the keys that lead to it."""
     for name, member in job.members.items():
@@ -60,7 +56,7 @@ def in_order(chain: Job) -> list[str]:
     """Each member after those that it waits for. Raises graphlib's CycleError."""
     sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(chain.members, ()))
     for name, member in chain.members.items():
-        sorter.add(name, *(need.job for need in needs_of(member)))
+        sorter.add(name, *(need.job for need in member.predecessors))
     return list(sorter.static_order())
 
 

@@ -250,7 +250,7 @@ class Dependants:
     def _chain(self, chain: Definition, begins: float, night: _Night) -> _Span:
         if chain.name not in self._members:
             self._members[chain.name] = [
-                (name, chains.member_definition(chain, name), chains.needs_of(chain.job.members[name]))
+                (name, chains.member_definition(chain, name), chain.job.members[name].predecessors)
                 for name in chains.in_order(chain.job)
             ]
         spans: dict[str, _Span] = {}
