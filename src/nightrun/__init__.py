@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from nightrun.client.connection import connect
     from nightrun.client.local import Client
-    from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Unavailable
+    from nightrun.model.errors import BadInput, NightrunError, NotFound, Refused, Skip, Unavailable
     from nightrun.model.parallel import Parallel, Worklist
     from nightrun.model.run import Reason, Run, Status
     from nightrun.programs.marker import program
@@ -24,6 +24,7 @@ __all__ = [
     "Refused",
     "Run",
     "Selection",
+    "Skip",
     "Status",
     "Unavailable",
     "Worklist",
@@ -37,7 +38,7 @@ __all__ = [
 _MODULES = {
     "client.connection": ("connect",),
     "client.local": ("Client",),
-    "model.errors": ("BadInput", "NightrunError", "NotFound", "Refused", "Unavailable"),
+    "model.errors": ("BadInput", "NightrunError", "NotFound", "Refused", "Skip", "Unavailable"),
     "model.parallel": ("Parallel", "Worklist"),
     "model.run": ("Reason", "Run", "Status"),
     "selections.selection": ("Selection",),

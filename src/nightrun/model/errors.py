@@ -41,6 +41,10 @@ class Unavailable(NightrunError):
     """The database is unreachable, busy or full. The same request may succeed later."""
 
 
+class Skip(Exception):
+    """A program raises it when there is nothing to do. Its run ends `cancelled/skipped`, with this message."""
+
+
 KeyPath = tuple[str | int, ...]
 
 

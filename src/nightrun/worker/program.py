@@ -5,7 +5,7 @@ import os
 import traceback
 
 from nightrun.model import limits
-from nightrun.model.errors import BadInput
+from nightrun.model.errors import BadInput, Skip
 from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import DebugPoint
 from nightrun.model.values import to_json
@@ -13,7 +13,7 @@ from nightrun.programs.calling import call
 from nightrun.programs.loading import ImportFailed, Programs
 from nightrun.rules.return_codes import accepts
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.reports import failed
+from nightrun.worker.reports import failed, skipped
 from nightrun.worker.reset import CleanState
 from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep, params_for
@@ -95,6 +95,8 @@ def raised(run: int, error: BaseException) -> Done:
         text = str(error)
     except Exception:
         text = ""
+    if isinstance(error, Skip):
+        return skipped(run, text or "The program raised Skip.")
     name = type(error).__name__
     return failed(run, f"{name}: {text}" if text else name, 1, _dump(error))
 

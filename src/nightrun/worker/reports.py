@@ -25,6 +25,10 @@ def failed(run: int, message: str, return_code: int | None = None, dump: str | N
     return Done(Report(run, Reason.ERROR, message, return_code, dump=dump))
 
 
+def skipped(run: int, message: str, return_code: int | None = None) -> Done:
+    return Done(Report(run, Reason.SKIPPED, message, return_code))
+
+
 def command_ended(run: int, step: PreparedStep, code: int) -> Done:
     """`code` is negative for a signal."""
     return_code = code if code >= 0 else _SIGNALLED - code
