@@ -78,7 +78,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
                 chains.append(run)
             elif run.locking and not run.started and blockers.shut_window(run, definition, tx.now):
                 shut_out.append(run)
-            if run.standing and (gap or run.status == Status.READY):
+            if run.standing and (gap or run.status == Status.READY or _lets_others_pass(run, definition)):
                 # At once, so that the job has its coming occurrences when the next of these runs asks for them.
                 run.standing = False
                 create.following(tx, run, gap.last if gap else None, due=bool(gap and gap.runs_next))
@@ -122,6 +122,13 @@ def _move_on(
         if run.bypassed or not (rules and intercepts.catch(tx, run, rules, due_since)):
             _make_ready(tx, run, definition)
     return None
+
+
+def _lets_others_pass(run: RunState, definition: Definition) -> bool:
+    """A follower's run that waits for its turn must not keep the job from taking the end of an earlier night."""
+    job = definition.job
+    has_night = run.for_due and run.status == Status.RELEASED and not run.stop
+    return bool(job.in_order and has_night and job.start and job.start.followed)
 
 
 def _fall_due(tx: Transaction, run: RunState, definition: Definition) -> None:
