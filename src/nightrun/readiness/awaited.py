@@ -2,8 +2,12 @@
 
 from nightrun.model.event import Event, as_raised
 from nightrun.model.job import Definition
+from nightrun.model.occurrence import slot_of
+from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.readiness.plan import Plan
 from nightrun.rules import series
+from nightrun.rules.occurrences import deciding
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events
@@ -43,7 +47,22 @@ def _releases(tx: Transaction, event: Event, run: RunState, definition: Definiti
     if event.no_deliver and run.due is not None and not run.no_deliver:
         return False  # only a run without a time of its own can join in a rehearsal
     after = definition.job.start and definition.job.start.followed
+    if after and after.when == "finished" and _was_bypassed_meanwhile(tx, event, run):
+        return False
     if after and after.when == "finished" and event.outcome == "failed":
         cause = runs.get(tx, event.run or 0)
         return not (cause and series.has_stand_in(cause, definitions.get(tx, cause.definition)))
     return not after or after.when != "failed" or event.outcome == "failed"
+
+
+def _was_bypassed_meanwhile(tx: Transaction, event: Event, run: RunState) -> bool:
+    """Whether the follower's night was settled by hand while that of its predecessor was not done yet."""
+    cause = runs.get(tx, event.run) if event.run else None
+    if not (cause and (cause.by_hand or cause.repeats) and (slot := slot_of(cause))):
+        return False
+    plan = Plan(tx, releasing=True)
+    own = [each for each in plan.runs_of(run.job, slot) if each.ended]
+    if not (own and (last := deciding(own)).bypassed and last.status == Status.FINISHED):
+        return False
+    earlier = (each for each in plan.runs_of(cause.job, slot) if each.id < cause.id)
+    return all(each.status != Status.FINISHED for each in earlier)
