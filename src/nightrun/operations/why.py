@@ -1,10 +1,14 @@
 """Ask why a run is where it is."""
 
 from nightrun.model.blocker import Why
+from nightrun.model.run import FAILURES
+from nightrun.model.state import RunState
 from nightrun.operations import lookup
 from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
+from nightrun.readiness.plan import Plan
+from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs
 from nightrun.store.work.damaged_runs import DamagedRun
 
@@ -35,7 +39,15 @@ def why(call: Call, run: RunName) -> Why:
             answer.text += f"\n{found.note}"
             for cause in answer.causes[:1]:
                 cause.details = [*cause.details, found.note]
-        # Whoever names a job whose last run is over also wants to know what the next one waits for.
-        if run == found.job and found.ended and (following := runs.standing(tx, [run]).get(run)):
-            answer.text += f"\n\n{explain(facts, following).text}"
+        for other in _also_of_interest(tx, found) if run == found.job and found.ended else ():
+            answer.text += f"\n\n{explain(facts, other).text}"
         return answer
+
+
+def _also_of_interest(tx: Transaction, ended: RunState) -> list[RunState]:
+    """To whoever names a job whose last run is over: a failure of its latest night, and what waits."""
+    job = ended.job
+    latest = Plan(tx).last_runs([job]).get(job)
+    failed = [latest] if latest and latest.id != ended.id and latest.reason in FAILURES else []
+    in_line = [run for run in runs.open_of(tx, [job]) if run.for_due and not (run.standing or run.fell_due)]
+    return [*failed, *in_line[:1], *runs.standing(tx, [job]).values()]
