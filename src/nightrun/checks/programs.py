@@ -28,6 +28,7 @@ from nightrun.model.job import Definition, Job, JobFile
 from nightrun.model.parallel import RowSource
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
+from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
 from nightrun.rules.resolving import define_leaves
@@ -48,7 +49,7 @@ def programs_of(whole: Definition) -> list[ProgramImport]:
 
 def places_by_program(applied: JobFile) -> dict[str, list[ImportContext]]:
     """Where the applied jobs and trees import each program."""
-    work = [as_applied(job, applied.vars) for job in applied.jobs.values()]
+    work = [as_applied(fill_vars(job, applied.vars)[0], applied.vars) for job in applied.jobs.values()]
     work += [
         own for name, tree in applied.trees.items() for _, own in define_leaves(name, tree, applied, "UTC")
     ]

@@ -23,11 +23,13 @@ from nightrun.checks.unfilled import check_unfilled
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source
 from nightrun.formats.parts import Parts
+from nightrun.formats.vars_file import values_of
 from nightrun.model import limits
-from nightrun.model.errors import Problem, Refused, refuse_all, under
-from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, Definition, Job, JobFile, Key
+from nightrun.model.errors import Problem, Refused, did_you_mean, refuse_all, under
+from nightrun.model.job import CALENDARS, JOBS, MODES, TREES, VARIANTS, VARS, Definition, Job, JobFile, Key
 from nightrun.model.wildcards import covers
 from nightrun.rules import renaming
+from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.resolving import define, uses
 
@@ -82,7 +84,13 @@ class Review:
         self._broken: set[Key] = set()
         self._installed, self._zone = installed, zone
         self._parts = {key: value for key, value in saved.items() if key not in self.removed} | self.given
-        self._content = parts.join(self._parts)
+        self._content = parts.join(
+            self._parts
+        )  # its jobs have their vars filled in, unlike those of `_parts`
+        self._unfilled: dict[Key, list[Problem]] = {}
+        for name, job in self._content.jobs.items():
+            self._content.jobs[name], self._unfilled[Key(JOBS, name)] = fill_vars(job, self._content.vars)
+        self.refilled: set[Key] = set()  # the applied jobs in which a changed var alters a key
         self._reached: dict[Key, Key] = {}
         self._check(saved)
         refuse_all(self._faults)
@@ -95,10 +103,16 @@ class Review:
         for name, problem in check_timetable(modes, [key.name for key in sound if key.kind == MODES]):
             self._passes(Key(MODES, name), [problem])
         self._reached = self._reached_by_changes(saved, sound)
-        sound += self._reached
+        before = parts.join(saved).vars
+        self.refilled = {
+            key
+            for key in self._reached
+            if key.kind == JOBS and self._content.jobs[key.name] != fill_vars(saved[key], before)[0]
+        }
+        sound += [key for key in self._reached if key not in self.refilled or self._is_valid(key)]
         if self.removed and not self._faults:
             self._refuse_to_remove_what_is_used(parts.join(saved | self.given))
-        jobs = {key: self._parts[key] for key in sound if key.kind == JOBS}
+        jobs = {key: self._content.jobs[key.name] for key in sound if key.kind == JOBS}
         variants = {key: str(key.path[1]) for key in sound if key.kind == VARIANTS}
         users: dict[str, list[tuple[ImportContext, Job]]] = {program: [] for program in variants.values()}
         every = self._content.jobs if users else {}
@@ -132,7 +146,7 @@ class Review:
 
         for name, job in self._content.jobs.items():
             key, given = Key(JOBS, name), (Key(JOBS, need.job) for need in job.predecessors)
-            told_at = next((each for each in (key, *given) if each in self.origins), None)
+            told_at = next((each for each in (key, *given) if self._is_changed(each)), None)
             if job.predecessors and told_at and covers(visible, name) and (definition := defined(name)):
                 causes = matching.warnings(definition, defined, now)
                 if told_at == key:
@@ -143,6 +157,20 @@ class Review:
                     self.warnings += self._located(
                         told_at, [Problem((), f"{key} follows it: {each}") for each in causes]
                     )
+
+    def warn_of_unknown_vars(self, files: Sequence[Source], given_vars: Sequence[Source]) -> None:
+        """A misspelt name would leave the file's own value in force."""
+        written = values_of(files)
+        if new := [Key(VARS, name) for name in values_of(given_vars) if name not in written]:
+            used = {each for key, value in self._parts.items() for each in uses(key, value, self._content)}
+            for key in (key for key in new if key not in used):
+                advice = did_you_mean(key.name, written)
+                self.warnings += self._located(
+                    key, [Problem((), f"the job files do not define it, and nothing reads it.{advice}")]
+                )
+
+    def _is_changed(self, key: Key) -> bool:
+        return key in self.given or key in self.refilled
 
     def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
         """The applied definitions that use a changed one, each with that one."""
@@ -162,7 +190,8 @@ class Review:
         elif cause := check_job_name(key.name):
             problems = [Problem((), cause)]
         else:
-            problems = check_job(value, self._zone)
+            value = self._content.jobs[key.name]
+            problems = self._unfilled[key] or check_job(value, self._zone)
         return self._passes(key, problems or check_unfilled(key, value))
 
     def _refuse_to_remove_what_is_used(self, unpruned: JobFile) -> None:
@@ -231,7 +260,7 @@ class Review:
             self._passes(key, map(each.located, check_written(each, self._installed.signatures(own))))
 
     def _missing(self, key: Key, problems: Iterable[Problem], *, elsewhere: bool) -> None:
-        if self._installed.has_home and key in self.given and not elsewhere:
+        if self._installed.has_home and self._is_changed(key) and not elsewhere:
             self._passes(key, problems)
         else:
             self.warnings += self._located(key, problems)

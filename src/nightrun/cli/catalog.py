@@ -11,7 +11,7 @@ SECTIONS = {
     "Define jobs": {
         "check": "cli.commands.job_files:check",
         "schema": "cli.commands.job_files:schema",
-        "apply": "operations.definitions.apply:apply",
+        "apply": "cli.commands.apply:apply",
         "jobs": "operations.definitions.jobs:jobs",
         "programs": "operations.definitions.jobs:programs",
         "forecast": "operations.forecast:forecast",

@@ -90,6 +90,8 @@ def _type(parameter: Parameter) -> Any:
 def _metavar(parameter: Parameter, spelling: str) -> str | None:
     if set(parameter.alternatives) == set(get_args(Moment)):
         return "TIME"
+    if parameter.alternatives == (Sequence[str | Path],):
+        return "FILE"
     if _type(parameter) is int:
         return "N"
     if _type(parameter) is str:

@@ -42,9 +42,12 @@ class RemoteClient(Client):
         given = {name: program_name(value) if callable(value) else value for name, value in given.items()}
         if operation.over_http:
             from nightrun.formats.job_paths import read_job_texts
+            from nightrun.formats.vars_file import load_vars, values_of
 
             route, _ = _known(getattr(Client, operation.over_http))
             given["files"] = read_job_texts(given.pop("paths"))
+            if values := values_of(load_vars(given.pop("vars_files", ()), given.pop("vars", None))):
+                given["vars"] = values
         elif operation.local:
             raise Refused(f"'{operation.name}' works only on the server's own machine, in its home.")
         return cast(R, self._await(route, given) if route.waits else self._ask(route, given))

@@ -140,6 +140,7 @@ EVENTS, EVENT_PROFILES = "events", "event_profiles"
 TREES = "trees"
 
 BUILT_IN = "nightrun."  # how the names of nightrun's own programs begin
+VAR_SET_SOURCE = "var set"  # in place of a file's name, until a file has the var again
 STANDARD_SOURCE = "the standard jobs"  # in place of a file's name, until a user changes one
 
 

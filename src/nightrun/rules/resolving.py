@@ -23,6 +23,7 @@ from nightrun.model.job import (
 from nightrun.model.parallel import RowSource
 from nightrun.model.step import Step
 from nightrun.model.trees.definition import Activity, Tree
+from nightrun.rules.applied_vars import applied_vars
 from nightrun.rules.templates.inspecting import used_names, used_vars
 from nightrun.rules.trees import activities
 
@@ -101,6 +102,7 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
     definition = define(key.name, value, shared, "UTC", saved=True)
     return {
         *(Key(VARS, name) for name in definition.vars),
+        *(Key(VARS, name) for name in applied_vars(value) if name in shared.vars),
         *(Key(COMMANDS, name) for name in definition.commands),
         *(Key.of_variant(program, name) for program, named in definition.variants.items() for name in named),
         *(Key(CALENDARS, each.calendar) for each in with_members(value) if each.calendar),

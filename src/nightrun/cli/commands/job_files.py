@@ -14,23 +14,34 @@ from nightrun.model.text_file import read_text
 from nightrun.operations.operation import Cli, Section
 
 
-@click.command(cls=Command, cli=Cli("check", Section.DEFINE, 10), params=[options.json_option()])
+@click.command(
+    cls=Command,
+    cli=Cli("check", Section.DEFINE, 10),
+    params=[options.params_option("--var", "vars"), options.json_option()],
+)
+@click.option("--vars", "vars_files", metavar="FILE", multiple=True, type=click.Path(readable=False))
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
-def check(paths: tuple[str, ...], as_json: bool) -> None:
+def check(
+    paths: tuple[str, ...], vars: dict[str, str] | None, vars_files: tuple[str, ...], as_json: bool
+) -> None:
     """List what is wrong with job files, and change nothing.
 
     In a home, the files may use what is applied there.
 
     Parameters:
         paths: Job files, or folders of *.yaml and *.yml files.
+        vars: Values of vars, which replace those in the files.
+        vars_files: YAML files of such values; a later one wins, and single values win over all.
 
     Example:
         nightrun check jobs.yaml
     """
     from nightrun.operations.definitions import apply
 
-    has_system = named_url() or _home()
-    checked = ask(apply.check, paths) if has_system else apply.check_paths(paths, None, JobFile())
+    if named_url() or _home():
+        checked = ask(apply.check, paths, vars=vars, vars_files=vars_files)
+    else:
+        checked = apply.check_paths(paths, None, JobFile(), vars=vars, vars_files=vars_files)
     if as_json:
         results.print_json(checked)
     else:

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nightrun.checks.names import check_name
 from nightrun.checks.programs import Installed
 from nightrun.formats import parts
 from nightrun.home import Home
 from nightrun.model.errors import BadInput, Unavailable
-from nightrun.model.job import JOBS, Edit, JobFile
+from nightrun.model.job import JOBS, VAR_SET_SOURCE, Edit, JobFile
 from nightrun.model.views.definitions import Applied, Checked
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
@@ -26,12 +26,20 @@ _ATTEMPTS = 50
     "scheduler",
     local=True,
     over_http="apply_files",
-    cli=Cli("apply", Section.DEFINE, 30, layout="jobs:applied"),
+    cli=Cli(
+        "apply",
+        Section.DEFINE,
+        30,
+        layout="jobs:applied",
+        spellings={"vars": "--var", "vars_files": "--vars"},
+    ),
 )
 def apply(
     call: Call,
     paths: Sequence[str | Path],
     *,
+    vars: Mapping[str, Any] | None = None,
+    vars_files: Sequence[str | Path] = (),
     dry_run: bool = False,
     project: str | None = None,
     prune: bool = False,
@@ -42,6 +50,8 @@ def apply(
 
     Parameters:
         paths: job files, or folders of *.yaml and *.yml files
+        vars: values of vars, which replace those in the files
+        vars_files: YAML files of such values; a later one wins, and single values win over all.
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
@@ -51,11 +61,14 @@ def apply(
     Example:
         nightrun apply jobs.yaml
         nightrun apply jobs/ --project finance --prune --dry-run
+        nightrun apply jobs/ --vars production.yaml --var load_time=03:00
     """
     from nightrun.formats.job_paths import load_job_files
+    from nightrun.formats.vars_file import load_vars
 
+    sources, given = load_job_files(paths), load_vars(vars_files, vars)
     return apply_sources(
-        call, load_job_files(paths), dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
+        call, sources, given, dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
     )
 
 
@@ -64,6 +77,7 @@ def apply_files(
     call: Call,
     files: Mapping[str, str],
     *,
+    vars: Mapping[str, Any] | None = None,
     dry_run: bool = False,
     project: str | None = None,
     prune: bool = False,
@@ -74,6 +88,7 @@ def apply_files(
 
     Parameters:
         files: the text of each job file, by the name that messages should call it
+        vars: values of vars, which replace those in the files
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
@@ -81,26 +96,30 @@ def apply_files(
         reason: why, for the audit trail
     """
     from nightrun.formats.job_paths import read_job_files
+    from nightrun.formats.vars_file import load_vars
 
+    sources, given = read_job_files(files), load_vars((), vars)
     return apply_sources(
-        call, read_job_files(files), dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
+        call, sources, given, dry_run=dry_run, project=project, prune=prune, force=force, reason=reason
     )
 
 
 @operation("scheduler", route="POST /check", patterns="arguments", bulk=True)
-def check_files(call: Call, files: Mapping[str, str]) -> Checked:
+def check_files(call: Call, files: Mapping[str, str], *, vars: Mapping[str, Any] | None = None) -> Checked:
     """List what is wrong with job files that are given as text, and change nothing.
 
     Parameters:
         files: the text of each job file, by the name that messages should call it
+        vars: values of vars, which replace those in the files
     """
     from nightrun.formats.job_paths import read_job_files
+    from nightrun.formats.vars_file import load_vars
 
     sources = read_job_files(files)
     return Checked(
         files=[source.place for source in sources],
         jobs=[name for source in sources for name in source.content.jobs],
-        warnings=apply_sources(call, sources, dry_run=True).warnings,
+        warnings=apply_sources(call, sources, load_vars((), vars), dry_run=True).warnings,
     )
 
 
@@ -120,12 +139,13 @@ def set_var(call: Call, name: str, value: str, *, reason: str | None = None) -> 
 
     if not isinstance(value, str):
         raise BadInput(f"var {name!r}: the value must be text. Set a list or a mapping in a job file.")
-    return apply_sources(call, [Source(JobFile(vars={name: value}), "var set")], reason=reason)
+    return apply_sources(call, [Source(JobFile(vars={name: value}), VAR_SET_SOURCE)], reason=reason)
 
 
 def apply_sources(
     call: Call,
     sources: Sequence["Source"],
+    given_vars: Sequence["Source"] = (),
     *,
     dry_run: bool = False,
     project: str | None = None,
@@ -147,7 +167,7 @@ def apply_sources(
     # Checking imports users' programs, which must not hold up the dispatcher. So it is done outside the
     # transaction, and again if somebody else has applied meanwhile.
     for _ in range(_ATTEMPTS):
-        coming = Changes(call, sources, installed, project, prune, edit)
+        coming = Changes(call, sources, given_vars, installed, project, prune, edit)
         with call.read() as tx:
             coming.describe_matches(tx)
         writing = coming.has_work and not dry_run
@@ -169,29 +189,50 @@ def apply_sources(
 
 
 @operation("scheduler", local=True, over_http="check_files")
-def check(call: Call, paths: Sequence[str | Path]) -> Checked:
+def check(
+    call: Call,
+    paths: Sequence[str | Path],
+    *,
+    vars: Mapping[str, Any] | None = None,
+    vars_files: Sequence[str | Path] = (),
+) -> Checked:
     """List what is wrong with job files, and change nothing.
 
     Parameters:
         paths: job files, or folders of *.yaml and *.yml files
+        vars: values of vars, which replace those in the files
+        vars_files: YAML files of such values; a later one wins, and single values win over all.
 
     Example:
         nightrun check jobs.yaml
     """
     with call.read() as tx:
         applied, now = applied_definitions(tx, parts.KINDS), tx.now
-    return check_paths(paths, call.home, applied, now)
+    return check_paths(paths, call.home, applied, now, vars=vars, vars_files=vars_files)
 
 
 def check_paths(
-    paths: Sequence[str | Path], home: Home | None, shared: JobFile, now: float | None = None
+    paths: Sequence[str | Path],
+    home: Home | None,
+    shared: JobFile,
+    now: float | None = None,
+    *,
+    vars: Mapping[str, Any] | None = None,
+    vars_files: Sequence[str | Path] = (),
 ) -> Checked:
     """`shared` is what counts as applied already, jobs included. It needs no database."""
     from nightrun.checks.review import Review
     from nightrun.formats.job_paths import load_job_files
+    from nightrun.formats.vars_file import load_vars, overridden
 
-    sources = load_job_files(paths)
-    review = Review(sources, parts.split(shared), Installed(home), home.settings.timezone if home else "UTC")
+    sources, given = load_job_files(paths), load_vars(vars_files, vars)
+    review = Review(
+        overridden(sources, given),
+        parts.split(shared),
+        Installed(home),
+        home.settings.timezone if home else "UTC",
+    )
+    review.warn_of_unknown_vars(sources, given)
     review.warn_of_matches(now or time.time())
     return Checked(
         files=[source.place for source in sources],

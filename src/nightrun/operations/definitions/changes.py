@@ -12,9 +12,10 @@ from nightrun.checks.review import Review
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source, write_job_file
+from nightrun.formats.vars_file import overridden
 from nightrun.lifecycle import locks, modes, renaming, series
 from nightrun.model.errors import Problem, Refused, did_you_mean
-from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, Definition, Edit, JobFile, Key
+from nightrun.model.job import CALENDARS, JOBS, LOCKS, MODES, VAR_SET_SOURCE, Definition, Edit, JobFile, Key
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.model.views.definitions import Action, Change
@@ -41,13 +42,15 @@ class Changes:
     def __init__(
         self,
         call: Call,
-        sources: Sequence[Source],
+        files: Sequence[Source],
+        given_vars: Sequence[Source],
         installed: Installed,
         project: str | None,
         prune: bool,
         edit: Edit | None,
     ) -> None:
         self._zone, zone, self._patterns = call.zone, call.zone.key, call.actor.jobs
+        sources = overridden(files, given_vars)
         with call.read() as tx:
             self._basis = entries, in_force = _state(tx)
             now = tx.now
@@ -60,8 +63,9 @@ class Changes:
         if edit:
             _require_version(edit, self._old.get(edit.key))
         review = Review(sources, saved, installed, zone, prunable)
+        review.warn_of_unknown_vars(files, given_vars)
         review.warn_of_matches(now, call.actor.jobs)
-        self.warnings, self._origins = review.warnings, review.origins
+        self.warnings, self._origins, self._refilled = review.warnings, review.origins, review.refilled
         self._home = str(call.home.path.absolute()) if call.home else None
         with call.read() as tx:
             self._renamed = self._with_a_past(tx, review.renamed, in_force)
@@ -89,6 +93,7 @@ class Changes:
         for key in self._removed:
             self._note(key, "removed", _text(key, saved[key], project), "")
             self._warn_of_lost_edit(key, self._old[key], "--prune")
+            self._warn_of_lost_var(key, self._old[key], "--prune", "is removed")
         self._secret_variables = None
         touched = [*map(saved.get, (*self._changes, *review.removed)), *map(review.given.get, self._changes)]
         if secret_variables.of_definitions(touched):
@@ -142,7 +147,8 @@ class Changes:
                 source=old.source if old else None, edited_by=self._editor[0], edited=self._editor[1]
             )
         if old and key == former and (old.body, owner) == (new.body, new.project):
-            if old.edited_by and not self._editor:  # the file has caught up with the edit
+            was_by_hand = old.edited_by or old.source == VAR_SET_SOURCE != new.source
+            if was_by_hand and not self._editor:  # the file has caught up with that
                 self._entries.append(new)
             return
         if owner and owner != project and not self._editor:
@@ -155,6 +161,16 @@ class Changes:
             self._changes[key].action, self._changes[key].renamed_from = "renamed", former.name
         if old and old.body != new.body:
             self._warn_of_lost_edit(key, old, source.where(key.path))
+            if new.source != VAR_SET_SOURCE:
+                self._warn_of_lost_var(
+                    key, old, source.where(key.path), f"becomes {clean_text(new.body, 200)}"
+                )
+
+    def _warn_of_lost_var(self, key: Key, old: Entry, where: str, outcome: str) -> None:
+        if old.source == VAR_SET_SOURCE:
+            was = clean_text(old.body, 200)
+            self.warnings.append(f"{where}: this undoes a 'var set': {key} was set to {was}, and {outcome}.")
+            self._overwritten[key] = ", over a 'var set'"
 
     def _warn_of_lost_edit(self, key: Key, old: Entry, where: str) -> None:
         if old.edited is None or self._editor:
@@ -172,7 +188,7 @@ class Changes:
             self._definitions.append(new)
             return
         # Only applying the job itself moves it to a new default zone.
-        new = edits.continuing(old, new, new.zone if given else old.zone)
+        new = edits.continuing(old, new, new.zone if given or new.job.timezone else old.zone)
         # With the new names put in, the old one may be the same, though what is stored is not.
         if parts.encode(new) == parts.encode(old) and not (
             self._renamed and Key(JOBS, new.name) in self._changes
@@ -180,7 +196,8 @@ class Changes:
             return
         self._definitions.append(new)
         if (key := Key(JOBS, new.name)) not in self._changes:
-            self._note(key, "changed", _drawn_in(old), _drawn_in(new))
+            is_refilled = old.job != new.job
+            self._note(key, "changed", _drawn_in(old, is_refilled), _drawn_in(new, is_refilled))
 
     def _note(self, key: Key, action: Action, before: str, after: str) -> None:
         lines = difflib.unified_diff(before.splitlines(), after.splitlines(), "applied", "new", lineterm="")
@@ -231,7 +248,8 @@ class Changes:
         for new in self._anchored(tx.now):
             old, move = self._before.get(new.name), moves.get(new.name)
             anew = not move and (old is None or old.job.start != new.job.start)
-            if Key(JOBS, new.name) in self._origins and (
+            key = Key(JOBS, new.name)
+            if (key in self._origins or key in self._refilled) and (
                 cause := forecast_changes.warning(new, tx.now, anew=anew)
             ):
                 self._warn(new.name, "start", cause)
@@ -308,7 +326,9 @@ def _text(key: Key, value: Any, project: str | None) -> str:
     return heading + write_job_file(parts.join({key: value}))
 
 
-def _drawn_in(definition: Definition) -> str:
+def _drawn_in(definition: Definition, with_job: bool) -> str:
     """What a job's definition has from outside the job."""
     used = structs.replace(used_by(definition), calendars={})  # a calendar's change shows by itself
+    if with_job:
+        used = structs.replace(used, jobs={definition.name: definition.job})
     return f"# time zone {definition.zone}\n" + (write_job_file(used) if used != JobFile() else "")

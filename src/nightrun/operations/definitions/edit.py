@@ -10,7 +10,7 @@ from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.lifecycle.series import move_of
 from nightrun.model.errors import BadInput, NotFound, did_you_mean, refuse_all
-from nightrun.model.job import CALENDARS, JOBS, VARIANTS, Edit, Job, Key
+from nightrun.model.job import CALENDARS, JOBS, VARIANTS, VARS, Edit, Job, Key
 from nightrun.model.occurrence import after_all_at
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
@@ -20,6 +20,7 @@ from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.definitions.apply import apply_sources
 from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.rules import edits, series
+from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.resolving import define
 from nightrun.store.applied import jobs
 from nightrun.store.work import definitions, runs
@@ -99,10 +100,13 @@ def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
     source, key = _only(text, (JOBS,), "one job")
     given, zone = source.content.jobs[key.name], call.zone.key
     job = Job(run="true", start=given.start, timezone=given.timezone, calendar=given.calendar)
-    refuse_all([problem.cause for problem in check_job(job, zone)])
+    # A message could quote any var, which a viewer with job patterns may not list.
+    kinds = [CALENDARS] if call.actor.jobs and not call.actor.has("scheduler") else [CALENDARS, VARS]
     with call.read() as tx:
-        shared, now, saved = applied_definitions(tx, [CALENDARS]), tx.now, jobs.seen(tx).get(key.name)
+        shared, now, saved = applied_definitions(tx, kinds), tx.now, jobs.seen(tx).get(key.name)
         old = definitions.get(tx, saved.definition) if saved else None
+    job, unfilled = fill_vars(job, shared.vars)
+    refuse_all([problem.cause for problem in unfilled or check_job(job, zone)])
     if job.calendar and job.calendar not in shared.calendars:
         advice = did_you_mean(job.calendar, shared.calendars)
         raise BadInput(f"There is no calendar {job.calendar[:200]!r}.{advice}")

@@ -1,0 +1,109 @@
+"""One set of job files, applied with each system's own vars."""
+
+import pytest
+
+from nightrun.client.remote import RemoteClient
+from nightrun.model.errors import BadInput, Forbidden, Refused
+
+FILE = """
+vars: {at: "02:00", where: one, box: ops@archive, zone: UTC}
+jobs:
+  load:
+    start: {time: "{{ vars.at }}"}
+    timezone: "{{ vars.zone }}"
+    target: "{{ vars.where }}"
+    program: work:ok
+  copy:
+    members:
+      send: {run: "true", host: "{{ vars.box }}"}
+"""
+
+
+def due(system):
+    (job,) = system.client.jobs("load")
+    return f"{job.next_due:%H:%M%z}"
+
+
+def test_vars_are_filled_in_and_the_templates_are_kept(system):
+    system.apply(FILE)
+    assert (due(system), system.runs("load")[0].target) == ("02:00+0000", "one")
+    exported = system.client.export(["load"])
+    assert "{{ vars.at }}" in exported
+    assert system.apply(exported).changes == []
+    shown = system.client.job_show("load")
+    assert shown.keys["start"] == {"time": "{{ vars.at }}"}
+    text = 'jobs: {load: {start: {time: "{{ vars.at }}"}}}'
+    assert system.client.preview_starts(text).due[0].hour == 2
+
+
+def test_var_set_reaches_the_jobs_and_is_checked(system):
+    system.apply(FILE)
+    changed = system.client.set_var("at", "03:30")
+    assert "03:30" in changed.changes[1].difference
+    system.client.set_var("where", "two")
+    system.client.set_var("zone", "Asia/Tokyo")
+    assert (due(system), system.runs("load")[-1].target) == ("03:30+0900", "two")
+    for name, value in (("at", "25:00"), ("where", "a b"), ("box", "-oProxyCommand=x"), ("box", "")):
+        with pytest.raises(BadInput, match="in the applied job"):
+            system.client.set_var(name, value)
+    assert due(system) == "03:30+0900"
+
+
+@pytest.mark.databases("http")
+def test_a_scheduler_cannot_steer_an_admins_host(system):
+    system.apply(FILE)
+    system.local.add_user("sam", role="scheduler")
+    with RemoteClient(system.web.url, system.local.create_token("sam")) as sam:
+        with pytest.raises(Forbidden, match="an admin's"):
+            sam.set_var("box", "elsewhere")
+        with pytest.raises(Forbidden, match="an admin's"):
+            sam.apply_files({"a.yaml": "vars: {x: 1}"}, vars={"box": "elsewhere"})
+        sam.set_var("at", "04:00")
+    assert due(system) == "04:00+0000"
+
+
+def test_given_vars_win_in_order(system):
+    first = system.write("a.yml", "at: 05:00\nwhere: a\n")
+    second = system.write("b.yml", "vars: {at: '06:00', where: b}\n")
+    system.apply(FILE, vars_files=[first, second], vars={"where": "c"})
+    assert (due(system), system.runs("load")[0].target) == ("06:00+0000", "c")
+    with pytest.raises(BadInput, match="job 'load'"):
+        system.client.check([system.folder / "jobs.yaml"], vars={"at": "late"})
+    (warning,) = system.client.check([system.folder / "jobs.yaml"], vars={"wher": "x"}).warnings
+    assert "Did you mean 'where'?" in warning
+    with pytest.raises(BadInput, match="NAME: VALUE"):
+        system.apply(FILE, vars_files=[system.write("env", "at=05:00\n")])
+
+
+def test_apply_says_once_that_it_undoes_a_var_set(system):
+    system.apply(FILE)
+    system.client.set_var("where", "two")
+    assert system.client.set_var("where", "three").warnings == []
+    (warning,) = system.apply(FILE).warnings
+    assert """undoes a 'var set': var 'where' was set to "three", and becomes "one".""" in warning
+    system.client.set_var("where", "two")
+    assert system.apply(FILE, vars={"where": "two"}).warnings == []
+    assert system.apply(FILE).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ('target: "{{ params.x }}"', "only vars"),
+        ('target: "{{ vars.nothing }}"', "has no 'nothing'"),
+        ('target: "{{ vars.many }}"', "one text"),
+        ('notify: "{{ vars.many }}"', "'b@' is not"),
+        ('recipients: [{email: a@example.com, cc: "{{ vars.many }}"}]', "'b@' is not"),
+    ],
+)
+@pytest.mark.databases("sqlite")
+def test_keys_are_checked_after_filling(system, keys, cause):
+    with pytest.raises(BadInput, match=cause):
+        system.apply(f"vars: {{many: [a@example.com, b@]}}\njobs: {{a: {{run: 'true', {keys}}}}}")
+
+
+def test_a_var_that_a_time_reads_is_not_pruned(system):
+    system.apply("vars: {at: '02:00'}", project="p")
+    system.apply('jobs: {a: {run: "true", start: {time: "{{ vars.at }}"}}}')
+    with pytest.raises(Refused, match="cannot be pruned while job 'a'"):
+        system.apply("vars: {other: x}", project="p", prune=True)
