@@ -12,6 +12,7 @@ def test_an_older_days_run_does_not_hide_tonights_failure(system):
     system.settle()
 
     assert f"nightrun restart {system.runs('load')[0].id}\n" in system.client.why("load").text
+    assert system.client.show(system.client.restart("load").id).restart_of == system.runs("load")[0].id
 
 
 def test_it_explains_the_followers_night_that_waits_for_its_turn(system):

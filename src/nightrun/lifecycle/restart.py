@@ -101,7 +101,7 @@ def restart(
             else f"why {latest.id}"
         )
         raise Refused(
-            f"Run {old.id} has been restarted already, as run {latest.id}, which is {latest.status}. "
+            f"Run {old.id} has been {'bypassed' if latest.bypassed else 'restarted'} already, as run {latest.id}, which is {latest.status}. "
             f"Try: nightrun {instead}"
         )
     if old.reason and (again := done_again(tx, old)):

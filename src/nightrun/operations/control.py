@@ -168,7 +168,7 @@ def dismiss(call: Call, run: RunName, *, reason: str | None = None) -> Run:
     Example:
         nightrun dismiss 812 --reason "tomorrow's run covers it"
     """
-    return _act(call, "dismiss", lookup.find, run, control.dismiss, reason)
+    return _act(call, "dismiss", lookup.find_failed, run, control.dismiss, reason)
 
 
 @operation("operator", route="POST /runs/{run}/kill", patterns="lookup", cli=Cli("kill", Section.CONTROL, 40))

@@ -8,6 +8,7 @@ from nightrun.model.run import FAILURES, WAITING
 from nightrun.model.state import JobState, RunState
 from nightrun.model.values import clean_text
 from nightrun.model.wildcards import covers
+from nightrun.readiness.plan import Plan
 from nightrun.store.applied import jobs
 from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
@@ -84,9 +85,18 @@ def find_waiting(tx: Transaction, run: RunName) -> RunState:
     raise Refused(f"'{run}' has {len(waiting):,} waiting runs: {numbers}. Name one by its number.")
 
 
+def find_failed(tx: Transaction, run: RunName) -> RunState:
+    """As `find`, but a run for an older day does not hide the failure of its job's latest occurrence."""
+    latest = find(tx, run)
+    if run != latest.job or latest.reason in FAILURES:
+        return latest
+    tonight = Plan(tx).last_runs([latest.job]).get(latest.job)
+    return runs.load(tx, [tonight.id])[0] if tonight and tonight.reason in FAILURES else latest
+
+
 def find_to_bypass(tx: Transaction, run: RunName) -> RunState:
     """A name means the latest run if that failed, else the only waiting one."""
-    latest = find(tx, run)
+    latest = find_failed(tx, run)
     return latest if latest.reason in FAILURES else find_waiting(tx, run)
 
 

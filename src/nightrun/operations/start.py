@@ -141,7 +141,7 @@ def restart(
         nightrun restart billing
         nightrun restart 812 --skip 2 -p dry_run=false
     """
-    old, copy = _old_and_current(call, run)
+    old, copy = _old_and_current(call, run, failed=from_step is None)
     allowed = (Status.CANCELLED,) if from_step is None else (Status.CANCELLED, Status.FINISHED)
     control.require_status([old], *allowed, action="restart")
     if isinstance(skip, str | int):
@@ -184,9 +184,9 @@ def _coming_time(at: Moment, definition: Definition, now: float) -> float:
     return instant
 
 
-def _old_and_current(call: Call, name: RunName) -> tuple[RunState, Copy]:
+def _old_and_current(call: Call, name: RunName, *, failed: bool = False) -> tuple[RunState, Copy]:
     with call.read() as tx:
-        old = lookup.find(tx, name)
+        old = (lookup.find_failed if failed else lookup.find)(tx, name)
         require_intact(old)
         copy = restarts.current_copy(tx, old)
         was = copy.definition
