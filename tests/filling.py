@@ -91,6 +91,7 @@ jobs:
     timeout: 30d
     memory: 2GB
     retention: 400d
+    code: .
     env: {PLAIN: text}
     recipients: [{email: finance@example.com, cc: [cc@example.com], bcc: [bcc@example.com], format: text,
                   subject: Invoices, when: ended, log: true}]

@@ -84,7 +84,7 @@ class Driver:
             Assignment(
                 run.id, 1, step, number, json.encode(definition), params, user, "2027-01-15", DUE, event
             ),
-            process_kind(definition, definition.job.all_steps[step], user),
+            process_kind(definition, definition.job.all_steps[step], user, None),
             seconds and Timeout(DUE + seconds, seconds, Reason.TIMEOUT, "late"),
         )
         return run

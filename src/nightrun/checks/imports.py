@@ -17,6 +17,7 @@ from nightrun.model.secret_values import read_secret
 from nightrun.model.signature import Signature
 from nightrun.model.step import Secret, Step
 from nightrun.programs.isolated import Answers, Inspector, ModuleFault
+from nightrun.rules import code_folders
 from nightrun.rules.masking import MASK, Secrets
 from nightrun.rules.templates.inspecting import is_templated, reads
 
@@ -31,6 +32,7 @@ class ImportContext(NamedTuple):
     env: tuple[tuple[str, str | Secret], ...] = ()
     cwd: str | None = None
     guessed: tuple[str, ...] = ()  # the parts that a run may have otherwise
+    code: str | None = None
 
 
 ProgramImport = tuple[ImportContext, str]  # and a program
@@ -60,7 +62,7 @@ def import_context(definition: Definition, step: Step) -> ImportContext:
                     guessed.append(place)
     cwd = written.pop("cwd", None)
     env = sorted((place.removeprefix("env "), value) for place, value in written.items())
-    return ImportContext(job.python, tuple(env), cwd, tuple(guessed))
+    return ImportContext(job.python, tuple(env), cwd, tuple(guessed), job.code)
 
 
 def _previewed(params: dict[str, Any], definition: Definition, below: dict[str, Any]) -> dict[str, Any]:
@@ -79,7 +81,10 @@ def import_programs(home: Path, wanted: Iterable[ProgramImport]) -> dict[Program
         samples: dict[tuple[str, ...], _Samples] = defaultdict(_Samples)
         with closing(Inspector(home, python and os.path.expanduser(python))) as inspector:
             for where, programs in groups.items():
-                alike = {each: samples[each, *(name for name, _ in where.env)] for each in programs}
+                alike = {
+                    each: samples[each, where.code or "", *(name for name, _ in where.env)]
+                    for each in programs
+                }
                 began = time.monotonic()
                 found = _import(inspector, home, where, [each for each in alike if not alike[each].suffice])
                 for program, answer in found.items():
@@ -120,11 +125,17 @@ def _import(inspector: Inspector, home: Path, where: ImportContext, programs: li
             guessed.append(f"the secret {name}")
         else:
             secrets += [env[name]] if isinstance(value, Secret) else []
+    code = None
+    if where.code:
+        if not (resolved := code_folders.resolve(home, where.code)):
+            cause = code_folders.missing(home, where.code)
+            return {program: f"program '{program}' cannot be loaded: {cause}" for program in programs}
+        code = env["NIGHTRUN_CODE"] = code_folders.absolute(home, resolved)
     folder = home / os.path.expanduser(where.cwd or "")
     if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):  # an earlier step may make it
         folder = home
         guessed += [] if "cwd" in guessed else ["cwd"]
-    answers = inspector.inspect(programs, env, folder)
+    answers = inspector.inspect(programs, env, folder, code=code)
     for program, found in answers.items():
         answer = answers[program] = _masked(found, secrets) if secrets else found
         if guessed and isinstance(found, ModuleFault):

@@ -140,6 +140,15 @@ def _python(job: Job) -> Iterator[Problem]:
         yield Problem(("python",), "'python' has no effect without a 'program' step. Remove it.")
 
 
+def _code(job: Job) -> Iterator[Problem]:
+    yield from blank_text(job, ("code",))
+    inner = chains.jobs_with_steps(job)
+    if job.code and all(
+        (step.host or each.host) and not step.parallel for each in inner for step in each.all_steps
+    ):
+        yield Problem(("code",), "'code' has no effect on a step on another 'host'. Use 'cwd' there.")
+
+
 def _host(job: Job) -> Iterator[Problem]:
     for inner in chains.jobs_with_steps(job):
         if job.host and not job.program and any(step.program for step in inner.all_steps):
@@ -202,6 +211,7 @@ _JOB_CHECKS = (
     _retry,
     _limits,
     _python,
+    _code,
     _host,
     _memory,
     _missed,

@@ -28,6 +28,7 @@ from nightrun.model.job import Definition, Job, JobFile
 from nightrun.model.parallel import RowSource
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
+from nightrun.rules import code_folders
 from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
@@ -139,6 +140,10 @@ class Installed:
 
     def missing(self, definition: Definition) -> Iterator[Problem]:
         job = definition.job
+        is_here = not all(step.host or job.host for step in job.all_steps)
+        if job.code and is_here and not code_folders.resolve(self.folder, job.code):
+            yield Problem(("code",), code_folders.missing(self.folder, job.code))
+            return
         yield from (
             each for each in self._not_loaded(definition) if not isinstance(each.cause, UncertainFailure)
         )
@@ -148,6 +153,9 @@ class Installed:
                     yield Problem((*path, *place, "source"), cause)
             if not (step.program or step.host or job.host):
                 key, executable = _executable(definition, step)
+                if executable and job.code and key != "shell":
+                    folder = code_folders.absolute(self.folder, job.code)
+                    executable = code_folders.executable(self.folder, executable, job.code, folder)
                 if executable and (cause := self._why_missing(executable, job, step)):
                     yield Problem((*path, key), cause)
 
@@ -195,9 +203,10 @@ class Installed:
             return f"{name!r} cannot be started: there is no file {os.path.normpath(file)}."
         if any(shutil.which(os.path.join(folder, part, name)) for part in search.split(os.pathsep)):
             return None
+        folder = code_folders.absolute(self.folder, job.code) if job.code else folder
         advice = (
             f"For the file in {folder}, write ./{name}"
-            if os.path.isfile(file)
+            if os.path.isfile(os.path.join(folder, name))
             else "Install it, or give its full path"
         )
         return f"{name!r} is not on the PATH. {advice}."

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf
+from pathlib import Path
 
 from nightrun.instance.backlog import Backlog
 from nightrun.instance.membership import Membership, NameTaken
@@ -29,10 +30,16 @@ _GATHER_SECONDS = 0.003
 
 class Dispatcher:
     def __init__(
-        self, database: Database, pool: Pool, member: Membership, listener: Listener, monotonic: Clock
+        self,
+        database: Database,
+        pool: Pool,
+        member: Membership,
+        listener: Listener,
+        monotonic: Clock,
+        home: Path,
     ) -> None:
         self._database, self._pool, self._member, self._monotonic = database, pool, member, monotonic
-        self._starts = Starts()
+        self._starts = Starts(home)
         self._backlog = Backlog(database)
         self._revision = -1  # the system's, as last seen; -1 has everything reread
         self._look_at = 0.0  # on the monotonic clock: when a turn is due even if nothing is reported

@@ -101,7 +101,7 @@ class Instance:
             )
             stack.callback(pool.close)
             pool.on_heartbeat = partial(presence.beat, database.instance_folder, self.name)
-            self.dispatcher = Dispatcher(database, pool, self._member, listener, self._monotonic)
+            self.dispatcher = Dispatcher(database, pool, self._member, listener, self._monotonic, home.path)
             duties = [deadlines.duty(database, wall_clock.zone(home.settings.timezone))]
             duties.append(files.duty(database, home.path, self._member.record.targets, self.wake))
             if database.needs_leases:

@@ -1,11 +1,12 @@
 """All that the pool needs to start a step, gathered in the transaction that hands the step out."""
 
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
 from nightrun.instance.active_step import Timeout
-from nightrun.lifecycle import claim
+from nightrun.lifecycle import claim, code_folders
 from nightrun.lifecycle.children import killed_with
 from nightrun.model.messages import Assignment
 from nightrun.model.run import Reason, Status
@@ -28,7 +29,8 @@ class Start(Struct, gc=False):
 
 
 class Starts:
-    def __init__(self) -> None:
+    def __init__(self, home: Path) -> None:
+        self._home = home
         # Parents without a timeout, even from above, so that they are read once.
         self._untimed: set[int] = set()
 
@@ -40,13 +42,15 @@ class Starts:
         written = output.sizes(tx, [run.id for run in active if run.claim > 1])
         starts, kinds = [], {}
         for run in active:
-            if (alike := (run.definition, run.step, run.username)) not in kinds:
-                definition = definitions.get(tx, run.definition)
-                kinds[alike] = process_kind(definition, definition.job.all_steps[run.step], run.username)
+            definition, assignment = definitions.get(tx, run.definition), claim.assignment(tx, run)
+            if definition.job.code:
+                assignment.code = code_folders.settle(tx, run, definition.job.code, self._home)
+            if (alike := (run.definition, run.step, run.username, assignment.code)) not in kinds:
+                kinds[alike] = process_kind(
+                    definition, definition.job.all_steps[run.step], run.username, assignment.code
+                )
             timeout = self._timeout(tx, run) if run.expires or run.parent else None
-            starts.append(
-                Start(run, claim.assignment(tx, run), kinds[alike], timeout, written.get(run.id, {}))
-            )
+            starts.append(Start(run, assignment, kinds[alike], timeout, written.get(run.id, {})))
         return starts
 
     def _timeout(self, tx: Transaction, run: RunState) -> Timeout | None:

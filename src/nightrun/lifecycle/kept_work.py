@@ -16,7 +16,13 @@ from nightrun.store.work.splits import Split
 
 
 def keep_splits(
-    tx: Transaction, old: RunState, now: Definition, params: dict[str, Any], left_out: Collection[int]
+    tx: Transaction,
+    old: RunState,
+    now: Definition,
+    params: dict[str, Any],
+    left_out: Collection[int],
+    *,
+    force: bool,
 ) -> list[str]:
     """`left_out` are the steps that are skipped, or are to begin afresh."""
     if now.sub_job_of and params.get(name := now.sub_job_of.split) != decode(old.params)[name]:
@@ -25,37 +31,55 @@ def keep_splits(
     kept = splits.of(tx, old).values()
     for split in kept:
         _refuse_while_repeated(splits.open_repeat(tx, split))
-        require_same_selection(tx, split, now, params)
+        require_same_selection(tx, split, now, params, force=force)
     return [f"the finished sub-jobs of step {split.step + 1} of {old.job}" for split in kept]
 
 
 def keep_members_splits(
-    tx: Transaction, old: RunState, chain: Definition, params: dict[str, Any], skips: Collection[str]
+    tx: Transaction,
+    old: RunState,
+    chain: Definition,
+    params: dict[str, Any],
+    skips: Collection[str],
+    *,
+    force: bool,
 ) -> list[str]:
     members, kept = chains.member_definitions(chain), []
     for name, run in children.latest_members(tx, old).items():
         if name not in members or name in skips or restarting.is_kept(run):
             continue
         if members[name].job.members:
-            kept += keep_members_splits(tx, run, members[name], params, restarting.skips_within(name, skips))
+            kept += keep_members_splits(
+                tx, run, members[name], params, restarting.skips_within(name, skips), force=force
+            )
         else:
-            kept += keep_splits(tx, run, members[name], params, ())
+            kept += keep_splits(tx, run, members[name], params, (), force=force)
     return kept
 
 
-def require_same_selection(tx: Transaction, split: Split, now: Definition, params: dict[str, Any]) -> None:
+def require_same_selection(
+    tx: Transaction, split: Split, now: Definition, params: dict[str, Any], *, force: bool
+) -> None:
     (planner,) = runs.load(tx, [split.planner])
     before, names = definitions.get(tx, planner.definition), split.selecting.split()
     old = selection_basis(before, split.step, decode(planner.params), names)
     new = selection_basis(now, split.step, params, names)
-    if changed := next((what for what in old | new if old.get(what) != new.get(what)), None):
+    # The stored selections fit only the same step, split by the same parameter.
+    fits = (
+        old["'split'"] == new.get("'split'")
+        and restarting.new_places(before, now).get(split.step) == split.step
+    )
+    changed = next((what for what in old | new if old.get(what) != new.get(what)), None)
+    if (not fits) if force else changed:
+        changed = changed or "the step"
         whole = [planner, *(run for run in runs.ancestors(tx, planner) if run.ended)][-1]
         latest = runs.lineage(tx, whole)[-1].id
         afresh = f"restart {latest} --from-step {split.step + 1}" if whole is planner else f"repeat {latest}"
+        forcing = f"\nTo keep the split and its finished sub-jobs: nightrun restart {latest} --force"
         raise Refused(
             f"Step {split.step + 1} of run {planner.id} ({planner.job}) has been split into sub-jobs, but would "
             f"now select something else: {changed if new else 'the step'} has changed. "
-            f"Undo that, or preselect again and run all sub-jobs: nightrun {afresh}"
+            f"Undo that, or preselect again and run all sub-jobs: nightrun {afresh}{forcing * fits}"
         )
 
 
@@ -80,7 +104,9 @@ def check_skips(chain: Definition, skip: Sequence[str | int]) -> list[str]:
     return names
 
 
-def kept_members(tx: Transaction, old: RunState, chain: Definition, skips: Collection[str]) -> list[str]:
+def kept_members(
+    tx: Transaction, old: RunState, chain: Definition, skips: Collection[str], *, force: bool
+) -> list[str]:
     """The members and steps that finished and are not to run again. Refuses if one of them has changed."""
     members, kept = chains.member_definitions(chain), []
     for name, run in children.latest_members(tx, old).items():
@@ -88,18 +114,19 @@ def kept_members(tx: Transaction, old: RunState, chain: Definition, skips: Colle
             continue
         _refuse_while_repeated(None if run.ended else run)
         before, now = definitions.get(tx, run.definition), members[name]
-        if run.reason is None and not restarting.same_work(before, now):
+        if run.reason is None and not (force or restarting.same_work(before, now)):
             raise Refused(
                 f"Member '{run.job}' has finished as run {run.id}, but has changed since. "
-                f"Undo that change, or run the whole chain again: nightrun repeat {chain.name.partition('/')[0]}"
+                f"Undo that change, or run the whole chain again: nightrun repeat {chain.name.partition('/')[0]}\n"
+                "To keep it as it was done, add --force to this restart."
             )
         if run.reason is None and restarting.is_kept(run):
             kept.append(run.job)
         elif restarting.is_kept(run) or name in skips:
             continue
         elif now.job.members:
-            kept += kept_members(tx, run, now, restarting.skips_within(name, skips))
+            kept += kept_members(tx, run, now, restarting.skips_within(name, skips), force=force)
         else:
-            steps = restarting.kept_steps(run, before, now, None, ())
+            steps = restarting.kept_steps(run, before, now, None, (), force=force)
             kept += [f"step {index + 1} of {run.job}" for index in sorted(steps)]
     return kept

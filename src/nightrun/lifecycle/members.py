@@ -50,7 +50,7 @@ def start_members(tx: Transaction, chain: RunState, definition: Definition) -> l
 def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) -> RunState:
     member = copy.definition
     run = create.child_of(tx, chain, copy)
-    run.params, run.event = chain.params, chain.event
+    run.params, run.event, run.forced = chain.params, chain.event, chain.forced
     by_hand = bool(chain.origin or chain.by_hand)
     run.by_hand, run.any_time = by_hand, chain.any_time
     _set_condition(tx, run, member, old)
@@ -60,7 +60,11 @@ def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) 
             run.bypassed, run.result = True, old.result
         try:
             keep(
-                run, member, restarting.kept_steps(old, definitions.get(tx, old.definition), member, None, ())
+                run,
+                member,
+                restarting.kept_steps(
+                    old, definitions.get(tx, old.definition), member, None, (), force=run.forced
+                ),
             )
         except Refused:  # a restart has checked this; here, `retry` meets a member that was restarted by hand
             keep(run, member, {})

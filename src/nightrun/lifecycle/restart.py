@@ -90,6 +90,7 @@ def restart(
     params: str,
     kept: dict[int, StepRecord],
     skips: Sequence[str] = (),
+    force: bool = False,
 ) -> int:
     latest = runs.lineage(tx, old)[-1]
     if latest.id != old.id:
@@ -117,7 +118,7 @@ def restart(
     if old.bypassed and old.reason:  # it was cancelled before it could be bypassed
         run.bypassed, run.result = True, old.result
     keep(run, copy.definition, kept)
-    run.skips = "\n".join(skips) or None
+    run.skips, run.forced = "\n".join(skips) or None, force
     if old.parent and (parent := runs.get(tx, old.parent)):
         if not _goes_on(parent):
             whole = [parent, *(each for each in runs.ancestors(tx, parent) if each.ended)][-1]

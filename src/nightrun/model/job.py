@@ -75,6 +75,7 @@ class Job(Step, frozen=True, kw_only=True):
     retention: str | None = None
     protected: bool = False
     fresh_process: bool = False
+    code: str | None = None
     python: str | None = None
     shell_program: str | None = None
     recipients: list[Recipient] = []

@@ -40,6 +40,7 @@ class Assignment(Struct, array_like=True, gc=False):
     event: str | None = None  # the Event that released the run, as JSON
     results: str | None = None  # JSON object: of the members that the definition's `results` names
     tree_progress: TreeProgress | None = None
+    code: str | None = None  # what the job's `code` was resolved to
 
 
 class TaskDetail(Struct, array_like=True, gc=False):

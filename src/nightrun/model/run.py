@@ -150,6 +150,7 @@ class RunDetail(Run, kw_only=True):
     owner: str | None
     event: RaisedEvent | None  # the one that released it
     restart_of: int | None
+    code: str | None = None  # the folder that its job's `code` has led to
     sub_job: SubJobDetail | None  # if it is one
     at_once: int | None  # these two while a parallel step's sub-jobs run
     seconds_left: float | None

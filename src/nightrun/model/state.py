@@ -100,6 +100,9 @@ class RunState(Struct, gc=False):
     )
     no_deliver: bool = False  # a rehearsal: nothing of it leaves the system
     sends: bool = False  # it has attached a file or addressed a document
+    code: str | None = None  # the folder that its job's `code` has led to
+    code_folders: str | None = None  # on the topmost run, as JSON: what each `code` in it was resolved to
+    forced: bool = False  # a restart that keeps finished work although that has changed
 
 
 class StepRecord(Struct, array_like=True):

@@ -50,6 +50,7 @@ class Call:
         self.actor = actor or Actor(user or _login_name(), "admin")
         self.user = self.actor.name
         self.parent: Parent | None = None
+        self.code: str | None = None  # for the work that a program submits
         self.masked: list[Secret] = []  # in the output of submitted work, which does not get them
         self.cache = {} if cache is None else cache  # what is worth keeping from one operation to the next
 

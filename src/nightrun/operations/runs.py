@@ -142,6 +142,7 @@ def show(call: Call, run: RunName) -> RunDetail:
             saved=definitions.get(tx, found.definition).saved,
             tree=views.tree_of(tx, found),
             owner=job.owner,
+            code=found.code,
             event=views.event_view(decode(found.event, type=Event), zone) if found.event else None,
             restart_of=max(earlier, default=None),
             steps=views.step_views(found, job, zone),

@@ -124,6 +124,7 @@ def restart(
     *,
     from_step: int | None = None,
     skip: Sequence[str | int] = (),
+    force: bool = False,
     reason: str | None = None,
 ) -> Restarted:
     """Take a cancelled run up again as a new run, which keeps the steps, members and sub-jobs that finished.
@@ -135,6 +136,7 @@ def restart(
         params: Parameters, on top of the old run's.
         from_step: The step to begin at, counted from 1.
         skip: Steps or members to go past; a step by number or name.
+        force: Keep finished work although its definition has changed since.
         reason: Why, for the audit trail.
 
     Example:
@@ -155,10 +157,13 @@ def restart(
                     "A chain has members, not steps. Use --skip MEMBER, or repeat it from the top."
                 )
             records, skips = {}, check_skips(copy.definition, skip)
-            kept = kept_members(tx, old, copy.definition, skips)
-            kept += keep_members_splits(tx, old, copy.definition, given, skips)
+            kept = kept_members(tx, old, copy.definition, skips, force=force)
+            kept += keep_members_splits(tx, old, copy.definition, given, skips, force=force)
         else:
-            records, skips = restarting.kept_steps(old, before, copy.definition, from_step, skip), []
+            records, skips = (
+                restarting.kept_steps(old, before, copy.definition, from_step, skip, force=force),
+                [],
+            )
             steps = copy.definition.job.all_steps
             kept = [
                 f"step {index + 1} ({steps[index].label})"
@@ -166,10 +171,13 @@ def restart(
                 if records[index].started
             ]
             afresh = () if from_step is None else range(len(before.job.all_steps))
-            kept += keep_splits(tx, old, copy.definition, given, {*records, *afresh})
+            skipped = [index for index, record in records.items() if not (force and record.started)]
+            kept += keep_splits(tx, old, copy.definition, given, {*skipped, *afresh}, force=force)
         refuse_overlap(tx, copy)
-        number = restarts.restart(tx, old, copy, arguments.params_json(given), records, skips=skips)
-        audit_and_advance(tx, number, "restart", old)
+        number = restarts.restart(
+            tx, old, copy, arguments.params_json(given), records, skips=skips, force=force
+        )
+        audit_and_advance(tx, number, "restart --force" if force else "restart", old)
     return Restarted(id=number, kept=kept, difference=_difference(before, copy.definition))
 
 

@@ -40,6 +40,8 @@ def _answer(request: Request, programs: Programs, seconds: float, replies: Binar
     os.environb.update(request.env)
     os.chdir(request.folder)
     os.environb[b"PWD"] = request.folder
+    if request.code:
+        programs.look_in(os.fsdecode(request.code))
     for name in request.names:
         # Ends a hanging import even if the caller, who keeps the time, was killed.
         signal.alarm(int(seconds) + 5)

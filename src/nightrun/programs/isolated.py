@@ -28,6 +28,7 @@ class Request(Struct):
     env: dict[bytes, bytes]
     folder: bytes
     are_libraries: bool = False  # those that can be imported get an empty answer
+    code: bytes | None = None  # the folder that takes the home's place
 
 
 class Reply(Struct):
@@ -69,7 +70,13 @@ class Inspector:
         self._startup: tuple[dict[bytes, bytes], Path] = {}, self._home
 
     def inspect(
-        self, names: Iterable[str], env: Mapping[str, str], folder: Path, *, are_libraries: bool = False
+        self,
+        names: Iterable[str],
+        env: Mapping[str, str],
+        folder: Path,
+        *,
+        are_libraries: bool = False,
+        code: str | None = None,
     ) -> Answers:
         """Each program's signature, or the cause why it cannot be loaded."""
         wanted = list(dict.fromkeys(names))
@@ -86,9 +93,8 @@ class Inspector:
             if self._unfit:
                 answers |= dict.fromkeys(waiting, self._unfit)
             else:
-                answers |= self._ask(
-                    Request(waiting, variables, os.fsencode(folder.absolute()), are_libraries)
-                )
+                place, release = os.fsencode(folder.absolute()), os.fsencode(code) if code else None
+                answers |= self._ask(Request(waiting, variables, place, are_libraries, release))
         return {name: answers[name] for name in wanted}
 
     def close(self) -> int:

@@ -46,6 +46,12 @@ class Programs:
         installed = (n for n, entry in enumerate(sys.path) if n > start and entry.endswith("-packages"))
         sys.path.insert(next(installed, len(sys.path)), str(self._home))
 
+    def look_in(self, folder: str) -> None:
+        """Take programs from a job's `code` in place of the home. Only before any is loaded."""
+        place = len(sys.path) - 1 - sys.path[::-1].index(str(self._home))
+        sys.path[place], self._home = folder, Path(folder)
+        self._files.move_to(folder)
+
     def load(self, name: str) -> Loaded:
         if name not in self._loaded:
             function = self._function(name)

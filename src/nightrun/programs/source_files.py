@@ -24,6 +24,9 @@ class SourceFiles:
         self.programs: set[str] = set()
         self.stamps: dict[str, tuple[int, int, int]] = {}
 
+    def move_to(self, folder: str) -> None:
+        self._prefix = os.path.join(folder, "")
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

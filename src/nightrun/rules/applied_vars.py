@@ -16,7 +16,7 @@ from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_text, render_value
 
 _KEYS: dict[type[Struct], str] = {
-    Job: "start timezone deadline timeout target host recipients notify parallel steps members",
+    Job: "start timezone deadline timeout target host code recipients notify parallel steps members",
     Start: "at time every cron since window start_within until",
     Step: "host parallel",
     Parallel: "target",

@@ -12,7 +12,7 @@ from nightrun.model.step import Step
 from nightrun.rules.resolving import define, used_by
 
 _NO_STEP = structs.asdict(Step())
-_INHERITED = ("job_class", "user", "owner", "calendar", "python")
+_INHERITED = ("job_class", "user", "owner", "calendar", "code", "python")
 _CACHE_SIZE = 256
 # By identity, since a definition has no hash. An entry holds its chain, so that no other gets that id.
 _cache: dict[int, tuple[Definition, Mapping[str, Definition]]] = {}

@@ -9,9 +9,10 @@ from nightrun.model.job import Definition
 from nightrun.model.step import Step
 
 
-def process_kind(definition: Definition, step: Step, user: str) -> Hashable:
+def process_kind(definition: Definition, step: Step, user: str, code: str | None) -> Hashable:
     """Equal for steps that may share one, as far as their definitions tell. None for an external step.
 
+    `code` is the folder that the job's key of that name was resolved to.
     Templates and secrets have their values only in the work process, which compares those too.
     """
     job = definition.job
@@ -24,6 +25,7 @@ def process_kind(definition: Definition, step: Step, user: str) -> Hashable:
         *(job.env.items() if job.steps else ()),
         *step.env.items(),
         step.cwd or job.cwd,
+        code,
         job.python,
         job.memory,
         job.fresh_process,

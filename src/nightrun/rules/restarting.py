@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec import structs
+
 from nightrun.model.errors import BadInput, Refused, did_you_mean
 from nightrun.model.job import Definition, Job
 from nightrun.model.run import Reason, Status
@@ -14,24 +16,52 @@ from nightrun.rules.templates.inspecting import used_names
 
 
 def kept_steps(
-    old: RunState, before: Definition, now: Definition, from_step: int | None, skip: Sequence[str | int]
+    old: RunState,
+    before: Definition,
+    now: Definition,
+    from_step: int | None,
+    skip: Sequence[str | int],
+    *,
+    force: bool = False,
 ) -> dict[int, StepRecord]:
     """A record for each step that is not to run: it finished, or it is skipped."""
     done = {index: record for index, record in outcome.step_records(old).items() if not record.failed}
     if old.status == Status.FINISHED and not before.job.steps:
         done = {0: StepRecord(0, old.started, old.ended, old.return_code, False)}
+    if force:
+        places = new_places(before, now)
+        done = {
+            places[index]: structs.replace(done[index], step=places[index])
+            for index in done
+            if index in places
+        }
     skipped = {_index(now.job, step) for step in skip}
     if from_step is not None:
         first = _index(now.job, from_step)
         done = {index: record for index, record in done.items() if index < first}
         skipped.update(range(first))
-    for index in sorted(done):
+    for index in () if force else sorted(done):
         if _meaning(before, index) != _meaning(now, index):
             raise Refused(
                 f"Step {index + 1} ({before.job.all_steps[index].label}) of run {old.id} is done, but has changed "
-                f"since. To run it again too: nightrun restart {old.id} --from-step {index + 1}"
+                f"since. To run it again too: nightrun restart {old.id} --from-step {index + 1}\n"
+                f"To keep it as it was done: nightrun restart {old.id} --force"
             )
     return {index: StepRecord(index, None, None, None, False) for index in skipped} | done
+
+
+def new_places(before: Definition, now: Definition) -> dict[int, int]:
+    """Where each step stands now: under its name, else unchanged, else at its old place if that is left."""
+    old, new = before.job.all_steps, now.job.all_steps
+    named = {step.name: index for index, step in enumerate(new) if step.name}
+    places = {index: named[step.name] for index, step in enumerate(old) if step.name in named}
+    free = [index for index in range(len(new)) if index not in places.values()]
+    for index, step in enumerate(old):
+        same = [] if index in places else [each for each in free if new[each] == step]
+        if same:
+            places[index] = index if index in same else same[0]
+            free.remove(places[index])
+    return places | {index: index for index in free if index < len(old) and index not in places}
 
 
 def was_passed_over(member: RunState) -> bool:

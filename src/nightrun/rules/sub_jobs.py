@@ -13,7 +13,7 @@ from nightrun.rules.templates.inspecting import used_names, used_vars
 # What says how a step's process works. The rest, such as `timeout`, `retry` and `locks`, stays with the parent.
 _INHERITED = (
     *Step.__struct_fields__,
-    *("owner", "timezone", "calendar", "memory", "fresh_process", "python", "shell_program"),
+    *("owner", "timezone", "calendar", "memory", "fresh_process", "code", "python", "shell_program"),
 )
 
 

@@ -153,6 +153,8 @@ class CurrentRun:
         env = self._step.values.job_env | self._step.values.step_env
         parent = None if detached else Parent(self.id, env, self._step.python)
         call = RunCall(*self._opened, self.assignment, self._definition.zone, parent)
+        # A child keeps to this run's release; a detached run takes the one that is current when it starts.
+        call.code = (None if detached else self.assignment.code) or self._definition.job.code
         # A detached run does not get them, but may come across one, such as in a file that this run wrote.
         left_behind = step_secrets.references(env).values() if detached else ()
         call.masked = list(dict.fromkeys([*self._definition.masked, *left_behind]))

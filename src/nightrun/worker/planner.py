@@ -49,7 +49,7 @@ def _test_run(home: Path, assignment: Assignment) -> PlanAnswer:
             )
         os.dup2(1, 0)  # from here on, users' code reads nothing
         environment.enter(step)
-        plan = plan_step(step, step.definition.name, find_home(home), Programs(home))
+        plan = plan_step(step, step.definition.name, find_home(home), Programs(Path(step.code or home)))
     except NightrunError as error:
         text = clean_text(Secrets(secrets).mask_text(str(error)) if secrets else str(error))
         return PlanAnswer(error=text, unavailable=isinstance(error, Unavailable))

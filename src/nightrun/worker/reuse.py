@@ -50,6 +50,8 @@ class Reuse:
                 return False
             self._serves, self.must_exit = _needs(step, user), True
             self._libraries_memory = self._libraries.load_rest()
+            if step.code:
+                self._programs.look_in(step.code)
             environment.enter(step)
             self._clean.keep()
             self.must_exit = False
@@ -105,4 +107,9 @@ def _needs(step: PreparedStep, user: str) -> object:
         status = os.stat(os.path.join(step.home, os.path.expanduser(step.cwd)) if step.cwd else step.home)
     except (OSError, ValueError):
         return object()
-    return process_kind(step.definition, step.written, user), step.env, status.st_dev, status.st_ino
+    return (
+        process_kind(step.definition, step.written, user, step.code),
+        step.env,
+        status.st_dev,
+        status.st_ino,
+    )

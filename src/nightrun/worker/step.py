@@ -1,5 +1,6 @@
 """One step with all that its job, its variant and its run add to it."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from nightrun.model.secret_values import read_secret
 from nightrun.model.sizes import parse_size
 from nightrun.model.step import Secret, Step
 from nightrun.programs.loading import Loaded
-from nightrun.rules import step_secrets
+from nightrun.rules import code_folders, step_secrets
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
 from nightrun.rules.shell_text import Invocation, invocation
@@ -42,6 +43,7 @@ class PreparedStep(Struct):
     memory: int  # 0 for no limit
     in_python: bool  # it runs in the work process itself, as a program does, and the planning of sub-jobs
     context: "Context | None"  # for templates that are still to be filled in
+    code: str | None = None  # the folder with its programs and scripts, if that is not the home
 
 
 def params_for(step: PreparedStep, loaded: Loaded) -> dict[str, Any]:
@@ -91,7 +93,7 @@ class Steps:
         if step.parallel:  # these are for its sub-jobs
             memory, cwd, os_user, host = 0, None if host else cwd, None, None
         in_python = bool(step.program or step.parallel)
-        return PreparedStep(
+        prepared = PreparedStep(
             self._home,
             definition,
             step,
@@ -108,6 +110,9 @@ class Steps:
             in_python,
             context,
         )
+        if job.code and not host:
+            _use_code(prepared, job.code, assignment.code)
+        return prepared
 
     def _definition(self, assignment: Assignment) -> tuple[Definition, bool]:
         """With whether it may hold a template."""
@@ -123,6 +128,25 @@ class Steps:
                 ) from None
             self._definitions[assignment.definition_id] = known
         return known
+
+
+def _use_code(step: PreparedStep, code: str, settled: str | None) -> None:
+    """A test run has no instance to settle the folder."""
+    home = step.home
+    folder = code_folders.absolute(home, settled or code_folders.resolve(home, code) or code)
+    if not os.path.isdir(folder):
+        raise BadInput(
+            f"This run began with the code in {folder}, which is gone or not on this machine. "
+            "Put it there, or restart the run to use today's."
+            if settled
+            else f"Cannot use the job's code: {code_folders.missing(home, code)}"
+        )
+    step.code = step.env["NIGHTRUN_CODE"] = folder
+    step.cwd = step.cwd and code_folders.in_release(home, step.cwd, code, folder)
+    if step.python and "/" in step.python:
+        step.python = code_folders.in_release(home, step.python, code, folder)
+    if step.argv and step.script is None:
+        step.argv = [code_folders.executable(home, step.argv[0], code, folder), *step.argv[1:]]
 
 
 def _invocation(definition: Definition, step: Step, given: list[str]) -> Invocation:

@@ -96,6 +96,7 @@ def detail(run: RunDetail) -> Iterator[str]:
             "Attempt": run.attempt if run.attempt > 1 else None,
             "Target": run.target,
             "Instance": run.instance,
+            "Code": run.code,
             "Date": run.date,
             "Created": _exact(run.created),
             "Due": _exact(run.due),

@@ -32,7 +32,9 @@ def run_split(step: PreparedStep, run: CurrentRun, programs: Programs) -> Done:
             started = _start(call, run, plan_step(step, run.job, call.home, programs))
         elif (split.run, split.attempt) != (parent.id, parent.attempt):
             with call.write() as tx:
-                require_same_selection(tx, split, step.definition, json.decode(parent.params))
+                require_same_selection(
+                    tx, split, step.definition, json.decode(parent.params), force=parent.forced
+                )
                 started = sub_jobs.start_again(tx, runs.load(tx, [run.id])[0], split, parallel)
             note(f"Kept the split of run {split.planner}. Sub-jobs that have yet to finish: {started:,}.")
         else:
