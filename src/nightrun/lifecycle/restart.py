@@ -101,8 +101,9 @@ def restart(
             if latest.ended
             else f"why {latest.id}"
         )
+        deed = "bypassed" if latest.bypassed else "restarted"
         raise Refused(
-            f"Run {old.id} has been {'bypassed' if latest.bypassed else 'restarted'} already, as run {latest.id}, which is {latest.status}. "
+            f"Run {old.id} has been {deed} already, as run {latest.id}, which is {latest.status}. "
             f"Try: nightrun {instead}"
         )
     if old.reason and (again := done_again(tx, old)):

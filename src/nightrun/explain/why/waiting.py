@@ -17,6 +17,7 @@ from nightrun.model.event import (
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.text import counted
+from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, ending_for, gravest
 from nightrun.rules import blockers, series
 from nightrun.store.applied import jobs
@@ -57,14 +58,13 @@ def awaited_run(facts: Facts, run: RunState) -> RunState | None:
         cause = found_first.occurrence and found_first.occurrence.run
         return cause if cause and cause.ended is None else None
     name = next((each.subject for each in _unmet(facts, run) if each.cause == Cause.JOB), None)
-    job = jobs.get(facts.tx, name) if name else None
-    if job is None:
+    if name is None:
         return None
-    latest = runs.get(facts.tx, job.last_run) if job.last_run else None
+    latest = Plan(facts.tx).last_runs([name]).get(name)
     needs_start = name_and_param(run.awaits or "")[0] == START_OF_JOB
     if latest and latest.ended is None and not latest.alone and not (needs_start and latest.started):
         return latest
-    return runs.standing(facts.tx, [job.name]).get(job.name)
+    return runs.standing(facts.tx, [name]).get(name)
 
 
 def _own(facts: Facts, run: RunState) -> Iterator[Finding]:
