@@ -100,7 +100,9 @@ jobs:
       - {name: bill, program: "office:invoices", variant: month-end}
       - {command: say, args: ["to-{{ vars.out }}"]}
       - {run: cat, stdin: rows rejected, cwd: ., return_codes: {rejected: 4}, ok: (RC=0) OR (RC=4)}
-      - {shell: exit 24, ok: [0, 24]}
+      - {shell: exit 24, ok: [0, 24], skip_codes: [99]}
+      - {if: date.year < 2000, run: 'false'}
+  patient: {run: 'true', retry: {times: 3, delay: 1s, backoff: 2, max_delay: 1m, codes: [75]}}
   mendable:
     notify: ops@example.com
     steps: [{program: "work:ok"}, {program: "work:need", params: {file: mended}}]

@@ -16,7 +16,8 @@ from nightrun.timing import durations
 _PLAIN = Job()
 _NOT_FOR_CHAINS = (
     *("program", "command", "run", "shell", "steps", "name", "variant", "args", "stdin", "ok"),
-    *("return_codes", "leave_running", "parallel", "memory", "fresh_process", "shell_program", "recipients"),
+    *("return_codes", "skip_codes", "leave_running", "parallel", "memory", "fresh_process"),
+    *("shell_program", "recipients"),
 )
 _NOT_FOR_MEMBERS = ("overlap", "missed", "in_order", "timezone", "retention", "renamed_from")
 _STARTS_OF_SERIES = ("every", "cron", "workday", "on_closed_day", "mode", "until")

@@ -3,6 +3,7 @@
 A check is a generator of problems. To add one, write it and list it in _JOB_CHECKS.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,16 +14,35 @@ from nightrun.checks.delivery import check_delivery
 from nightrun.checks.names import check_member_name, check_name, check_target, unstorable_text
 from nightrun.checks.parallel import check_parallel
 from nightrun.checks.starts import check_start
-from nightrun.checks.steps import KINDS, NOT_FOR_PROGRAMS, blank_text, check_environment, check_step, given
+from nightrun.checks.steps import (
+    KINDS,
+    NOT_FOR_PROGRAMS,
+    blank_text,
+    check_codes,
+    check_environment,
+    check_step,
+    given,
+)
 from nightrun.model import limits
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Job
 from nightrun.model.sizes import parse_size
+from nightrun.model.step import Retry
 from nightrun.rules import chains
 from nightrun.rules.shell_text import has_first_line
 from nightrun.timing import durations, wall_clock, windows
 
-_NOT_INHERITED = ("name", "variant", "args", "stdin", "ok", "return_codes", "leave_running", "parallel")
+_NOT_INHERITED = (
+    "name",
+    "variant",
+    "args",
+    "stdin",
+    "ok",
+    "return_codes",
+    "skip_codes",
+    "leave_running",
+    "parallel",
+)
 _is_run_variable = re.compile("NIGHTRUN_(RUN|JOB|DATE|DUE|EVENT_PARAM|EVENT_PATH)").fullmatch
 
 
@@ -112,7 +132,31 @@ def _retry(job: Job) -> Iterator[Problem]:
     if not 1 <= job.retry.times <= limits.RETRIES:
         cause = f"'times' must be from 1 to {limits.RETRIES}. For no retry, leave 'retry' out."
         yield Problem(("retry", "times"), cause)
-    yield from attempt(("retry", "delay"), durations.seconds, job.retry.delay)
+    yield from under(("retry",), _delays(job.retry))
+    if job.retry.codes is not None:
+        yield from under(("retry",), check_codes("codes", job.retry.codes))
+        if job.members:
+            yield Problem(("retry", "codes"), "a chain has no return code. Move 'retry' into a member.")
+        elif all(step.parallel for step in job.all_steps):
+            yield Problem(("retry", "codes"), "a parallel step fails without a return code. Remove 'codes'.")
+
+
+def _delays(retry: Retry) -> Iterator[Problem]:
+    unreadable = attempt(("delay",), durations.seconds, retry.delay)
+    if retry.max_delay is not None:
+        unreadable += attempt(("max_delay",), durations.seconds, retry.max_delay)
+    if unreadable:
+        yield from unreadable
+    elif not 1 <= retry.backoff < math.inf:
+        yield Problem(
+            ("backoff",), "'backoff' must be 1 or more. With 2, each delay is twice the one before."
+        )
+    elif retry.backoff > 1 and not durations.seconds(retry.delay):
+        yield Problem(("backoff",), "'backoff' has no effect without a 'delay'. Add one, such as 30s.")
+    elif retry.max_delay is not None and retry.backoff == 1:
+        yield Problem(("max_delay",), "'max_delay' has no effect without 'backoff'. Add backoff: 2.")
+    elif retry.max_delay is not None and durations.seconds(retry.max_delay) < durations.seconds(retry.delay):
+        yield Problem(("max_delay",), "'max_delay' is shorter than 'delay'. Raise it.")
 
 
 def _limits(job: Job) -> Iterator[Problem]:

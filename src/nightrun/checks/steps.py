@@ -26,7 +26,16 @@ _HOST = re.compile(r"(ssh://)?(\w[\w.-]*@)*(\w[\w.-]*(:\d+)?|[0-9a-fA-F]*:[0-9a-
 
 
 def check_step(step: Step) -> Iterator[Problem]:
-    for check in (_one_kind, _program, _run, _shell, _companions, _return_codes, check_environment):
+    for check in (
+        _one_kind,
+        _program,
+        _run,
+        _shell,
+        _companions,
+        _return_codes,
+        _skip_codes,
+        check_environment,
+    ):
         yield from check(step)
     yield from blank_text(step, ("name", "shell"))
 
@@ -126,6 +135,23 @@ def _companions(step: Step) -> Iterator[Problem]:
     for key in given(step, _BELONGS_TO):
         if getattr(step, _BELONGS_TO[key]) is None:
             yield Problem((key,), f"{key!r} has no effect without {_BELONGS_TO[key]!r}. Remove it.")
+
+
+def check_codes(key: str, codes: list[int]) -> Iterator[Problem]:
+    if not (codes and all(0 <= code <= limits.RETURN_CODE for code in codes)):
+        yield Problem((key,), f"{key!r} must list return codes from 0 to 255, such as [99].")
+
+
+def _skip_codes(step: Step) -> Iterator[Problem]:
+    if step.skip_codes is None:
+        return
+    yield from check_codes("skip_codes", step.skip_codes)
+    # A condition such as RC < 100 may well include them.
+    if not isinstance(step.ok, str) and (
+        both := [code for code in step.skip_codes if accepts(step.ok, code)]
+    ):
+        cause = f"return code {both[0]} cannot both finish the step and skip its run. Change 'skip_codes' or 'ok'."
+        yield Problem(("skip_codes",), cause)
 
 
 def _return_codes(step: Step) -> Iterator[Problem]:

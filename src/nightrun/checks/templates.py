@@ -8,6 +8,7 @@ from msgspec import structs
 
 from nightrun.checks.chains import Placed
 from nightrun.checks.code import check_event_values
+from nightrun.checks.conditions import check_conditions
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Definition, JobFile
 from nightrun.model.parallel import RowSource
@@ -122,6 +123,8 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
             if not (placed.levels or job.start.timed) and path_reads(job, "due"):
                 yield Problem(("start", "file"), "without a time, 'due' is when the file comes. Use 'date'.")
         yield from check_event_values(placed)
+        known = Known(vars=shared.vars, results=results, event=placed.has_event, calendar=bool(job.calendar))
+        yield from check_conditions(definition, known)
     for path, step in job.placed_steps:
         own = job.params | step.params
         variant = {name: value for name, value in variant_of(definition, step).items() if name not in own}

@@ -27,7 +27,7 @@ from nightrun.rules.templates.names import Known
 from nightrun.rules.trees import activities
 
 _PLAIN = Activity()
-_NOT_FOR_ACTIVITIES = ("name", "parallel", "leave_running", "return_codes")
+_NOT_FOR_ACTIVITIES = ("name", "condition", "parallel", "leave_running", "return_codes")
 _FOR_BRANCHES = ("description", "after", "activities", "params", "env", *activities.HANDED_DOWN)
 
 
@@ -67,7 +67,8 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
     given = [key for key in Activity.__struct_fields__ if getattr(activity, key) != getattr(_PLAIN, key)]
     for key in given:
         if key in _NOT_FOR_ACTIVITIES:
-            yield Problem((key,), f"{key!r} is not for an activity. Remove it.")
+            written = "if" if key == "condition" else key
+            yield Problem((written,), f"{written!r} is not for an activity. Remove it.")
         elif activity.activities and key not in _FOR_BRANCHES:
             yield Problem((key,), f"{key!r} cannot stand beside 'activities'. Move it into one of them.")
     if activity.activities:
@@ -82,6 +83,8 @@ def _activity(path: str, activity: Activity, every: Mapping[str, Activity]) -> I
         yield from list(check_step(activity)) or check_job(Job(**step), "UTC")
         if activity.program and activity.ok is not None:
             yield Problem(("ok",), "'ok' is not for a program's tasks, which fail by raising an exception.")
+        if activity.program and activity.skip_codes is not None:
+            yield Problem(("skip_codes",), "'skip_codes' is not for a program's tasks. Raise nightrun.Skip.")
     yield from check_job(Job(run="true", timeout=activity.timeout, retry=activity.retry), "UTC")
     if activity.max_errors is not None and not 1 <= activity.max_errors < 2**62:
         yield Problem(("max_errors",), "'max_errors' must be 1 or more. For no limit, leave it out.")

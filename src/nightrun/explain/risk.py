@@ -77,7 +77,7 @@ class Outlook:
         start, likely = max(self._now, run.not_before or 0), True
         for earlier, needs in self._predecessors(run):
             span = yield earlier
-            likely &= needs != "failed" and (span.likely or needs == "ended")
+            likely &= needs != "failed" and (span.likely or needs in ("ended", "not_failed"))
             start = max(start, span.start if needs == "started" else span.end)
         if run.status != Status.READY:
             start = max(start, (yield from self._locks_free(run)))

@@ -11,7 +11,6 @@ from nightrun.store.reports.history import sees_run
 from nightrun.timing.durations import spell
 
 LISTED = 5
-VERBS = {"finished": "finish", "failed": "fail", "ended": "end", "started": "start"}
 _LINE_LENGTH = 300
 
 

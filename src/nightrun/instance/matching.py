@@ -18,10 +18,13 @@ _BEHIND_BYTES = 128 * 1024  # then the step's pipes go unread, which makes the s
 class Matcher:
     """One step's patterns, and the output that they have yet to see."""
 
-    def __init__(self, codes: Mapping[str, int], ok: Ok, process: Process) -> None:
+    def __init__(
+        self, codes: Mapping[str, int], ok: Ok, skip_codes: list[int] | None, process: Process
+    ) -> None:
         self.report: Report | None = None  # it waits here for the rest of the output
         self.behind = 0
         self._patterns, self._ok, self._process = OutputPatterns(codes), ok, process
+        self._skip_codes = skip_codes
         self._pieces: deque[tuple[int, Iterator[None]]] = deque()
 
     def add(self, stream: Stream, data: bytes) -> None:
@@ -48,7 +51,7 @@ class Matcher:
 
     def judge(self, report: Report) -> Report:
         if self._patterns.highest:
-            raise_to(report, *self._patterns.highest, self._ok)
+            raise_to(report, *self._patterns.highest, self._ok, self._skip_codes)
         return report
 
 

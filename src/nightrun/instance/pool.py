@@ -258,7 +258,7 @@ class Pool:
         if terms.secrets:
             step.mask(map(os.fsdecode, terms.secrets))
         if terms.return_codes:
-            step.matcher = Matcher(terms.return_codes, terms.ok, process)
+            step.matcher = Matcher(terms.return_codes, terms.ok, terms.skip_codes, process)
         if terms.memory:
             self._limit(
                 step, Limit(process.number, step.run.until, terms.memory, terms.external, terms.uncounted)

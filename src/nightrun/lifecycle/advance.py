@@ -7,6 +7,7 @@ from nightrun.lifecycle import (
     bypass,
     children,
     claim,
+    conditions,
     create,
     deadlines,
     events,
@@ -85,6 +86,7 @@ def advance(tx: Transaction, woken: Sequence[RunState], state: System | None = N
         run.wake_at = None if run.ended else blockers.next_look(run, tx.now)
     _start_chains(tx, chains, state)
     locks.give_back(tx, shut_out)
+    events.announce_start(tx, [run for run in ending if not run.reason])
     end(tx, ending)
     bypass.finish(tx, bypassed)
     _see_to_parents(tx, parents)
@@ -119,6 +121,10 @@ def _move_on(
     if not run.stop and not blockers.unmet(run, tx.now):
         due_since = run.fell_due
         _fall_due(tx, run, definition)
+        if not (run.started or run.bypassed):
+            conditions.decide_start(tx, run, definition)
+            if run.stop:
+                return None
         if run.bypassed or not (rules and intercepts.catch(tx, run, rules, due_since)):
             _make_ready(tx, run, definition)
     return None
@@ -150,7 +156,7 @@ def _make_ready(tx: Transaction, run: RunState, definition: Definition) -> None:
         run.expires = opens
         return
     run.expires = closes
-    if run.bypassed:  # it needs neither locks nor a work process
+    if run.bypassed or run.step >= len(definition.job.all_steps):  # it needs neither locks nor a work process
         run.status = Status.READY
         return
     in_the_way = locks.take(tx, run, definition)
@@ -180,7 +186,7 @@ def _pass_window_edge(tx: Transaction, run: RunState) -> None:
 
 
 def _has_nothing_left(run: RunState, definition: Definition) -> bool:
-    """As when a restart skips the only step that did not finish."""
+    """As when every `if` is false, or a restart skips the only step that did not finish."""
     return run.status == Status.READY and run.step >= len(definition.job.all_steps)
 
 

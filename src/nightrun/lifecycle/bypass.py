@@ -55,10 +55,7 @@ def bypass_occurrence(tx: Transaction, copy: Copy, slot: Slot, result: str | Non
 def finish(tx: Transaction, bypassed: Sequence[RunState]) -> None:
     for run in bypassed:
         run.message = run.message or "Bypassed."
-        # Those that follow its start must go on too, unless the try that failed has set them going.
-        is_first = not (run.origin and any(each.started for each in runs.lineage(tx, run)))
-        if is_first and definitions.get(tx, run.definition).is_job:
-            events.announce(tx, [run])
+    events.announce_start(tx, bypassed)
     end(tx, bypassed)
 
 

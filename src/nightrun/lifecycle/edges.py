@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nightrun.model.run import Reason
 from nightrun.model.start import When
 from nightrun.model.state import RunState
 from nightrun.rules import outcome
@@ -59,6 +60,6 @@ def _settle(run: RunState, predecessor: RunState, needs: When) -> None:
     reason = outcome.doom(predecessor, needs)
     if reason is None:
         run.predecessors -= 1
-    elif not run.stop:
-        verb = {"finished": "finish", "failed": "fail", "started": "start"}[needs]
-        run.stop, run.message = reason, f"It needed run {predecessor.id} ({predecessor.job}) to {verb}."
+    elif not run.stop or (run.stop == Reason.SKIPPED and run.unneeded):  # any other cause is graver
+        run.stop, run.message = reason, outcome.needed(predecessor.id, predecessor.job, needs)
+        run.unneeded = reason == Reason.SKIPPED and outcome.is_by_condition(predecessor)

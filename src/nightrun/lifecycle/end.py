@@ -24,7 +24,7 @@ def end(tx: Transaction, ending: Sequence[RunState]) -> None:
     for run in carried_on:
         create.following(tx, run)
     for run in ending:
-        if not run.reason and (run.origin or run.repeats or (run.by_hand and run.for_due)):
+        if (not run.reason or run.unneeded) and (run.origin or run.repeats or (run.by_hand and run.for_due)):
             restart.revive_successors(tx, run)
 
 
@@ -45,7 +45,11 @@ def cancel(tx: Transaction, ending: Sequence[RunState], reason: Reason, message:
 
 def mark_ended(tx: Transaction, ending: Sequence[RunState]) -> None:
     locks.give_back(tx, ending)
-    deadlines.mark_late(tx, [run for run in ending if run.deadline and run.deadline < tx.now])
+    for run in ending:
+        if run.unneeded and run.reason != Reason.SKIPPED:  # it was withdrawn or killed first
+            run.unneeded = False
+    overdue = [run for run in ending if run.deadline and run.deadline < tx.now]
+    deadlines.mark_late(tx, [run for run in overdue if not run.unneeded])
     for run in ending:
         run.status = Status.CANCELLED if run.reason else Status.FINISHED
         run.ended, run.queue, run.wake_at = tx.now, None, None

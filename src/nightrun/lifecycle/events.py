@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
 from msgspec.json import decode, encode
 
 from nightrun.lifecycle import deadlines
@@ -22,11 +23,11 @@ from nightrun.model.state import RunState
 from nightrun.model.wildcards import matches
 from nightrun.readiness.awaited import find_event
 from nightrun.readiness.plan import Plan
-from nightrun.rules import series
+from nightrun.rules import outcome, series
 from nightrun.store.applied import catalog
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
-from nightrun.store.work import occurrences, queue, runs
+from nightrun.store.work import definitions, occurrences, queue, runs
 
 
 def raise_event(tx: Transaction, name: str, param: str | None = None) -> None:
@@ -64,7 +65,12 @@ def announce(tx: Transaction, changed: Sequence[RunState]) -> None:
     news = [
         news_of(tx, run)
         for run in changed
-        if not run.alone and (run.reason is None or run.reason in FAILURES)
+        if not run.alone and (run.reason is None or run.reason in FAILURES or _is_news_of_skip(tx, run))
+    ]
+    news += [
+        structs.replace(event, name=START_OF_JOB)  # those that follow its start are skipped with it
+        for event in news
+        if event.outcome == "skipped" and not any(run.id == event.run and run.started for run in changed)
     ]
     events.add(tx, news)
     raised = _names(news)
@@ -76,6 +82,22 @@ def announce(tx: Transaction, changed: Sequence[RunState]) -> None:
     )
 
 
+def announce_start(tx: Transaction, without_work: Sequence[RunState]) -> None:
+    """Of runs that finish without starting, unless a try that failed has set their followers going."""
+    for run in without_work:
+        is_first = not (run.origin and any(each.started for each in runs.lineage(tx, run)))
+        if is_first and definitions.get(tx, run.definition).is_job:
+            announce(tx, [run])
+
+
+def _is_news_of_skip(tx: Transaction, run: RunState) -> bool:
+    """A further run that is skipped says nothing where the occurrence stays finished, or failed."""
+    if not (run.unneeded and (run.by_hand or run.repeats)):
+        return bool(run.unneeded)
+    found = Plan(tx).of(run)
+    return not (found and found.own_run and found.own_run.ended and not found.own_run.unneeded)
+
+
 def news_of(tx: Transaction, run: RunState) -> Event:
     time = run.ended or run.started or tx.now
     event = Event(0, END_OF_JOB, run.job, time, tx.user, run.id, "finished", run.due, run.date)
@@ -83,7 +105,7 @@ def news_of(tx: Transaction, run: RunState) -> Event:
     if run.ended is None:
         event.name, event.outcome = START_OF_JOB, "started"
     elif run.reason:
-        event.outcome = "failed"
+        event.outcome = "skipped" if run.unneeded else "failed"
     return event
 
 
@@ -92,7 +114,7 @@ def _names(raised: Sequence[Event]) -> set[str]:
 
 
 def take(tx: Transaction, run: RunState, definition: Definition) -> None:
-    """Consume the event that the run waits for, if it has come. A failed predecessor sets its `stop`."""
+    """Consume the event that the run waits for, if it has come. A failed or skipped predecessor sets its `stop`."""
     start = definition.job.start
     after = start and start.followed
     event, run.event_cursor = find_event(tx, run, definition)
@@ -114,8 +136,9 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> None:
         deadlines.count_from_release(tx, run, definition, event.time)
         if definition.is_job and not run.no_deliver:
             _join_occurrence(tx, run, runs.get(tx, event.run) if after and event.run else None)
-    if after and after.when == "finished" and event.outcome == "failed":
-        run.stop, run.message = Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
+    if after and (ending := outcome.follower_ending(event, after.when)):
+        run.stop, run.message = ending
+        run.unneeded = run.stop == Reason.SKIPPED
     elif after and definition.job.predecessors[1:]:
         run.awaits = awaited_job(definition.job.predecessors[1].job)
     elif definition.is_job:

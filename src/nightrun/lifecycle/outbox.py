@@ -7,6 +7,7 @@ from nightrun.model.job import Definition, Recipient
 from nightrun.model.outbox import Envelope, OutboxRow, Stage, Topic
 from nightrun.model.run import FAILURES, Status
 from nightrun.model.state import RunState
+from nightrun.rules import outcome
 from nightrun.store.results import attachments, outbox
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
@@ -100,7 +101,7 @@ def _gets(recipient: Recipient, run: RunState, definition: Definition) -> bool:
     only = job.all_steps[0].parallel if len(job.all_steps) == 1 else None
     if recipient.printer and only and only.spool_name:
         return False  # its sub-jobs' lists have been printed one by one
-    return run.reason is None or recipient.when == "ended"
+    return run.reason is None or (recipient.when == "ended" and not run.unneeded)
 
 
 def _spool(tx: Transaction, run: RunState, definition: Definition, recipient: Recipient) -> OutboxRow:
@@ -135,7 +136,8 @@ def _fails_by_itself(tx: Transaction, child: RunState, definition: Definition) -
         return False
     above = [(run, definitions.get(tx, run.definition).job) for run in runs.ancestors(tx, child)]
     if any(
-        its.retry and run.attempt <= its.retry.times and not (run.no_retry or run.stop) for run, its in above
+        its.retry and outcome.allows(its.retry, run.attempt, None) and not (run.no_retry or run.stop)
+        for run, its in above
     ):
         return False  # this was not the last attempt
     return bool(job.told_of("failed")) or not above or job.owner != above[0][1].owner

@@ -7,7 +7,14 @@ from nightrun.model.event import awaited_job
 from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.readiness.plan import JobTimes, Plan
-from nightrun.readiness.predecessors import Dependency, Verdict, dependencies, ending_for, gravest
+from nightrun.readiness.predecessors import (
+    Dependency,
+    Verdict,
+    dependencies,
+    ending_for,
+    gravest,
+    is_by_condition,
+)
 from nightrun.rules.occurrences import next_due
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import edges, runs
@@ -27,6 +34,9 @@ def settle(tx: Transaction, run: RunState, definition: Definition) -> None:
         run.event = encode(news_of(tx, told.occurrence.run)).decode()
     if worst and (ending := ending_for(worst)):
         run.stop, run.message = ending
+        run.unneeded = worst.verdict == Verdict.SKIPPED and all(
+            is_by_condition(each.occurrence) for each in found if each.verdict == Verdict.SKIPPED
+        )
         _link(tx, run, [each for each in found if each.verdict == Verdict.FAILED])
 
 

@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from msgspec.json import encode
 
-from nightrun.lifecycle import children, outbox, sub_jobs
+from nightrun.lifecycle import children, conditions, outbox, sub_jobs
 from nightrun.lifecycle.batches import one_by_one
 from nightrun.lifecycle.end import end
 from nightrun.lifecycle.trees import steps
+from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition, Job
 from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import STOPS, Reason, Status
@@ -125,7 +126,9 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
             run.first_child = None
             _hand_on(tx, run)
             return True
-        message = None if run.reason else children.failure(tx, run)
+        message = None if run.reason not in (None, Reason.SKIPPED) else children.failure(tx, run)
+        if message and run.stop == Reason.SKIPPED:  # a skip does not hide the failure of its children
+            run.stop = None
         blamed, run.first_child = run.first_child if message else None, None
         if message:
             run.reason, run.message = (run.stop, run.message) if run.stop else (Reason.ERROR, message)
@@ -134,11 +137,19 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
         sub_jobs.judge(tx, run, definition.sub_job_of.errors)
     if parallel and not run.reason:
         sub_jobs.complete(tx, run, parallel)
+    if run.reason == Reason.SKIPPED:
+        run.unneeded = True
     following = _note_step(tx, run, job) if job.steps else None
     if following is not None or (job.retry and (run.reason or run.attempt > 1)):
         attempts.append(Attempt(run.id, run.claim, run.step))
     if following is not None and job.retry and run.result and not run.reason:
         output_notes.note_result(tx, run)
+    if following is not None and not (run.reason or run.stop):
+        try:
+            following = conditions.step_to_run(tx, run, definition, following)
+        except BadInput as error:
+            run.reason, run.message, run.return_code = Reason.ERROR, str(error), None
+            return False
     if following is not None:
         run.step, run.reason = following, run.reason or run.stop
     if run.reason:
@@ -164,6 +175,7 @@ def _note_step(tx: Transaction, run: RunState, job: Job) -> int | None:
     """Give the first step that is left to do."""
     records = outcome.step_records(run)
     records[run.step] = StepRecord(run.step, run.step_started, tx.now, run.return_code, bool(run.reason))
+    records[run.step].skipped = run.message if run.unneeded else None
     outcome.set_step_records(run, records)
     return outcome.next_step(records, job)
 
@@ -172,7 +184,7 @@ def _retry(tx: Transaction, run: RunState, job: Job) -> None:
     """It keeps its locks, so that nothing else works on what the failed attempt left half done."""
     assert job.retry
     outbox.note_retry(tx, run)
-    delay = durations.seconds(job.retry.delay)
+    delay = outcome.retry_delay(job.retry, run.attempt)
     note = (
         f"nightrun: attempt {run.attempt} of {job.retry.times + 1} failed ({run.reason}): {run.message} "
         f"Trying again in {durations.spell(delay)}.\n"

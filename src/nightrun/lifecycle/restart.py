@@ -192,6 +192,8 @@ def _doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState |
     """The run for which its restart would be cancelled."""
     definition = current_copy(tx, old).definition
     if not (definition.is_job and old.due):
+        if old.reason == Reason.PREDECESSOR:  # what was a failure is a skip now, which its restart passes on
+            needs = [need for need in needs if not need[0].unneeded]
         return next((need[0] for need in needs if outcome.is_settled(*need) and outcome.doom(*need)), None)
     event = decode(old.event, type=Event) if old.event else None
     is_follower = definition.job.start and definition.job.start.followed

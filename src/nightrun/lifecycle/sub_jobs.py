@@ -46,7 +46,7 @@ def start_again(tx: Transaction, parent: RunState, split: Split, parallel: Paral
     workloads, left = [], []
     for place, (part, run) in enumerate(_every(tx, split)):
         workloads.append(part.workload)
-        if run.status != Status.FINISHED:
+        if run.status != Status.FINISHED and not run.unneeded:
             left.append((place, part, decode(run.params)[parallel.split]))
     shares = _shares(workloads)
     wanted = [(part.variant, selection, shares[place], part.run) for place, part, selection in left]

@@ -31,7 +31,7 @@ class Event(Struct, omit_defaults=True):
     time: float
     username: str
     run: int | None = None
-    outcome: Literal["started", "finished", "failed"] | None = None
+    outcome: Literal["started", "finished", "failed", "skipped"] | None = None
     due: float | None = None
     date: str | None = None
     committed: float | None = None  # when; for one that the history does not keep, when it was raised

@@ -50,6 +50,8 @@ class TaskDetail(Struct, array_like=True, gc=False):
     result: str | None = None  # JSON
     output: str | None = None
     final: bool = False  # it was killed, so it is not retried
+    return_code: int | None = None
+    skipped: str | None = None  # why it had nothing to do
 
 
 class Journal(Struct, array_like=True):
@@ -130,6 +132,7 @@ class Terms(Struct, array_like=True, tag=True):
     journal: str | None = None  # the folder with a tree job's, which is there until the answer
     return_codes: dict[str, int] | None = None
     ok: list[int] | str | None = None
+    skip_codes: list[int] | None = None
 
 
 class Progressing(Struct, array_like=True, tag=True):

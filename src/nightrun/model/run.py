@@ -80,6 +80,7 @@ class StepState(Struct, kw_only=True):
     started: dt.datetime | None = None
     ended: dt.datetime | None = None
     return_code: int | None = None
+    message: str | None = None  # why it was skipped
 
 
 class Approval(Struct, kw_only=True):

@@ -4,7 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-When = Literal["finished", "failed", "ended", "started"]
+When = Literal["finished", "not_failed", "failed", "ended", "started"]
+VERBS = {
+    "finished": "finish",
+    "not_failed": "finish or be skipped by a condition",
+    "failed": "fail",
+    "ended": "end",
+    "started": "start",
+}
 
 
 class After(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):

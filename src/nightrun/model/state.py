@@ -103,6 +103,7 @@ class RunState(Struct, gc=False):
     code: str | None = None  # the folder that its job's `code` has led to
     code_folders: str | None = None  # on the topmost run, as JSON: what each `code` in it was resolved to
     forced: bool = False  # a restart that keeps finished work although that has changed
+    unneeded: bool = False  # a condition skipped it, its own or one further up; a withdrawal did not
 
 
 class StepRecord(Struct, array_like=True):
@@ -113,6 +114,7 @@ class StepRecord(Struct, array_like=True):
     ended: float | None
     return_code: int | None
     failed: bool
+    skipped: str | None = None  # why, if its `if` was false or it skipped its run
 
 
 class ProcessUse(Struct, array_like=True, gc=False):

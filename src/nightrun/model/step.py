@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nightrun.model.parallel import Parallel
 
@@ -21,12 +21,16 @@ class Secret(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 class Retry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     times: int
     delay: str = "0s"
+    backoff: float = 1.0  # each delay is this many times the one before
+    max_delay: str | None = None
+    codes: list[int] | None = None  # only a failure with one of these return codes is retried
 
 
 class Step(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """Exactly one of `program`, `command`, `run` and `shell` is set. Values stand as the user wrote them."""
 
     name: str | None = None
+    condition: str | None = field(name="if", default=None)  # in a job, it is for the whole run
     program: str | None = None
     variant: str | None = None
     command: str | None = None
@@ -42,6 +46,7 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown
     host: str | None = None
     ok: list[int] | str | None = None  # text is a condition
     return_codes: dict[str, int] | None = None  # by pattern in the output
+    skip_codes: list[int] | None = None
     leave_running: bool = False
     parallel: Parallel | None = None
 

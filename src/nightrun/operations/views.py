@@ -108,6 +108,7 @@ def step_views(run: RunState, job: Job, zone: ZoneInfo) -> list[StepState]:
         records[0] = StepRecord(
             0, run.step_started, run.ended, run.return_code, run.status != Status.FINISHED
         )
+        records[0].skipped = run.message if run.unneeded else None
     views = []
     for index, step in enumerate(job.all_steps):
         view = StepState(number=index + 1, name=step.label, status="not run" if run.ended else "waiting")
@@ -115,6 +116,8 @@ def step_views(run: RunState, job: Job, zone: ZoneInfo) -> list[StepState]:
             view.status, view.started = "active", moment(run.step_started, zone)
         elif record := records.get(index):
             view.status = "failed" if record.failed else "finished" if record.started else "skipped"
+            if record.skipped:
+                view.status, view.message = "skipped", record.skipped
             view.started, view.ended = moment(record.started, zone), moment(record.ended, zone)
             view.return_code = record.return_code
         views.append(view)

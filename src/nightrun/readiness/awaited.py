@@ -47,7 +47,9 @@ def _releases(tx: Transaction, event: Event, run: RunState, definition: Definiti
     if event.no_deliver and run.due is not None and not run.no_deliver:
         return False  # only a run without a time of its own can join in a rehearsal
     after = definition.job.start and definition.job.start.followed
-    if after and after.when == "finished" and _was_bypassed_meanwhile(tx, event, run):
+    if event.outcome == "skipped" and not after:
+        return False
+    if after and after.when in ("finished", "not_failed") and _was_bypassed_meanwhile(tx, event, run):
         return False
     if after and after.when == "finished" and event.outcome == "failed":
         cause = runs.get(tx, event.run or 0)

@@ -12,7 +12,7 @@ from nightrun.model.start import After
 from nightrun.model.state import RunState
 from nightrun.readiness.plan import JobTimes, Plan
 from nightrun.rules import occurrences as rules
-from nightrun.rules import series
+from nightrun.rules import outcome, series
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, occurrences
 
@@ -50,6 +50,13 @@ def dependencies(tx: Transaction, run: RunState, definition: Definition) -> list
 
 def gravest(found: list[Dependency]) -> Dependency | None:
     return min(found, key=lambda each: each.verdict.value, default=None)
+
+
+def is_by_condition(skipping: Occurrence | None) -> bool:
+    """Whether a skip that comes from this occurrence, or from the lack of one, has no withdrawal behind it."""
+    return skipping is None or bool(
+        skipping.run and skipping.run.ended and outcome.is_by_condition(skipping.run)
+    )
 
 
 def _previous_occurrence(plan: Plan, job: str, slot: Slot) -> Dependency:
@@ -90,7 +97,8 @@ class _Need:
         found = [self._of(each) for each in taken]
         # Of several, one that was skipped takes nothing away from the rest.
         rest = [each for each in found if each.verdict != Verdict.SKIPPED]
-        return gravest((rest or found)[::-1]) or self._not_due(self._started_by_hand())
+        withdrawn = [each for each in found if not is_by_condition(each.occurrence)]
+        return gravest((rest or withdrawn or found)[::-1]) or self._not_due(self._started_by_hand())
 
     def _taken(self, slot: Slot) -> Occurrence | None:
         """For a time that was passed over under `missed: once`, the later one that stood in for it."""
@@ -111,16 +119,18 @@ class _Need:
             if found and slot.due > noticed:
                 break
             found = self._plan.get(self._need.job, slot)
-            if not (found and (found.state == State.SKIPPED or (found.own_run and found.own_run.bypassed))):
+            is_withdrawn = found and found.state == State.SKIPPED and not is_by_condition(found)
+            if not (found and (is_withdrawn or (found.own_run and found.own_run.bypassed))):
                 break
         return found
 
     def _of(self, found: Occurrence) -> Dependency:
         when, own = self._need.when, found.own_run
-        if found.state == State.SKIPPED:
-            verdict = Verdict.SKIPPED
-        elif when == "started" and own and own.started:
+        if when == "started" and own and own.started:
             verdict = Verdict.MET
+        elif found.state == State.SKIPPED:
+            goes_on = when in ("not_failed", "ended") and is_by_condition(found)
+            verdict = Verdict.MET if goes_on else Verdict.SKIPPED
         elif found.state in OPEN:
             verdict = Verdict.WAIT
         elif found.state == State.FINISHED:
@@ -174,7 +184,9 @@ class _Need:
         plan, job = self._plan, self._need.job
         slot = plan.latest(job)
         found = slot and plan.get(job, slot)
-        if not (slot and found) or found.state == State.SKIPPED or self._is_too_old(found):
+        if not (slot and found) or self._is_too_old(found):
+            return None
+        if found.state == State.SKIPPED and not (found.run and found.run.unneeded):
             return None
         first = min(plan.runs_of(plan.line(job)[-1].name, slot), key=lambda run: run.id, default=None)
         is_dated = first and first.by_hand and slot.due < min(first.created, self._oldest_end)
@@ -198,8 +210,7 @@ def ending_for(found: Dependency) -> tuple[Reason, str] | None:
         return None
     if not (occurrence and occurrence.run):
         return Reason.SKIPPED, f"Job '{job}' was not due, and 'if_not_due: skip' is written."
-    verb = {"failed": "fail", "started": "start"}.get(found.need.when, "finish")
     if occurrence.state == State.SKIPPED:
         return Reason.SKIPPED, f"It follows '{job}' of {occurrence.slot.date}, which was skipped."
     reason = Reason.PREDECESSOR if found.verdict == Verdict.FAILED else Reason.SKIPPED
-    return reason, f"It needed run {occurrence.run.id} ({occurrence.run.job}) to {verb}."
+    return reason, outcome.needed(occurrence.run.id, occurrence.run.job, found.need.when)

@@ -17,7 +17,7 @@ from nightrun.model.trees.definition import Activity, Tree
 KINDS = frozenset({VARS, VARIANTS, CALENDARS, LOCKS, JOBS, TREES})
 
 # Not `stdin`: to a predefined psql or sh, that is a command.
-_STEP = "name program variant command args params ok return_codes parallel"
+_STEP = "name condition program variant command args params ok return_codes skip_codes parallel"
 _FIELDS: dict[type[Struct], str] = {
     Step: _STEP,
     Job: f"{_STEP} description job_class target owner start timezone calendar deadline overlap missed "
@@ -25,7 +25,7 @@ _FIELDS: dict[type[Struct], str] = {
     Start: "at time every cron workday on_closed_day after event since mode window start_within until",
     After: "job when match if_not_due",
     OnEvent: "name param history commit",
-    Retry: "times delay",
+    Retry: "times delay backoff max_delay codes",
     # Not `options`: they steer the printer's filters.
     Recipient: "email cc bcc printer format subject when log",
     Notify: "failed finished late at_risk long",

@@ -11,8 +11,8 @@ from nightrun.model.start import Start
 from nightrun.model.step import Step
 from nightrun.rules.resolving import define, used_by
 
-_NO_STEP = structs.asdict(Step())
 _INHERITED = ("job_class", "user", "owner", "calendar", "code", "python")
+_NO_STEP = {name: value for name, value in structs.asdict(Step()).items() if name != "condition"}
 _CACHE_SIZE = 256
 # By identity, since a definition has no hash. An entry holds its chain, so that no other gets that id.
 _cache: dict[int, tuple[Definition, Mapping[str, Definition]]] = {}

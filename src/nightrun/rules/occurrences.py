@@ -25,11 +25,17 @@ HOURS_BEFORE, HOURS_AFTER = 12, 6
 
 def deciding(runs: Sequence[RunState]) -> RunState:
     """A run that is still to start, or else the one that started last. A withdrawn one changes nothing."""
-    return max(runs, key=_rank)
+    last = max(runs, key=_rank)
+    if last.unneeded and (others := [run for run in runs if not run.unneeded]):
+        # To find nothing left to do takes nothing away from work that has finished.
+        before = max(others, key=_rank)
+        return before if before.reason is None else last
+    return last
 
 
 def _rank(run: RunState) -> tuple[int, float, int]:
-    began = run.started or (run.ended if run.reason is None else None)  # a bypass ends without starting
+    # A bypass ends without starting, and so does a restart whose `if` is false.
+    began = run.started or (run.ended if run.reason is None or (run.unneeded and run.origin) else None)
     if began:
         return 2, began, run.id
     if run.ended is None:

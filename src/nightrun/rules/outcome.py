@@ -2,10 +2,13 @@
 
 from msgspec.json import Decoder, encode
 
+from nightrun.model.event import Event
 from nightrun.model.job import Job
 from nightrun.model.run import FAILURES, Reason
-from nightrun.model.start import When
+from nightrun.model.start import VERBS, When
 from nightrun.model.state import RunState, StepRecord
+from nightrun.model.step import Retry
+from nightrun.timing import durations
 
 _RETRIED = (Reason.ERROR, Reason.TIMEOUT, Reason.LOST)
 _decode_steps = Decoder(list[StepRecord]).decode
@@ -28,7 +31,19 @@ def next_step(records: dict[int, StepRecord], job: Job) -> int | None:
 def is_retried(run: RunState, job: Job) -> bool:
     if run.stop == Reason.KILLED or run.no_retry or not job.retry:
         return False
-    return run.reason in _RETRIED and run.attempt <= job.retry.times
+    return run.reason in _RETRIED and allows(job.retry, run.attempt, run.return_code)
+
+
+def allows(retry: Retry, failures: int, return_code: int | None) -> bool:
+    return failures <= retry.times and (retry.codes is None or return_code in retry.codes)
+
+
+def retry_delay(retry: Retry, failures: int) -> float:
+    delay = durations.seconds(retry.delay)
+    longest = durations.seconds(retry.max_delay) if retry.max_delay else max(delay, durations.DAY)
+    for _ in range(failures - 1):  # a power could overflow
+        delay = min(delay * retry.backoff, longest)
+    return delay
 
 
 def past_timeout(job: Job) -> str:
@@ -45,6 +60,24 @@ def doom(predecessor: RunState, needs: When) -> Reason | None:
         return None
     if needs == "failed":
         return None if predecessor.reason in FAILURES else Reason.SKIPPED
-    if predecessor.reason is None:
+    if predecessor.reason is None or (needs == "not_failed" and predecessor.unneeded):
         return None
     return Reason.SKIPPED if predecessor.reason == Reason.SKIPPED else Reason.PREDECESSOR
+
+
+def is_by_condition(predecessor: RunState) -> bool:
+    """Whether a run that is skipped for how this one ended is on a branch that was not needed."""
+    return predecessor.reason is None or bool(predecessor.unneeded)
+
+
+def follower_ending(event: Event, needs: When) -> tuple[Reason, str] | None:
+    """Why the run that this start or end sets going is cancelled, if it is."""
+    if event.outcome == "failed" and needs in ("finished", "not_failed"):
+        return Reason.PREDECESSOR, needed(event.run, event.param, needs)
+    if event.outcome == "skipped" and needs in ("finished", "started"):
+        return Reason.SKIPPED, needed(event.run, event.param, needs)
+    return None
+
+
+def needed(run: int | None, job: str | None, needs: When) -> str:
+    return f"It needed run {run} ({job}) to {VERBS[needs]}."

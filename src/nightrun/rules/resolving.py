@@ -70,6 +70,7 @@ def with_members(job: Job) -> Iterator[Job]:
 
 def templated_parts(job: Job) -> list[Any]:
     parts = [part for step in (job, *job.steps) for part in step_parts(step)]
+    parts += [_read_by(step.condition) for step in (job, *job.steps) if step.condition]
     return [*parts, file.path] if job.start and (file := job.start.on_file) else parts
 
 
@@ -80,6 +81,12 @@ def step_parts(step: Step) -> list[Any]:
     """
     parts = (step.params, step.env, step.args, step.run, step.stdin, step.cwd, *_worklist_parts(step))
     return [part for part in parts if part]
+
+
+def _read_by(condition: str) -> list[str]:
+    from nightrun.rules.templates.conditions import as_templates
+
+    return as_templates(condition)
 
 
 def _worklist_parts(step: Step) -> list[Any]:
@@ -139,6 +146,14 @@ def names_shared(job: Job) -> bool:
     return bool(job.locks) or any(
         step.variant is not None or step.command is not None for step in job.all_steps
     )
+
+
+def own_params(definition: Definition, holder: Step) -> dict[str, Any]:
+    """What the `if` of a job or step sees on top of the job's parameters. A job's sees those of an only step."""
+    job = definition.job
+    step = job.steps[0] if holder is job and len(job.steps) == 1 else holder
+    variant = {name: value for name, value in variant_of(definition, step).items() if name not in job.params}
+    return variant if step is job else variant | step.params
 
 
 def variant_of(definition: Definition, step: Step) -> dict[str, Any]:

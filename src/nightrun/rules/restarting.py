@@ -65,8 +65,8 @@ def new_places(before: Definition, now: Definition) -> dict[int, int]:
 
 
 def was_passed_over(member: RunState) -> bool:
-    """By `restart --skip`. A branch that was not needed is skipped too, but never fell due."""
-    return member.reason == Reason.SKIPPED and member.fell_due is not None
+    """By `restart --skip`. One whose predecessor was withdrawn may be skipped too, but never fell due."""
+    return member.reason == Reason.SKIPPED and member.fell_due is not None and not member.unneeded
 
 
 def is_waived(predecessor: RunState, needs: When) -> bool:

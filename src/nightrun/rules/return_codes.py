@@ -28,13 +28,16 @@ def accepts(ok: Ok, code: int) -> bool:
     return condition(ok)(code) if isinstance(ok, str) else code in (ok or (0,))
 
 
-def raise_to(report: Report, code: int, pattern: str, ok: Ok) -> None:
+def raise_to(report: Report, code: int, pattern: str, ok: Ok, skip_codes: list[int] | None = None) -> None:
     """The output has matched a pattern with this code. That never hides a failure of the step's own."""
     own = report.return_code
-    if own is None or own >= code or report.reason not in (None, Reason.ERROR):
+    if own is None or own >= code or report.reason not in (None, Reason.ERROR, Reason.SKIPPED):
         return
-    if not accepts(ok, code):
-        cause = f"Its output matches {pattern!r} of 'return_codes', which gives return code {code}."
+    cause = f"Its output matches {pattern!r} of 'return_codes', which gives return code {code}."
+    if code in (skip_codes or ()):
+        if report.reason != Reason.ERROR or own == 0:
+            report.reason, report.message, report.return_code = Reason.SKIPPED, cause, code
+    elif not accepts(ok, code):
         report.reason, report.message = Reason.ERROR, " ".join(filter(None, (report.message, cause)))
         report.return_code = code
     elif not report.reason or own == 0:

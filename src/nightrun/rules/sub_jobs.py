@@ -22,6 +22,7 @@ def sub_job_definition(parent: Definition, index: int) -> Definition:
     assert step.parallel
     fields: dict[str, Any] = {name: getattr(parent.job, name) for name in _INHERITED} | {
         "parallel": None,
+        "condition": None,
         "recipients": [each for each in parent.job.recipients if each.printer and step.parallel.spool_name],
         "target": step.parallel.target,
         "steps": [structs.replace(step, parallel=None)] if parent.job.steps else [],

@@ -39,7 +39,9 @@ def _describe_times(start: Start) -> str:
 
 def describe_triggers(start: Start) -> Iterator[str]:
     for after in start.predecessors:
-        yield f"after {after.job}" + ("" if after.when == "finished" else f" has {after.when}")
+        yield f"after {after.job}" + (
+            "" if after.when == "finished" else f" has {after.when.replace('_', ' ')}"
+        )
     if event := start.on_event:
         yield f"on event {event.name}" + (f" ({event.param})" if event.param else "")
     if start.follows:

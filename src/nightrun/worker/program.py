@@ -13,7 +13,7 @@ from nightrun.programs.calling import call
 from nightrun.programs.loading import ImportFailed, Programs
 from nightrun.rules.return_codes import accepts
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.reports import failed, skipped
+from nightrun.worker.reports import failed, skipped, skipped_by_code
 from nightrun.worker.reset import CleanState
 from nightrun.worker.reuse import Reuse
 from nightrun.worker.step import PreparedStep, params_for
@@ -71,6 +71,8 @@ def _call(step: PreparedStep, run: CurrentRun, programs: Programs, reuse: Reuse)
 
 
 def _judged(step: PreparedStep, run: CurrentRun, code: int, result: str | None) -> Done:
+    if code in (step.written.skip_codes or ()):
+        return skipped_by_code(run.id, code)
     if accepts(step.written.ok, code):
         return Done(Report(run.id, None, None, code, result))
     done = _ended_with(run.id, code)

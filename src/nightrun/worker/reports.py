@@ -29,9 +29,15 @@ def skipped(run: int, message: str, return_code: int | None = None) -> Done:
     return Done(Report(run, Reason.SKIPPED, message, return_code))
 
 
+def skipped_by_code(run: int, code: int) -> Done:
+    return skipped(run, f"It ended with return code {code}, which is in 'skip_codes'.", code)
+
+
 def command_ended(run: int, step: PreparedStep, code: int) -> Done:
     """`code` is negative for a signal."""
     return_code = code if code >= 0 else _SIGNALLED - code
+    if return_code in (step.written.skip_codes or ()):
+        return skipped_by_code(run, return_code)
     if accepts(step.written.ok, return_code):
         return Done(Report(run, return_code=return_code))
     how = f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"

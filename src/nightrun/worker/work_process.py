@@ -99,6 +99,7 @@ class WorkProcess:
                 secrets = Secrets(step.secrets) if step.secrets else None
                 terms = Terms([*map(os.fsencode, step.secrets)], step.memory, not step.in_python, uncounted)
                 terms.return_codes, terms.ok = patterns, step.written.ok
+                terms.skip_codes = step.written.skip_codes
                 self._channel.agree(terms)
             done = self._work(assignment, step, secrets, uncounted)
         if done.report.reason:

@@ -112,6 +112,9 @@ def detail(run: RunDetail) -> Iterator[str]:
         yield ""
         steps = [(s.number, s.status, s.started, _took(s), s.return_code, s.name) for s in run.steps]
         yield from terminal.table(["STEP", "STATUS", "STARTED", "TOOK", "RC", "NAME"], steps)
+        for step in run.steps:
+            if step.message and step.message != run.message:
+                yield printable(f"Step {step.number} was passed over. {step.message}")
     if run.members:
         yield ""
         kind = "SUB-JOB" if run.members[0].sub_job else "CHILD" if run.steps else "MEMBER"

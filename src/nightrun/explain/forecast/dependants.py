@@ -16,6 +16,7 @@ from nightrun.model.state import RunState
 from nightrun.model.views.definitions import Awaited, PlannedStart
 from nightrun.model.wildcards import covers
 from nightrun.readiness.plan import Plan
+from nightrun.readiness.predecessors import is_by_condition
 from nightrun.rules import chains, times
 from nightrun.store.reports import figures
 from nightrun.store.transaction import Transaction
@@ -232,6 +233,7 @@ class Dependants:
             fate = Fate(
                 "skipped" if found.state == State.SKIPPED else "fails", found.job, f"{cause} {found.state}"
             )
+            fate = fate._replace(by_condition=found.state == State.SKIPPED and is_by_condition(found))
             return _Span(now, now, False, fate, starts=bool(run and run.started))
         if run and run.held:
             return _Span(now, now, False, Fate("held", found.job, f"{cause} held", "held"), starts=False)
@@ -257,7 +259,8 @@ class Dependants:
         is_changed = False
         for name, member, needs in self._members[chain.name]:
             if any(
-                need.when == "failed" or (need.job not in spans and need.when != "ended") for need in needs
+                need.when == "failed" or (need.job not in spans and need.when not in ("ended", "not_failed"))
+                for need in needs
             ):
                 continue
             met = (spans[need.job].meets(need) for need in needs if need.job in spans)

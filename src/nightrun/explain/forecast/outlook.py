@@ -21,17 +21,20 @@ class Fate(NamedTuple):
     job: str  # where it comes from: a job, or chain/member
     cause: str  # as in "load of 2027-03-02 is cancelled"
     note: str = ""  # of the night that was changed itself
+    by_condition: bool = False  # it is a skip with no withdrawal behind it
 
     def for_successor(self, when: When, *, has_started: bool, is_member: bool = False) -> "Fate | None":
         """None if the successor goes on regardless."""
         if self.outlook == "bypassed" or (when == "started" and has_started):
+            return None
+        if self.by_condition and when in ("not_failed", "ended"):
             return None
         if self.outlook in ("held", "waits"):
             return Fate("waits", self.job, self.cause)
         if when in ("ended", "failed") and (is_member or self.outlook == "fails"):
             return None
         fails = self.outlook == "fails" or (is_member and self.outlook == "cancelled")
-        return Fate("fails" if fails else "skipped", self.job, self.cause)
+        return Fate("fails" if fails else "skipped", self.job, self.cause, by_condition=self.by_condition)
 
 
 class Changes:

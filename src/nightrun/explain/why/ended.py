@@ -38,11 +38,12 @@ def finding(facts: Facts, run: RunState) -> Finding:
         return Finding(cause=Cause.FINISHED, sentence=f"{sentence} {one_line(run.message or '')}")
     if run.reason is None:
         took = f", after {spell(run.ended - run.started)}" if run.started else ""
-        return Finding(
-            cause=Cause.FINISHED, sentence=f"Run {named(run)} finished at {when(facts, run.ended)}{took}."
-        )
+        sentence = f"Run {named(run)} finished at {when(facts, run.ended)}{took}."
+        return Finding(cause=Cause.FINISHED, sentence=sentence, details=_passed_over(facts, run))
     found = Finding(cause=Cause.CANCELLED, subject=run.reason, sentence=_cause(facts, run))
-    found.details += _last_words(facts, run)
+    found.details += [*_passed_over(facts, run), *_last_words(facts, run)]
+    if run.unneeded and run.fell_due and not run.started:
+        return found  # a restart would ask the same condition again
     root = _first_failure(facts, run)
     if root is not run:
         found.details.append(f"It began with run {named(root)}, {root.reason}. {_cause(facts, root)}")
@@ -60,6 +61,15 @@ def finding(facts: Facts, run: RunState) -> Finding:
     return found
 
 
+def _passed_over(facts: Facts, run: RunState) -> list[str]:
+    steps = facts.definition(run).job.all_steps
+    return [
+        f"Step {index + 1} ({one_line(steps[index].label)}) was passed over. {one_line(record.skipped)}"
+        for index, record in outcome.step_records(run).items()
+        if record.skipped and not record.started
+    ]
+
+
 def _last_words(facts: Facts, run: RunState) -> Iterator[str]:
     if log := facts.tail(run, "log", _LOG_LINES):
         yield from ["The end of its log:", *(f"  | {one_line(line)}" for line in log)]
@@ -72,7 +82,7 @@ def _cause(facts: Facts, run: RunState) -> str:
         one_line(run.message or f"It ended as {run.reason}."),
     )
     places = []
-    if run.started and len(steps) > 1:
+    if (run.started or run.step in outcome.step_records(run)) and len(steps) > 1:
         places.append(f"step {run.step + 1} of {len(steps)} ({one_line(steps[run.step].label)})")
     if run.attempt > 1:
         places.append(f"attempt {run.attempt}")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import VERBS, bypass_advice, command, when
+from nightrun.explain.sentences import bypass_advice, command, when
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.occurrence import OPEN, Occurrence
+from nightrun.model.start import VERBS
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import covers
 from nightrun.readiness.predecessors import Dependency, Verdict, ending_for

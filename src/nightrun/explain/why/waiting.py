@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import LISTED, VERBS, by_whom, command, listed, one_line, when
+from nightrun.explain.sentences import LISTED, by_whom, command, listed, one_line, when
 from nightrun.explain.why import locks, modes, nights, occurrences, ready, trees, watched
 from nightrun.model.blocker import Blocker, Cause, Finding
 from nightrun.model.event import (
@@ -15,14 +15,16 @@ from nightrun.model.event import (
     name_and_param,
 )
 from nightrun.model.run import Reason, Status
+from nightrun.model.start import VERBS
 from nightrun.model.state import RunState
 from nightrun.model.text import counted
 from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, ending_for, gravest
-from nightrun.rules import blockers, series
+from nightrun.rules import blockers, outcome, series
 from nightrun.store.applied import jobs
 from nightrun.store.triggers import events
 from nightrun.store.work import children, edges, runs
+from nightrun.timing.durations import spell
 
 
 def findings(facts: Facts, run: RunState) -> Iterator[Finding]:
@@ -156,8 +158,8 @@ def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
         if worst.verdict == Verdict.MET:
             return None
     event, after = facts.raised(run), definition.job.start and definition.job.start.followed
-    if event and after and after.when == "finished" and event.outcome == "failed":
-        return Reason.PREDECESSOR, f"It needed run {event.run} ({after.job}) to finish."
+    if event and after and (ending := outcome.follower_ending(event, after.when)):
+        return ending
     if run.awaits and not event and run.expires and run.expires <= facts.now:
         return series.expiry(run)
     return None
@@ -185,6 +187,9 @@ def _retry(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> N
         f"Attempt {run.attempt} of {attempts} starts at {when(facts, blocker.until or facts.now)}."
     )
     finding.details = [f"The last one failed: {one_line(run.message)}"] if run.message else []
+    if retry and retry.backoff > 1 and run.attempt < attempts:
+        delay = spell(outcome.retry_delay(retry, run.attempt))
+        finding.details.append(f"If that one fails too, the next follows after {delay}.")
 
 
 def _event(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> None:

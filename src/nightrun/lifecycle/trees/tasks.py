@@ -13,9 +13,9 @@ from msgspec import Struct, field
 from nightrun.model.messages import Journal, TaskDetail
 from nightrun.model.step import Retry
 from nightrun.model.trees.state import ActivityState, TaskState, TaskStatus, TreeJobState
+from nightrun.rules import outcome
 from nightrun.store.transaction import Row, Transaction
 from nightrun.store.trees import tasks, tree_runs
-from nightrun.timing import durations
 
 
 class Settled(Struct):
@@ -93,12 +93,19 @@ def _record(
     rows: list[Row] = []
     for place in detailed:
         number, detail, status, not_before = numbers[place], details[place], TaskStatus.FINISHED, None
-        if detail.error and retry and not detail.final and earlier[number] < retry.times:
-            delay = durations.seconds(retry.delay)
+        if (
+            detail.error
+            and retry
+            and not detail.final
+            and outcome.allows(retry, earlier[number] + 1, detail.return_code)
+        ):
+            delay = outcome.retry_delay(retry, earlier[number] + 1)
             status, not_before = TaskStatus.NEW, tx.now + delay if delay else None
         elif detail.error:
             status, settled.failure = TaskStatus.ERROR, settled.failure or (number, detail)
+        elif detail.skipped:
+            status = TaskStatus.SKIPPED
         settled.counts[status] += 1
-        texts = (detail.error, detail.result, detail.output)
+        texts = (detail.error or detail.skipped, detail.result, detail.output)
         rows.append((status, int(bool(detail.error)), not_before, milliseconds[place] / 1000, *texts, number))
     tasks.record(tx, activity, rows)

@@ -75,6 +75,10 @@ def _waiting_raises(tx: Transaction, job: JobState, definition: Definition) -> i
     )
     if (after := start.followed) and after.when in ("finished", "failed"):
         found = [event for event in found if event.outcome == after.when]
+    elif after and after.when == "not_failed":
+        found = [event for event in found if event.outcome != "failed"]
+    elif not after or after.when == "started":
+        found = [event for event in found if event.outcome != "skipped"]
     last_seen = job.spans[-1][0] if job.disabled else math.inf
     return count + sum(event.id <= last_seen and not job.dropped_until(event.id) for event in found)
 

@@ -35,7 +35,7 @@ def _shown(value: Any) -> str:
     return clean_text(repr(value), 80)
 
 
-def _date(value: Any) -> dt.date:
+def as_date(value: Any) -> dt.date:
     if isinstance(value, dt.date):
         return value
     for kind in (dt.date, dt.datetime):
@@ -61,7 +61,7 @@ def _add(
 ) -> dt.date:
     from dateutil.relativedelta import relativedelta
 
-    moved = _date(value) + relativedelta(months=months, days=days)
+    moved = as_date(value) + relativedelta(months=months, days=days)
     if workdays is None:
         return moved
     if calendar is None:
@@ -73,7 +73,7 @@ def _add(
 def _month_end(value: Any, _: Calendar | None) -> dt.date:
     from dateutil.relativedelta import relativedelta
 
-    return _date(value) + relativedelta(day=31)
+    return as_date(value) + relativedelta(day=31)
 
 
 def _selection(value: Any, _: Calendar | None) -> Any:
@@ -95,10 +95,10 @@ FILTERS = {
     "add": Filter(
         _add, "add(days=, workdays=, months=)", dict.fromkeys(("days", "workdays", "months"), whole_number)
     ),
-    "month_start": Filter(lambda value, _: _date(value).replace(day=1), "month_start"),
+    "month_start": Filter(lambda value, _: as_date(value).replace(day=1), "month_start"),
     "month_end": Filter(_month_end, "month_end"),
     "strftime": Filter(
-        lambda value, _, format: _date(value).strftime(format),
+        lambda value, _, format: as_date(value).strftime(format),
         "strftime('%Y%m%d')",
         {"format": _date_format},
         ("format",),

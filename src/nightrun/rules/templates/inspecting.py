@@ -57,7 +57,7 @@ def leading_template(text: str) -> str:
 def _all_lookups(value: Any) -> Iterator[Lookup]:
     for _, text in _templates(value):
         with suppress(BadInput):
-            yield from (each for expression in _expressions(text) for each in _lookups(expression.term))
+            yield from (each for expression in _expressions(text) for each in lookups(expression.term))
 
 
 def _templates(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
@@ -72,9 +72,9 @@ def _expressions(text: str) -> list[Expression]:
     return [piece for piece in parse(text) if isinstance(piece, Expression)]
 
 
-def _lookups(term: Term) -> Iterator[Lookup]:
+def lookups(term: Term) -> Iterator[Lookup]:
     if isinstance(term, Lookup):
         yield term
     elif not isinstance(term, Constant):
         for part in (term.operand, *(term.arguments.values() if isinstance(term, Filtered) else ())):
-            yield from _lookups(part)
+            yield from lookups(part)

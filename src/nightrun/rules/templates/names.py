@@ -13,7 +13,11 @@ from nightrun.rules.templates.syntax import Constant, Filtered, Lookup, Negated,
 _NAMES = ("date", "due", "params", "vars", "event", "results")
 _DATE_PARTS = ("year", "month", "day")
 _SAMPLE = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
-_ONLY_IN_A_RUN = object()
+ONLY_IN_A_RUN = object()
+
+
+class Missing(BadInput):
+    """A name leads to no value."""
 
 
 class EventValues(NamedTuple):
@@ -66,17 +70,17 @@ def check(term: Term, known: Known) -> Any:
             return value
         case Negated(operand):
             value = check(operand, known)
-            return value if value is _ONLY_IN_A_RUN else -whole_number(value)
+            return value if value is ONLY_IN_A_RUN else -whole_number(value)
         case Filtered(operand, name, arguments):
             value = check(operand, known)
             given = {key: check(each, known) for key, each in arguments.items()}
             for key, each in given.items():
-                if each is not _ONLY_IN_A_RUN:
+                if each is not ONLY_IN_A_RUN:
                     FILTERS[name].arguments[key](each)
             if given.pop("workdays", None) is not None and not known.calendar:
                 raise BadInput(NO_CALENDAR)
-            if value is _ONLY_IN_A_RUN or _ONLY_IN_A_RUN in given.values():
-                return _ONLY_IN_A_RUN
+            if value is ONLY_IN_A_RUN or ONLY_IN_A_RUN in given.values():
+                return ONLY_IN_A_RUN
             return _filtered(value, name, given, None)
     _require_name(term, known.event)
     if term.name in ("date", "due"):
@@ -85,7 +89,7 @@ def check(term: Term, known: Known) -> Any:
         _follow(EventValues(""), term)
     elif (names := getattr(known, term.name)) is not None and term.keys[0] not in names:
         raise _unknown(term.name, term.keys[0], names)
-    return _ONLY_IN_A_RUN
+    return ONLY_IN_A_RUN
 
 
 def _filtered(value: Any, name: str, given: dict[str, Any], calendar: Calendar | None) -> Any:
@@ -105,7 +109,7 @@ def _require_name(lookup: Lookup, has_event: bool) -> None:
         way_out = did_you_mean(name, _NAMES) or f" There are {', '.join(_NAMES)}."
         raise BadInput(f"unknown name '{name}'.{way_out}")
     if name == "event" and not has_event:
-        raise BadInput("there is no event. Only a run that an 'event' or a 'file' starts has one.")
+        raise Missing("there is no event. Only a run that an 'event' or a 'file' starts has one.")
     if name not in ("date", "due") and not lookup.keys:
         raise BadInput(f"'{name}' holds several values. Name one, as in {name}.name.")
 
@@ -136,4 +140,4 @@ def _unknown(place: str, key: str | int, known: Collection[Any]) -> BadInput:
     names = [str(name) for name in known]
     listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
     way_out = did_you_mean(str(key), names) or (f" It has {listed}." if names else "")
-    return BadInput(f"'{place}' has no {key!r}.{way_out}")
+    return Missing(f"'{place}' has no {key!r}.{way_out}")

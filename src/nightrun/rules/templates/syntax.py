@@ -4,8 +4,9 @@ Jinja parses each expression, but never runs it: whatever is not translated here
 """
 
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.model.limits import EXPRESSION_LENGTH, TEMPLATE_LENGTH
@@ -19,6 +20,8 @@ _EXPRESSION = re.compile(
     r"""\{\{((?>(?:'(?:[^'\\]++|\\.)*'|"(?:[^"\\]++|\\.)*"|[^'"}]++|\}(?!\}))*))\}\}""", re.DOTALL
 )
 _LITERAL = """For a literal {{, write {{ '{{' }}."""
+
+Read = TypeVar("Read")
 
 
 class Constant(NamedTuple):
@@ -66,7 +69,7 @@ def parse(text: str) -> tuple[str | Expression, ...]:
         if not match:
             raise fault(text[start:], f"it, or a quote in it, is never closed. {_LITERAL}")
         try:
-            pieces += [text[position:start], Expression(match[0], _parsed(match[1]))]
+            pieces += [text[position:start], Expression(match[0], parsed(match[1], as_term, _LITERAL))]
         except BadInput as error:
             raise fault(match[0], error) from None
         position = match.end()
@@ -80,7 +83,7 @@ def _environment() -> "Environment":
     return Environment()
 
 
-def _parsed(source: str) -> Term:
+def parsed(source: str, translate: "Callable[[nodes.Node], Read]", advice: str) -> Read:
     from jinja2 import TemplateSyntaxError
     from jinja2.parser import Parser
 
@@ -91,15 +94,15 @@ def _parsed(source: str) -> Term:
         node = parser.parse_expression()
         if not parser.stream.eos:
             parser.fail(f"unexpected {parser.stream.current.value!r}")
-        return _term(node)
+        return translate(node)
     except TemplateSyntaxError as error:
         cause = str(error.message).replace("'end of template'", "end").rstrip(".")
-        raise BadInput(f"{cause}. {_LITERAL}") from None
+        raise BadInput(f"{cause}. {advice}") from None
     except RecursionError:
         raise BadInput("it is nested too deeply.") from None
 
 
-def _term(node: "nodes.Node") -> Term:
+def as_term(node: "nodes.Node") -> Term:
     from jinja2 import nodes
 
     key: Any
@@ -109,13 +112,13 @@ def _term(node: "nodes.Node") -> Term:
         case nodes.Name(name=name):
             return Lookup(name)
         case nodes.Neg(node=operand):
-            return Negated(_term(operand))
+            return Negated(as_term(operand))
         case nodes.Pos(node=nodes.Const(value=int(number))):
             return Constant(number)
         case nodes.Filter(node=nodes.Node() as operand, dyn_args=None, dyn_kwargs=None):
-            return Filtered(_term(operand), node.name, _arguments(node))
+            return Filtered(as_term(operand), node.name, _arguments(node))
         case nodes.Getattr(node=owner, attr=key) | nodes.Getitem(node=owner, arg=nodes.Const(value=key)):
-            if isinstance(found := _term(owner), Lookup) and type(key) in (str, int):
+            if isinstance(found := as_term(owner), Lookup) and type(key) in (str, int):
                 return Lookup(found.name, (*found.keys, key))
         case nodes.Sub() | nodes.Add():
             raise BadInput(
@@ -139,4 +142,4 @@ def _arguments(call: "nodes.Filter") -> dict[str, Term]:
         given[key] = keyword.value
     if len(given) != len(call.args) + len(call.kwargs) or (known.arguments and not given):
         raise BadInput(f"the filter '{call.name}' has wrong arguments. Write {known.usage}.")
-    return {key: _term(value) for key, value in given.items()}
+    return {key: as_term(value) for key, value in given.items()}

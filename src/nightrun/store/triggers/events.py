@@ -11,6 +11,7 @@ from nightrun.store.transaction import Transaction
 _FIELDS = Event.__struct_fields__
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM events"
 _INSERT = statements.insert("events", _FIELDS[1:])
+_NO_SKIP = "AND coalesce(outcome, '') <> 'skipped'"
 
 
 def add(tx: Transaction, events: Sequence[Event]) -> None:
@@ -42,16 +43,21 @@ def matching(
     before: float | None = None,
     new_at: float = 0,
     listed: bool = False,
+    skips: bool = True,
     newest_first: bool = False,
     below: int = 2**62,
     limit: int = 1,
 ) -> list[Event]:
-    """`new_at` leaves out those committed before then, and `listed` those that the history does not keep."""
+    """`new_at` leaves out those committed before then, and `listed` those that the history does not keep.
+
+    Without `skips`, it leaves out those that only tell a job's followers that it was skipped.
+    """
     name, param = name_and_param(awaits)
     # The plus hides one end of the range. With both, SQLite would read all the name's raises to find a parameter.
     sql = (
         f"{_SELECT} WHERE name = ? {'AND param = ?' if param else ''} AND id > ? AND time >= ? AND time < ? "
         f"AND (committed IS NULL OR committed >= ?) {'AND NOT unlisted' if listed else ''} "
+        f"{'' if skips else _NO_SKIP} "
         f"AND {'+id' if param else 'id'} < ? ORDER BY id {'DESC' if newest_first else ''} LIMIT ?"
     )
     values = (name, *([param] if param else []), after, since, before or float("inf"), new_at, below, limit)
@@ -67,7 +73,7 @@ def first_of_run(tx: Transaction, awaits: str, after: int, run: int) -> int | No
 def recent(tx: Transaction, name: str | None, below: int, limit: int) -> list[Event]:
     """Newest first. The starts and ends of jobs are listed only when asked for by name."""
     if name:
-        return matching(tx, name, 0, listed=True, newest_first=True, below=below, limit=limit)
+        return matching(tx, name, 0, listed=True, skips=False, newest_first=True, below=below, limit=limit)
     sql = f"{_SELECT} WHERE id < ? AND name NOT IN (?, ?) AND NOT unlisted ORDER BY id DESC LIMIT ?"
     return [Event(*row) for row in tx.rows(sql, (below, START_OF_JOB, END_OF_JOB, limit))]
 
@@ -78,7 +84,9 @@ def following(
     """Oldest first: those raised from `since` on, or with `history`, those not committed by then."""
     raised, new_at = (0, since) if history else (since, 0)
     if name:
-        return matching(tx, awaited(name, param), after, since=raised, new_at=new_at, limit=limit)
+        return matching(
+            tx, awaited(name, param), after, since=raised, new_at=new_at, skips=False, limit=limit
+        )
     sql = (
         f"{_SELECT} WHERE id > ? AND name NOT IN (?, ?) AND source IS NULL AND time >= ? "
         "AND (committed IS NULL OR committed >= ?) ORDER BY id LIMIT ?"

@@ -57,7 +57,7 @@ TRIGGERS = [
         "If empty: finished.",
         part="when",
         main="job",
-        options=("finished", "failed", "ended", "started"),
+        options=("finished", "not_failed", "failed", "ended", "started"),
     ),
     Field("event", "On event", part="name", main="name"),
     Field("event", "With parameter", part="param", main="name"),

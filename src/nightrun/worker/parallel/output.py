@@ -33,7 +33,7 @@ def combine(call: Call, job: Job, parallel: Parallel, number: int) -> Done:
     total, unfinished, named = 0, 0, list[str]()
     for part, run in _in_order(call, split):
         total += 1
-        if run.status != Status.FINISHED:
+        if run.status != Status.FINISHED and not run.unneeded:
             unfinished += 1
             named = [*named, f"{run.id} ({run.job}, {run.reason})"][:_NAMED]
         if _is_wanted(parallel.log, run):
@@ -70,7 +70,7 @@ def _in_order(call: Call, split: Split) -> Iterator[tuple[Part, RunState]]:
 
 
 def _is_wanted(detail: Detail, run: RunState) -> bool:
-    return detail == "always" or (detail == "on-error" and run.status != Status.FINISHED)
+    return detail == "always" or (detail == "on-error" and run.status != Status.FINISHED and not run.unneeded)
 
 
 def _copy_log(call: Call, part: Part, run: RunState) -> None:

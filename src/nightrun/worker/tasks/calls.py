@@ -11,6 +11,7 @@ from msgspec import json, structs
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Report, Startup, TaskDetail, Terms
+from nightrun.model.run import Reason
 from nightrun.model.trees.state import ActivityState
 from nightrun.model.values import clean_text, to_json
 from nightrun.programs.calling import call
@@ -146,4 +147,8 @@ class Worker:
             make_storable(report, self._secrets)
         if report.dump:
             os.write(2, report.dump.encode())
-        return TaskDetail(report.message if report.reason else None, report.result)
+        if report.reason == Reason.SKIPPED:
+            return TaskDetail(skipped=report.message)
+        return TaskDetail(
+            report.message if report.reason else None, report.result, return_code=report.return_code
+        )

@@ -1,0 +1,2 @@
+-- Explained in model/state.py.
+ALTER TABLE runs ADD COLUMN unneeded BOOLEAN NOT NULL DEFAULT FALSE;
