@@ -50,6 +50,8 @@ _MODULES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "testing":
+            return import_module("nightrun.testing")
         for module, names in _MODULES.items():
             if name in names:
                 found = globals()[name] = getattr(import_module(f"nightrun.{module}"), name)

@@ -32,6 +32,7 @@ class Home:
         self.settings = settings
         self.database = self._database()
         self.delivers = True  # otherwise nothing leaves it, so its jobs need no transports
+        self.runs_steps = True  # otherwise its jobs need no programs or executables on this machine
 
     def _database(self) -> str:
         """The absolute path of an SQLite file, or a PostgreSQL URL."""

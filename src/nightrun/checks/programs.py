@@ -97,12 +97,16 @@ class Installed:
         self._sources = list(home.settings.sources) if home else []
         self._workstations = with_local(home.settings.workstations if home else {})
         self._settings = home.settings if home and home.delivers else None
+        self._runs_steps = not home or home.runs_steps
         self._answers: dict[ProgramImport, Signature | str] = {}
 
     def inspect(self, wanted: Iterable[ProgramImport]) -> None:
         """Ask for many programs ahead, with one start of each interpreter."""
         if new := [each for each in wanted if each not in self._answers]:
-            self._answers |= import_programs(self.folder, new)
+            unloaded = UncertainFailure("Its program is not imported, since no step runs here.")
+            self._answers |= (
+                import_programs(self.folder, new) if self._runs_steps else dict.fromkeys(new, unloaded)
+            )
 
     def forget(self, wanted: Iterable[ProgramImport]) -> None:
         for each in wanted:
@@ -141,7 +145,7 @@ class Installed:
     def missing(self, definition: Definition) -> Iterator[Problem]:
         job = definition.job
         is_here = not all(step.host or job.host for step in job.all_steps)
-        if job.code and is_here and not code_folders.resolve(self.folder, job.code):
+        if self._runs_steps and job.code and is_here and not code_folders.resolve(self.folder, job.code):
             yield Problem(("code",), code_folders.missing(self.folder, job.code))
             return
         yield from (
@@ -151,7 +155,7 @@ class Installed:
             for place, rows in _row_sources(definition, step):
                 if rows.source and (cause := unknown_source(rows.source, self._sources)):
                     yield Problem((*path, *place, "source"), cause)
-            if not (step.program or step.host or job.host):
+            if self._runs_steps and not (step.program or step.host or job.host):
                 key, executable = _executable(definition, step)
                 if executable and job.code and key != "shell":
                     folder = code_folders.absolute(self.folder, job.code)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nightrun.instance.backlog import Backlog
 from nightrun.instance.membership import Membership, NameTaken
-from nightrun.instance.pool import Pool
 from nightrun.instance.starts import Start, Starts
+from nightrun.instance.step_runner import StepRunner
 from nightrun.lifecycle import claim
 from nightrun.lifecycle.advance import advance_woken
 from nightrun.lifecycle.batches import Batching, one_by_one, together
@@ -32,7 +32,7 @@ class Dispatcher:
     def __init__(
         self,
         database: Database,
-        pool: Pool,
+        pool: StepRunner,
         member: Membership,
         listener: Listener,
         monotonic: Clock,

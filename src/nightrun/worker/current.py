@@ -193,6 +193,6 @@ def current() -> CurrentRun:
     if _current is None:
         raise Refused(
             "nightrun.current() was called outside a run. "
-            "Call it in a program that nightrun has started, for example with `nightrun run`."
+            "Call it in a program that nightrun has started, or in a test through nightrun.testing.run."
         )
     return _current

@@ -63,14 +63,14 @@ def _call(step: PreparedStep, run: CurrentRun, programs: Programs, reuse: Reuse)
         except SystemExit as error:
             if (code := _exit_code(error)) is None:
                 raise
-            return _judged(step, run, code or run.own_code, None)
+            return judged(step, run, code or run.own_code, None)
         result = None if value is None else to_json(value, "The program's result", limits.RESULT_BYTES)
     finally:
         run.interruptible = False
-    return _judged(step, run, run.own_code, result)
+    return judged(step, run, run.own_code, result)
 
 
-def _judged(step: PreparedStep, run: CurrentRun, code: int, result: str | None) -> Done:
+def judged(step: PreparedStep, run: CurrentRun, code: int, result: str | None) -> Done:
     if code in (step.written.skip_codes or ()):
         return skipped_by_code(run.id, code)
     if accepts(step.written.ok, code):

@@ -1,12 +1,17 @@
 """Pass a program's progress on to the pool."""
 
 from collections.abc import Callable
+from typing import Protocol
 
-from nightrun.ipc.progress_file import ProgressPlace
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.values import clean_text
 from nightrun.rules.masking import Secrets
+
+
+class Place(Protocol):
+    def write_fraction(self, run: int, fraction: float) -> None: ...
+    def write_text(self, text: str) -> None: ...
 
 
 class Progress:
@@ -16,14 +21,14 @@ class Progress:
         self,
         run: int,
         secrets: Secrets | None,
-        open_place: Callable[[], ProgressPlace],
+        open_place: Callable[[], Place],
         announce: Callable[[], None],
     ) -> None:
         self._run = run
         self._secrets = secrets
         self._open_place = open_place
         self._announce = announce
-        self._place: ProgressPlace | None = None
+        self._place: Place | None = None
         self._text: str | None = None
 
     def tell(self, done: float, total: float | None, text: str | None) -> None:

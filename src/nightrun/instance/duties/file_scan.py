@@ -183,6 +183,19 @@ class Scan:
             return []
 
 
+def matches(home: str, pattern: FilePattern, path: str) -> bool:
+    """Whether a scan would find a file with this absolute path."""
+    root, levels = _levels(pattern)
+    wanted: list[str | re.Pattern[str]] = []
+    for level in (*Path(home, root).parts, *levels):
+        wanted = wanted[:-1] if level == ".." else [*wanted, level]
+    names = Path(path).parts
+    return len(names) == len(wanted) and all(
+        level == name if isinstance(level, str) else level.match(name)
+        for level, name in zip(wanted, names, strict=True)
+    )
+
+
 def _levels(pattern: FilePattern) -> tuple[str, list[str | re.Pattern[str]]]:
     """Where the path begins, and then a name or a pattern for each level."""
     levels: list[str | re.Pattern[str]] = []

@@ -39,7 +39,7 @@ _FORGET_INTERVAL = 86400.0
 
 
 def duty(database: Database, home: Path, targets: Sequence[str], wake: Callable[[], None]) -> Duty:
-    return Duty("Watching files", _INTERVAL, _Watcher(database, home, targets, wake).look, blocks=True)
+    return Duty("Watching files", _INTERVAL, Watcher(database, home, targets, wake).look, blocks=True)
 
 
 def forgetting(database: Database, home: Home) -> Duty:
@@ -56,7 +56,7 @@ def forgetting(database: Database, home: Home) -> Duty:
     return Duty("Forgetting files", _FORGET_INTERVAL, look, blocks=True)
 
 
-class _Watcher:
+class Watcher:
     def __init__(
         self, database: Database, home: Path, targets: Sequence[str], wake: Callable[[], None]
     ) -> None:

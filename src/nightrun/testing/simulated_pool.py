@@ -1,0 +1,69 @@
+"""Stands in for an instance's work processes: a step only takes its time, and then reports."""
+
+from collections.abc import Callable, Hashable, Iterable
+from math import inf
+
+from nightrun.instance.active_step import Timeout
+from nightrun.instance.collector import Polled
+from nightrun.model.messages import Assignment, Report
+from nightrun.model.run import Reason
+from nightrun.store.database import Clock
+
+
+class SimulatedPool:
+    def __init__(self, clock: Clock, play: Callable[[Assignment], tuple[float, Report]]) -> None:
+        self._clock, self._play = clock, play
+        self._size = 0
+        self._runs: set[int] = set()
+        self._steps: dict[int, tuple[float, Report]] = {}  # by run: when and how its step ends
+        self._watched: list[int] = []
+        self.changes = 0
+        self.fault: Exception | None = (
+            None  # of the test's own functions, which the dispatcher would only log
+        )
+
+    @property
+    def idle(self) -> int:
+        return max(self._size - len(self._runs), 0)
+
+    @property
+    def next_end(self) -> float:
+        return min((end for end, _ in self._steps.values()), default=inf)
+
+    def resize(self, size: int) -> None:
+        self._size = size
+
+    def start(
+        self, assignment: Assignment, kind: Hashable, timeout: Timeout | None = None, spool_bytes: int = 0
+    ) -> None:
+        try:
+            seconds, report = self._play(assignment)
+        except Exception as error:
+            self.fault, seconds, report = error, 0, Report(assignment.run, Reason.ERROR, str(error))
+        if timeout and timeout.seconds < seconds:
+            seconds, report = max(timeout.seconds, 0), Report(assignment.run, timeout.reason, timeout.message)
+        self._runs.add(assignment.run)
+        self._steps[assignment.run] = self._clock() + seconds, report
+        self.changes += 1
+
+    def release(self, run: int) -> None:
+        self._runs.remove(run)
+
+    def stop(self, run: int, reason: Reason, message: str) -> None:
+        if run in self._steps:
+            self._steps[run] = self._clock(), Report(run, reason, message)
+
+    def watch(self, descriptor: int) -> None:
+        self._watched.append(descriptor)
+
+    def poll(self, timeout: float) -> Polled:
+        """It never waits, and always wakes the dispatcher: a turn is taken only when the simulation wants one."""
+        ended = [run for run, (end, _) in self._steps.items() if end <= self._clock()]
+        self.changes += len(ended)
+        return Polled([self._steps.pop(run)[1] for run in ended], woken=self._watched)
+
+    def live_until(self, monotonic: float) -> None:
+        """There is no process to end."""
+
+    def withhold(self, names: Iterable[str]) -> None:
+        """There is no process to keep them from."""
