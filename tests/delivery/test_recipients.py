@@ -220,7 +220,7 @@ def test_check_refuses_what_cannot_be_delivered(system):
         "recipients: [{printer: -h}]": "a printer's name",
         "recipients: [{printer: p, options: {media: 'A4 raw'}}]": "an option is one word",
         "recipients: [{printer: p, cc: a@example.com}]": "no effect without 'email'",
-        "recipients: [{printer: p, subject: 'Close {{ date }}'}]": "'subject' takes no template",
+        "recipients: [{printer: p, subject: 'Close {{ dat }}'}]": "unknown name 'dat'",
         "parallel: {at_once: 2, split: n, worklist: {csv: n.csv}, spool_name: '{{ date }}'}": "takes no template",
         "notify: ops": "there is no contact 'ops'",
         "notify: {late: ['https://example.com/hook']}": "a URL cannot stand here",

@@ -11,7 +11,6 @@ from nightrun.model.settings import Settings
 
 _WORD = re.compile(r"\w[\w.-]{0,126}", re.ASCII)
 _OPTION_VALUE = re.compile(r"[\w.,:+-]{1,200}", re.ASCII)
-_SUBJECT_LENGTH = 200
 
 
 def check_delivery(job: Job) -> Iterator[Problem]:
@@ -85,9 +84,8 @@ def _recipient(recipient: Recipient) -> Iterator[Problem]:
     for name, value in recipient.options.items():
         if not (_WORD.fullmatch(name) and _OPTION_VALUE.fullmatch(value)):
             yield Problem(("options", name), "an option is one word with one word, such as media: A4.")
-    if not 0 < len("-" if recipient.subject is None else recipient.subject) <= _SUBJECT_LENGTH:
-        yield Problem(("subject",), f"a subject has 1 to {_SUBJECT_LENGTH} characters.")
-    yield from _no_template(("subject",), recipient.subject)
+    if not 0 < len("-" if recipient.subject is None else recipient.subject) <= limits.SUBJECT_LENGTH:
+        yield Problem(("subject",), f"a subject has 1 to {limits.SUBJECT_LENGTH} characters.")
 
 
 def _no_template(place: KeyPath, title: str | None) -> Iterator[Problem]:

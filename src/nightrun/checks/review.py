@@ -17,6 +17,7 @@ from nightrun.checks.programs import Installed, as_applied, programs_of
 from nightrun.checks.references import check_references
 from nightrun.checks.renaming import check_renames
 from nightrun.checks.shared import check_shared
+from nightrun.checks.subjects import check_subjects
 from nightrun.checks.templates import check_templates, variant_scope
 from nightrun.checks.trees import activity_warnings, check_activities
 from nightrun.checks.unfilled import check_unfilled
@@ -84,13 +85,13 @@ class Review:
         self._broken: set[Key] = set()
         self._installed, self._zone = installed, zone
         self._parts = {key: value for key, value in saved.items() if key not in self.removed} | self.given
-        self._content = parts.join(
-            self._parts
-        )  # its jobs have their vars filled in, unlike those of `_parts`
+        variables = {key.name: value for key, value in self._parts.items() if key.kind == VARS}
+        self._filled = dict(self._parts)
         self._unfilled: dict[Key, list[Problem]] = {}
-        for name, job in self._content.jobs.items():
-            self._content.jobs[name], self._unfilled[Key(JOBS, name)] = fill_vars(job, self._content.vars)
-        self.refilled: set[Key] = set()  # the applied jobs in which a changed var alters a key
+        for key in (key for key in self._parts if key.kind in (JOBS, TREES)):
+            self._filled[key], self._unfilled[key] = fill_vars(self._parts[key], variables)
+        self._content = parts.join(self._filled)
+        self.refilled: set[Key] = set()  # the applied jobs and trees in which a changed var alters a key
         self._reached: dict[Key, Key] = {}
         self._check(saved)
         refuse_all(self._faults)
@@ -107,12 +108,12 @@ class Review:
         self.refilled = {
             key
             for key in self._reached
-            if key.kind == JOBS and self._content.jobs[key.name] != fill_vars(saved[key], before)[0]
+            if key in self._unfilled and self._filled[key] != fill_vars(saved[key], before)[0]
         }
         sound += [key for key in self._reached if key not in self.refilled or self._is_valid(key)]
         if self.removed and not self._faults:
             self._refuse_to_remove_what_is_used(parts.join(saved | self.given))
-        jobs = {key: self._content.jobs[key.name] for key in sound if key.kind == JOBS}
+        jobs = {key: self._filled[key] for key in sound if key.kind == JOBS}
         variants = {key: str(key.path[1]) for key in sound if key.kind == VARIANTS}
         users: dict[str, list[tuple[ImportContext, Job]]] = {program: [] for program in variants.values()}
         every = self._content.jobs if users else {}
@@ -184,14 +185,15 @@ class Review:
         return {key: min(used) for key in staying if (used := changed & uses(key, saved[key], before))}
 
     def _is_valid(self, key: Key) -> bool:
-        value = self._parts[key]
+        value = self._filled[key]
+        if problems := self._unfilled.get(key, []):
+            return self._passes(key, problems)
         if key.kind != JOBS:
             problems = list(check_shared(key, value))
         elif cause := check_job_name(key.name):
             problems = [Problem((), cause)]
         else:
-            value = self._content.jobs[key.name]
-            problems = self._unfilled[key] or check_job(value, self._zone)
+            problems = check_job(value, self._zone)
         return self._passes(key, problems or check_unfilled(key, value))
 
     def _refuse_to_remove_what_is_used(self, unpruned: JobFile) -> None:
@@ -250,6 +252,7 @@ class Review:
         problems = check_references(own.job, content, saved=True) or list(check_place(each))
         self._missing(key, map(each.located, self._installed.lacks_workstation(own.job)), elsewhere=False)
         self._missing(key, map(each.located, self._installed.unreachable(own.job)), elsewhere=False)
+        problems = problems or list(check_subjects(each, content.vars))
         if own.job.members:  # what it hands down is checked with its members
             self._passes(key, map(each.located, problems))
         elif self._passes(key, map(each.located, problems or check_templates(each, content))):

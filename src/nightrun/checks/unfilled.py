@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from nightrun.model.errors import KeyPath, Problem
-from nightrun.model.job import VARIANTS, VARS, Key
+from nightrun.model.job import VARIANTS, VARS, Key, Recipient
 from nightrun.model.parallel import RowSource
 from nightrun.model.start import OnFile, Start
 from nightrun.model.step import Step
@@ -22,6 +22,7 @@ _has_variable = re.compile(r"date|due|event\.(param|path)|params\.\w+").fullmatc
 
 _FILLED: dict[type[Struct], tuple[str, ...]] = {
     Step: ("params", "env", "args", "run", "stdin", "cwd"),
+    Recipient: ("subject",),
     Tree: ("params",),
     RowSource: ("csv", "sql", "params", "where"),
     Start: ("file",),

@@ -106,6 +106,11 @@ def _gets(recipient: Recipient, run: RunState, definition: Definition) -> bool:
 
 def _spool(tx: Transaction, run: RunState, definition: Definition, recipient: Recipient) -> OutboxRow:
     name = definition.sub_job_of and definition.sub_job_of.spool_name
+    subject = name or recipient.subject or ""
+    if not name and definition.saved and "{{" in subject:
+        from nightrun.lifecycle.subjects import fill_subject
+
+        subject = fill_subject(tx, run, definition, subject)
     envelope = Envelope(
         to=[recipient.email] if recipient.email else [],
         cc=recipient.cc,
@@ -114,7 +119,7 @@ def _spool(tx: Transaction, run: RunState, definition: Definition, recipient: Re
         options=recipient.options,
         format=recipient.format or ("pdf" if recipient.printer else "text"),
         with_log=recipient.log,
-        subject=name or recipient.subject or f"{run.job} of {run.date}, run {run.id}",
+        subject=subject or f"{run.job} of {run.date}, run {run.id}",
     )
     row = outbox.waiting(tx, "spool", run.id, run.job, envelope)
     if run.no_deliver:

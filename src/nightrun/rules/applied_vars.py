@@ -1,8 +1,8 @@
-"""The keys of a job whose templates are filled in when it is applied, because the plan or a check needs them."""
+"""The keys of a job or tree whose templates are filled in when it is applied, since checks and the plan need them."""
 
 import datetime as dt
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
@@ -11,12 +11,15 @@ from nightrun.model.job import Job, Notify, Recipient
 from nightrun.model.parallel import Parallel
 from nightrun.model.start import Start
 from nightrun.model.step import Step
+from nightrun.model.trees.definition import Activity, Tree
 from nightrun.rules.templates.inspecting import reads, used_vars
 from nightrun.rules.templates.names import Context
 from nightrun.rules.templates.rendering import render_text, render_value
 
 _KEYS: dict[type[Struct], str] = {
     Job: "start timezone deadline timeout target host code recipients notify parallel steps members",
+    Tree: "activities",
+    Activity: "host timeout activities",
     Start: "at time every cron since window start_within until",
     Step: "host parallel",
     Parallel: "target",
@@ -25,12 +28,13 @@ _KEYS: dict[type[Struct], str] = {
 }
 _NO_DAY = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)  # never read
 
+_Work = TypeVar("_Work", Job, Tree)
 # From a template's place, its text and whether it is an item of a list, to the texts that replace it.
 _Replace = Callable[[KeyPath, str, bool], list[str]]
 
 
-def fill_vars(job: Job, variables: Mapping[str, Any]) -> tuple[Job, list[Problem]]:
-    """The job as it is in force. A template that cannot be filled in stays, and gives a problem."""
+def fill_vars(work: _Work, variables: Mapping[str, Any]) -> tuple[_Work, list[Problem]]:
+    """As it is in force. A template that cannot be filled in stays, and gives a problem."""
     problems = []
 
     def replace(path: KeyPath, text: str, is_item: bool) -> list[str]:
@@ -40,10 +44,10 @@ def fill_vars(job: Job, variables: Mapping[str, Any]) -> tuple[Job, list[Problem
             problems.append(Problem(path, str(error)))
             return [text]
 
-    return _replaced(job, (), replace), problems
+    return _replaced(work, (), replace), problems
 
 
-def applied_vars(job: Job) -> set[str]:
+def applied_vars(work: Job | Tree) -> set[str]:
     """The vars that `fill_vars` reads."""
     names: set[str] = set()
 
@@ -51,7 +55,7 @@ def applied_vars(job: Job) -> set[str]:
         names.update(used_vars(text))
         return [text]
 
-    _replaced(job, (), note)
+    _replaced(work, (), note)
     return names
 
 

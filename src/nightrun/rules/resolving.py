@@ -23,7 +23,7 @@ from nightrun.model.job import (
 from nightrun.model.parallel import RowSource
 from nightrun.model.step import Step
 from nightrun.model.trees.definition import Activity, Tree
-from nightrun.rules.applied_vars import applied_vars
+from nightrun.rules.applied_vars import applied_vars, fill_vars
 from nightrun.rules.templates.inspecting import used_names, used_vars
 from nightrun.rules.trees import activities
 
@@ -38,7 +38,8 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
         if step.command and step.command in shared.commands:
             commands[step.command] = shared.commands[step.command]
     templated = [variants, [templated_parts(each) for each in with_members(job)] if saved else []]
-    names = used_vars(templated)
+    subjects = [recipient.subject for each in with_members(job) for recipient in each.recipients]
+    names = used_vars([templated, subjects])
     calendars = (shared.calendars.get(each.calendar) for each in with_members(job) if each.calendar)
     return Definition(
         name=name,
@@ -99,7 +100,7 @@ def uses(key: Key, value: Any, shared: JobFile) -> set[Key]:
     if key.kind == VARIANTS:
         return {Key(VARS, name) for name in used_vars(value)}
     if isinstance(value, Tree):
-        return {
+        return {Key(VARS, name) for name in applied_vars(value) if name in shared.vars} | {
             used
             for leaf in activities.leaves(value)
             for used in _used_by_activity(key, value, leaf.activity, shared)
@@ -129,6 +130,7 @@ def define_leaves(
 ) -> list[tuple[activities.Leaf, Definition]]:
     """The copy of each activity with tasks that a tree run keeps."""
     defined = []
+    tree, _ = fill_vars(tree, shared.vars)
     for leaf in activities.leaves(tree):
         own = define(f"{name}/{leaf.path}", activities.as_job(tree, leaf.activity), shared, zone, saved=True)
         names = sorted(used_vars(_row_source_parts(leaf.activity.tasks)) & shared.vars.keys())

@@ -3,7 +3,9 @@
 import pytest
 
 from nightrun.client.remote import RemoteClient
+from nightrun.formats.job_file import read_job_file
 from nightrun.model.errors import BadInput, Forbidden, Refused
+from nightrun.rules.resolving import define_leaves
 
 FILE = """
 vars: {at: "02:00", where: one, box: ops@archive, zone: UTC}
@@ -107,3 +109,19 @@ def test_a_var_that_a_time_reads_is_not_pruned(system):
     system.apply('jobs: {a: {run: "true", start: {time: "{{ vars.at }}"}}}')
     with pytest.raises(Refused, match="cannot be pruned while job 'a'"):
         system.apply("vars: {other: x}", project="p", prune=True)
+
+
+@pytest.mark.databases("sqlite")
+def test_an_activitys_host_takes_a_var(system):
+    system.write("rows.csv", "key\na\n")
+    text = """
+        vars: {box: one}
+        trees: {t: {activities: {copy: {run: ls, host: "{{ vars.box }}", tasks: {csv: rows.csv}}}}}
+    """
+    system.apply(text)
+    system.client.set_var("box", "two")
+    with pytest.raises(BadInput, match="in the applied tree"):
+        system.client.set_var("box", "-oProxyCommand=x")
+    content = read_job_file(system.client.export(), "export").content
+    ((_, definition),) = define_leaves("t", content.trees["t"], content, "UTC")
+    assert definition.job.all_steps[0].host == "two"

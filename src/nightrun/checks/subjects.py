@@ -1,0 +1,25 @@
+"""Whether the templates in the subjects of a job's recipients can be filled in when its run ends."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nightrun.checks.chains import Placed
+from nightrun.checks.templates import Scope, settled_params
+from nightrun.model.errors import Problem, under
+from nightrun.rules.templates.names import Known
+from nightrun.rules.templates.rendering import render_text
+
+
+def check_subjects(placed: Placed, variables: Mapping[str, Any]) -> Iterator[Problem]:
+    job = placed.definition.job
+    if not job.recipients:
+        return
+    results = {step.name for step in job.steps if step.name}
+    for each in (job, *(level.chain for level in placed.levels)):
+        results |= {need.job for need in each.predecessors} | each.members.keys()
+    known = Known(
+        params=job.params, results=sorted(results), event=placed.has_event, calendar=bool(job.calendar)
+    )
+    scope = Scope(known, variables, settled_params(placed, job.params))
+    for index, recipient in enumerate(job.recipients):
+        yield from under(("recipients", index, "subject"), scope.problems(recipient.subject, render_text))
