@@ -187,7 +187,7 @@ def test_a_step_is_passed_over_and_why_says_so(system):
     assert [step.status for step in run.steps] == ["skipped", "finished", "skipped", "finished", "skipped"]
     assert outcome(run) == "finished"
     assert 'vars.mode is "delta"' in run.steps[2].message
-    assert "date.day == 2 (date.day is 1)" in str(system.client.why(run.id))
+    assert "date.day == 2 (date.day is 1)" in system.client.why(run.id).text
     assert outcome(run_of(system, "load", params={"full": "yes"})) == "error"
 
 
@@ -266,7 +266,7 @@ def test_the_delay_grows_up_to_its_limit(system):
         "jobs: {load: {shell: exit 75, retry: {times: 3, delay: 1m, backoff: 2.5, max_delay: 5m, codes: [75]}}}"
     )
     run = run_of(system, "load")
-    assert "the next follows after 2 min 30 s" in str(system.client.why(run.id))
+    assert "the next follows after 2 min 30 s" in system.client.why(run.id).text
     for attempt, seconds in enumerate((60, 150, 300), 2):
         until = system.client.why(run.id).causes[0].until
         assert until - dt.datetime.fromtimestamp(system.clock(), dt.UTC) == dt.timedelta(seconds=seconds)

@@ -26,7 +26,7 @@ def explain(facts: Facts, run: RunState) -> Why:
         [_headline(facts, run), *_lines(causes), *_limits(facts, run), *nights.lines(facts, run)]
     )
     if run.status == Status.FINISHED:
-        text = " ".join([causes[0].sentence, *_limits(facts, run)])
+        text = "\n  ".join([" ".join([causes[0].sentence, *_limits(facts, run)]), *causes[0].details])
     return Why(id=run.id, job=run.job, status=Status(run.status), causes=causes, text=text)
 
 

@@ -5,6 +5,7 @@ from nightrun.web.pages.keyed_fields import Field
 _PAIRS = "NAME=VALUE, one a line. A name that comes again makes a list."
 _PARAMS = Field("params", "Parameters", _PAIRS, shape="pairs")
 _NAME = Field("name", "Step name", "Optional.")
+_IF = Field("if", "Only if", "Optional: a condition, such as params.full.")
 _HOST = Field("host", "Host", "Optional: run it there, over SSH.")
 
 ABOUT = [
@@ -26,15 +27,17 @@ STEPS = {
         Field("program", "Program", "module:function", suggests="programs", required=True),
         Field("variant", "Variant", "Optional.", suggests="variants"),
         _NAME,
+        _IF,
         _PARAMS,
     ],
     "command": [
         Field("command", "Command", suggests="commands", required=True),
         _NAME,
+        _IF,
         Field("args", "Arguments", "One a line.", shape="lines"),
     ],
-    "run": [Field("run", "Command line", "There is no shell.", required=True), _HOST, _NAME],
-    "shell": [Field("shell", "Shell text", shape="paragraph", required=True), _HOST, _NAME],
+    "run": [Field("run", "Command line", "There is no shell.", required=True), _HOST, _NAME, _IF],
+    "shell": [Field("shell", "Shell text", shape="paragraph", required=True), _HOST, _NAME, _IF],
 }
 
 TIMES = [
@@ -81,6 +84,7 @@ RECIPIENTS = {
 }
 
 MORE = [
+    Field("if", "Run only if", "A condition, such as date is workday."),
     Field("deadline", "Deadline", "06:00, or a duration."),
     Field("timeout", "Timeout", "2h. If empty: none."),
     Field("retry", "Retries", part="times"),

@@ -13,7 +13,8 @@ from nightrun.web.pages import keyed_fields
 from nightrun.web.pages.keyed_fields import Field, Keys, Shown
 
 _OWN = "own"  # the row of a step that stands on the job itself
-_STEP_KEYS = [key for key in Step.__struct_encode_fields__ if key not in ("params", "env", "cwd", "os_user")]
+_OF_THE_JOB = ("params", "if", "env", "cwd", "os_user")  # even where a step stands on the job itself
+_STEP_KEYS = [key for key in Step.__struct_encode_fields__ if key not in _OF_THE_JOB]
 _JOB = [*catalog.ABOUT, *catalog.CALENDAR, *catalog.MORE, *catalog.JOB_PARAMS]
 _START = [*catalog.TIMES, *catalog.TRIGGERS, *catalog.BOUNDS]
 
@@ -62,8 +63,7 @@ class Rows:
         kind = next((kind for kind in self._kinds if kind in keys), row.partition("-")[0])
         if kind not in self._kinds:
             raise BadInput(f"The form has a row {row[:40]!r} that the job does not. Open it anew.")
-        # The parameters of a step that stands on the job are the job's.
-        return kind, [each for each in self._kinds[kind] if (row, each.key) != (_OWN, "params")], keys
+        return kind, [each for each in self._kinds[kind] if row != _OWN or each.key not in _OF_THE_JOB], keys
 
 
 class JobForm:
