@@ -101,6 +101,7 @@ class Model:
             job.name: job.times.between(applied - 8 * DAY, applied, self.zone)[-1] for job in timed
         }
         self.runs = {}
+        self.changes = {}  # 'hold', 'cancel' or 'bypass', by job and date
         self._counting = defaultdict(dict)
         self.reached = defaultdict(float)  # by job, the latest due time that has a scheduled run
 
@@ -130,6 +131,9 @@ class Model:
 
     def date(self, due):
         return dt.datetime.fromtimestamp(due, self.zone).date()
+
+    def change(self, name, due):
+        return self.changes.get((name, self.date(due)))
 
     def latest(self, name, moment):
         index = bisect_right(self.dues(name), moment)
@@ -212,7 +216,10 @@ class Model:
             found |= {each for each in self._own_states(job, due, every) if each[0] != "finished"}
             if any(run.alone and run.state == "finished" for run in every):
                 found.add(("waiting", None))
-        return found if job.times else self._follower_states(job, due, found)
+        found = found if job.times else self._follower_states(job, due, found)
+        if self.change(name, due) == "cancel" and all(run.asked or not run.ended for run in every):
+            found.add(("skipped", None))
+        return found
 
     def _own_states(self, job, due, runs):
         scheduled = next((run for run in runs if not run.asked), None) if job.times else None

@@ -196,12 +196,15 @@ class Weeks:
         ]
         return self.dice.sample(sorted(found, key=lambda run: run.id)[-among:], min(len(found), 1))
 
+    def flags(self):
+        return self.dice.choice([{}, {}, {}, {"alone": True}, {"alone": True}, {"no_deliver": True}])
+
     def start(self):
-        job, flag = self.dice.choice(self.jobs), self.dice.choice([None, None, None, "alone", "no_deliver"])
-        if job.times:
-            self.ask(
-                "start", partial(self.client.start, job.name, **{flag: True} if flag else {}), extra=True
-            )
+        if (job := self.dice.choice(self.jobs)).times:
+            self.ask("start", partial(self.client.start, job.name, **self.flags()), extra=True)
+
+    def start_on(self, name, day):
+        self.ask("start --date", partial(self.client.start, name, date=day, **self.flags()))
 
     def days_of(self, job, first, last):
         dues = [due for due in self.model.dues(job.name) if first * DAY < due - self.now < last * DAY]
@@ -210,7 +213,7 @@ class Weeks:
     def start_for_a_date(self):
         job = self.dice.choice(self.jobs)
         if days := self.days_of(job, -4, 1):
-            self.ask("start --date", lambda: self.client.start(job.name, date=self.dice.choice(days)))
+            self.start_on(job.name, self.dice.choice(days))
 
     def mend(self):
         """Run a night that a cancelled successor needed."""
@@ -224,7 +227,7 @@ class Weeks:
                 ]:
                     self.again(self.dice.choice(["restart", "repeat", "bypass"]), failed[0])
                 elif self.model.jobs[after.job].times:
-                    self.ask("start --date", partial(self.client.start, after.job, date=self.model.date(due)))
+                    self.start_on(after.job, self.model.date(due))
 
     def backfill(self):
         job = self.dice.choice(self.jobs)
@@ -243,16 +246,30 @@ class Weeks:
 
     def control(self):
         for run in self.pick(lambda run: run.state == "waiting" and not run.started):
-            self.change(self.dice.choice(["hold", "cancel", "bypass"]), run.id)
+            if not self.model.change(run.job, run.occurrence or run.due):
+                self.change(self.dice.choice(["hold", "cancel", "bypass"]), run)
 
     def release(self):
         for run in self.pick(lambda run: run.held and run.state == "waiting"):
-            self.change("release", run.id)
+            if not run.asked and run.occurrence and self.model.change(run.job, run.occurrence) == "hold":
+                del self.model.changes[run.job, self.model.date(run.occurrence)]
+            self.change("release", run)
 
-    def change(self, action, *args, **options):
-        self.ask(
-            f"{action} {args} {options}", lambda: getattr(self.client, action)(*args, **options) and None
-        )
+    def change(self, action, run):
+        self.ask(f"{action} {run.id}", lambda: getattr(self.client, action)(run.id) and None)
+
+    def change_a_night(self):
+        job, action = self.dice.choice(self.jobs), self.dice.choice(["hold", "cancel", "bypass", "release"])
+        days = [day for day in self.days_of(job, 0, 4) if day > self.model.date(self.now)]
+        if not days:
+            return
+        day = self.dice.choice(days)
+
+        def call():
+            getattr(self.client, f"{action}_days")(job.name, date=day)
+            self.model.changes[job.name, day] = None if action == "release" else action
+
+        self.ask(f"{action} {job.name} --date {day}", call)
 
     def edit(self):
         job, new = self.dice.choice(self.jobs), random_times(self.dice, hourly=0)
@@ -306,7 +323,7 @@ class Weeks:
         if run.bypassed and run.state == "finished":
             run.started = run.ended
         if run.asked == "start":
-            run.occurrence = self.model.latest(job.name, run.started or run.created)
+            run.occurrence = self.model.latest(job.name, (not run.bypassed and run.started) or run.created)
         elif run.asked in ("start --date", "backfill"):
             dues = [due for due in self.model.dues(job.name) if self.model.date(due).isoformat() == row.date]
             run.occurrence = run.due if job.times.hour is None else dues[0]
@@ -343,6 +360,9 @@ class Weeks:
                 run.started < run.due or any(each.started and not each.asked for each in others)
             ):
                 self.fail("it ran twice, or before its time", run)
+            change = job.times and self.model.change(job.name, run.due)
+            if change in ("hold", "cancel") or (change == "bypass" and not run.bypassed):
+                self.fail(f"it ran in spite of the {change} of its night", run)
             if run.cause:
                 self.judge_follower(run)
         if job.times and not old and any(not each.asked for each in others):
@@ -448,6 +468,7 @@ class Weeks:
 
 ACTIONS = [
     *[Weeks.start, Weeks.run_again, Weeks.mend, Weeks.release] * 2,
+    Weeks.change_a_night,
     *[Weeks.start_for_a_date, Weeks.backfill, Weeks.control, Weeks.control, Weeks.edit, Weeks.downtime],
 ]
 
