@@ -477,3 +477,8 @@ ACTIONS = [
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_each_run_waits_for_what_the_model_says(system, seed):
     Weeks(system, seed).play()
+
+
+@pytest.mark.databases("postgres")
+def test_it_is_the_same_on_postgresql(system):
+    Weeks(system, FIRST).play()
