@@ -48,21 +48,25 @@ SELECT job, head FROM found;
 CREATE INDEX timed_jobs_by_name ON timed_jobs (job);
 
 -- A plain start of such a job counts for the occurrence before it, and so does all that it set going.
+-- Subqueries that give one value are looked up by index. As a join, PostgreSQL would compare all pairs.
+CREATE TABLE plain_starts AS
+SELECT DISTINCT due FROM runs
+WHERE by_hand AND origin IS NULL AND due = fell_due AND (SELECT min(head) FROM timed_jobs WHERE job = runs.job) IS NOT NULL;
+CREATE INDEX plain_starts_by_due ON plain_starts (due);
 UPDATE runs SET for_due = 0, for_date = NULL
-WHERE for_due IS NOT NULL AND (by_hand OR event IS NOT NULL) AND job IN (SELECT job FROM timed_jobs) AND due IN (
-    SELECT due FROM runs WHERE by_hand AND origin IS NULL AND due = fell_due AND job IN (SELECT job FROM timed_jobs)
-);
+WHERE for_due IS NOT NULL AND (by_hand OR event IS NOT NULL)
+    AND (SELECT due FROM plain_starts WHERE due = runs.due) IS NOT NULL
+    AND (SELECT min(head) FROM timed_jobs WHERE job = runs.job) IS NOT NULL;
 UPDATE runs SET (for_due, for_date) = (
-    SELECT earlier.for_due, earlier.for_date FROM runs AS earlier
-    WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
-        AND earlier.for_due > 0 AND earlier.for_due <= runs.due
-    ORDER BY earlier.for_due DESC LIMIT 1
+    SELECT coalesce(max(for_due), 0), max(for_date) FROM (
+        SELECT earlier.for_due, earlier.for_date FROM runs AS earlier
+        WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
+            AND earlier.for_due > 0 AND earlier.for_due <= runs.due
+        ORDER BY earlier.for_due DESC LIMIT 1
+    ) AS latest
 )
-WHERE for_due = 0 AND EXISTS (
-    SELECT 1 FROM runs AS earlier
-    WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
-        AND earlier.for_due > 0 AND earlier.for_due <= runs.due
-);
+WHERE for_due = 0;
+DROP TABLE plain_starts;
 DROP TABLE timed_jobs;
 
 UPDATE edges SET needs = 'matched'
