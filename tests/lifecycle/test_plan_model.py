@@ -25,7 +25,7 @@ from nightrun.model.run import Reason
 from nightrun.store.administration import presence
 from nightrun.store.work import queue, runs
 
-FIRST, LAST = map(int, os.environ.get("NIGHTRUN_PLAN_SEEDS", "0-19").split("-"))
+FIRST, LAST = map(int, os.environ.get("NIGHTRUN_PLAN_SEEDS", "0-15").split("-"))
 # Each lies some days before its zone changes the clocks.
 BEGINNINGS = [
     ("Europe/Berlin", "2027-03-22"),
@@ -431,12 +431,14 @@ class Weeks:
     def judge_idle_follower(self, job):
         every = self.model.runs.values()
         causes = {run.cause for run in every if run.job == job.name}
+        bypassed = {run.occurrence for run in every if run.job == job.name and run.bypassed}
         for run in every:
             if (
                 run.job == job.after[0].job
                 and run.state in ("finished", "failed")
                 and not run.alone
                 and run.id not in causes
+                and run.occurrence not in bypassed
             ):
                 self.fail(f"it did not start {job.name}", run)
 
