@@ -142,6 +142,18 @@ def test_followers_of_a_start_are_skipped_or_go_on(system):
     )
 
 
+def test_a_join_falls_due_with_a_handler_that_was_not_needed(system):
+    system.apply("""
+        jobs:
+          load: {run: 'true'}
+          undo: {start: {after: {job: load, when: failed}}, run: 'true'}
+          tell: {start: {after: undo}, run: 'true'}
+          join: {start: {after: {job: tell, when: not_failed}}, run: 'true'}
+    """)
+    run_of(system, "load")
+    assert ended(system) == {"load": "finished", "undo": "skipped", "tell": "skipped", "join": "finished"}
+
+
 CHAIN = """
     jobs:
       night:

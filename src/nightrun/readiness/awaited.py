@@ -1,6 +1,6 @@
 """The raise that releases a waiting run, if it has come."""
 
-from nightrun.model.event import Event, as_raised
+from nightrun.model.event import Event, as_raised, awaited_job
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import slot_of
 from nightrun.model.run import Status
@@ -54,7 +54,23 @@ def _releases(tx: Transaction, event: Event, run: RunState, definition: Definiti
     if after and after.when == "finished" and event.outcome == "failed":
         cause = runs.get(tx, event.run or 0)
         return not (cause and series.has_stand_in(cause, definitions.get(tx, cause.definition)))
-    return not after or after.when != "failed" or event.outcome == "failed"
+    return not after or after.when != "failed" or event.outcome == "failed" or _leads_to_join(tx, run.job)
+
+
+def _leads_to_join(tx: Transaction, handler: str) -> bool:
+    """A handler that is not needed gets a skipped run only if a job further down falls due by that."""
+    level, seen = {handler}, set[str]()
+    while level:
+        seen |= level
+        ends = [awaited_job(job, when) for job in sorted(level) for when in ("started", "ended")]
+        above, level = level, set()
+        for run in runs.awaiting(tx, ends):
+            start = definitions.get(tx, run.definition).job.start
+            if start and (after := start.followed) and after.job in above and run.job not in seen:
+                if after.when == "not_failed":
+                    return True
+                level.add(run.job)
+    return False
 
 
 def _was_bypassed_meanwhile(tx: Transaction, event: Event, run: RunState) -> bool:

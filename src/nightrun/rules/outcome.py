@@ -74,7 +74,8 @@ def follower_ending(event: Event, needs: When) -> tuple[Reason, str] | None:
     """Why the run that this start or end sets going is cancelled, if it is."""
     if event.outcome == "failed" and needs in ("finished", "not_failed"):
         return Reason.PREDECESSOR, needed(event.run, event.param, needs)
-    if event.outcome == "skipped" and needs in ("finished", "started"):
+    is_passed_on = event.outcome == "skipped" and needs in ("finished", "started")
+    if is_passed_on or (needs == "failed" and event.outcome != "failed"):
         return Reason.SKIPPED, needed(event.run, event.param, needs)
     return None
 
