@@ -314,3 +314,43 @@ def test_events_and_tree_runs_are_paged(monitor, system, monkeypatch, path, jobs
         path = "".join(re.findall(r'href="([^"]*)">Older', text)).replace("&amp;", "&")
     assert (seen, path) == ([["4", "3"], ["2", "1"], []], "")
     assert "There are no older" in text
+
+
+WITH_VARS = """
+vars: {at: "02:00", where: one, team: [a@example.com], box: there}
+jobs:
+  a:
+    start: {time: "{{ vars.at }}"}
+    target: "{{ vars.where }}"
+    code: .
+    notify: "{{ vars.team }}"
+    recipients: [{email: a@example.com, cc: "{{ vars.team }}", subject: "Of {{ date }}"}]
+    steps: [{run: ls}, {run: ls, host: "{{ vars.box }}"}]
+"""
+
+
+def test_the_job_form_keeps_the_templates(monitor, system):
+    system.home.delivers = False
+    system.apply(WITH_VARS)
+    before, http = system.client.job_show("a").keys, monitor.http()
+    fields = Form(http.get("/jobs/a/edit")).fields
+    assert fields["start.time"] == ["{{ vars.at }}"]
+    assert http.post("/jobs/-/save", data=fields | {"job.timeout": "5m"}).status_code == 303
+    assert system.client.job_show("a").keys == before | {"timeout": "5m"}
+    assert http.get("/jobs/a").status_code == 200
+
+
+def test_a_runs_page_names_its_code_and_can_force_a_restart(monitor, system):
+    job = "jobs: {a: {code: ., steps: [{run: echo %s}, {run: 'false'}]}}"
+    system.apply(job % "old")
+    system.start()
+    first, http = system.client.start("a"), monitor.http()
+    system.settle()
+    system.apply(job % "new")
+    page = http.get(f"/runs/{first}").text
+    assert str(system.folder) in page
+    assert 'name="force" value="true"' in page
+    http.post(f"/runs/{first}/restart")
+    assert len(system.runs("a")) == 1
+    http.post(f"/runs/{first}/restart", data={"force": "true"})
+    assert system.client.show(system.runs("a")[-1].id).restart_of == first

@@ -80,13 +80,16 @@ def _output(database: Database, row: OutboxRow, envelope: Envelope) -> Outgoing 
 
 def _parts(tx: Transaction, run: RunState) -> Iterator[tuple[RunState, set[int]]]:
     """The earlier runs that did steps which this restart kept, each with those steps; then the run itself."""
-    kept = outcome.step_records(run)
+    # Without their numbers, since a forced restart keeps a step that has moved.
+    kept = [structs.replace(record, step=0) for record in outcome.step_records(run).values()]
     for earlier in runs.lineage(tx, run) if run.origin else ():
         records = outcome.step_records(earlier).items() if earlier.id < run.id else ()
-        if steps := {
-            step for step, its in records if its == kept.get(step) and its.started and not its.failed
-        }:
-            kept = {step: record for step, record in kept.items() if step not in steps}
+        steps = set()
+        for step, its in records:
+            if its.started and not its.failed and (same := structs.replace(its, step=0)) in kept:
+                kept.remove(same)
+                steps.add(step)
+        if steps:
             yield earlier, steps
     yield run, set()
 

@@ -60,6 +60,8 @@ def test_a_scheduler_cannot_steer_an_admins_host(system):
             sam.set_var("box", "elsewhere")
         with pytest.raises(Forbidden, match="an admin's"):
             sam.apply_files({"a.yaml": "vars: {x: 1}"}, vars={"box": "elsewhere"})
+        with pytest.raises(Forbidden, match="only an admin may set 'code'"):
+            sam.apply_files({"a.yaml": "jobs: {mine: {program: 'work:ok', code: /tmp}}"})
         sam.set_var("at", "04:00")
     assert due(system) == "04:00+0000"
 
