@@ -27,23 +27,23 @@ def by_child():
 
 
 @pytest.mark.parametrize(
-    ("work", "result"),
+    "work",
     [
-        ("program: 'flaky:by_code'", None),
-        ("program: 'flaky:by_child'", None),
-        ("steps: [{run: 'true'}, {program: 'flaky:by_child'}]", None),
-        ("steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_code'}]", "first"),
-        ("steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_child'}]", "first"),
+        "program: 'flaky:by_code'",
+        "program: 'flaky:by_child'",
+        "steps: [{run: 'true'}, {program: 'flaky:by_child'}]",
+        "steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_code'}]",
+        "steps: [{program: 'work:ok', params: {value: first}}, {program: 'flaky:by_child'}]",
     ],
 )
-def test_a_retry_that_returns_nothing_does_not_keep_the_failed_attempt_s_result(system, work, result):
+def test_a_retry_that_returns_nothing_does_not_keep_the_failed_attempt_s_result(system, work):
     system.write("flaky.py", PROGRAMS)
     system.apply(f"jobs: {{job: {{{work}, retry: {{times: 1}}}}}}")
     system.start()
     number = system.client.start("job")
     system.until(lambda: system.client.get(number).ended)
     run = system.client.get(number)
-    assert (run.status, run.attempt, run.result) == ("finished", 2, result)
+    assert (run.status, run.attempt, run.result) == ("finished", 2, None)
 
 
 def test_the_last_attempt_s_result_stays_although_it_failed(system):

@@ -190,7 +190,7 @@ def test_only_an_admin_gives_a_result_that_can_choose_a_command(system):
           close:
             members:
               pick: {program: "work:fail"}
-              act: {start: {after: pick}, run: ["{{ results.pick }}"]}
+              act: {start: {after: pick}, run: [ls, "-{{ results.pick }}"]}
     """)
     system.start()
     system.client.start("close")

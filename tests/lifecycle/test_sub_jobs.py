@@ -87,7 +87,8 @@ def final_events(system):
 def test_sub_jobs_start_in_order_and_their_spools_are_combined(shop):
     define(shop, "{STEP, env: {MARK: '!'}}", at_once=1, variant="note: ' of {{ date }}'")
     parent = run(shop)
-    assert (parent.status, parent.result, parent.progress) == ("finished", "4 sub-jobs finished", 1)
+    assert (parent.status, parent.progress) == ("finished", 1)
+    assert parent.result == ["1 posted", "2 posted", "3 posted", "4 posted"]
     assert started(shop) == [1, 2, 3, 4]
     assert [(each.job, each.sub_job.workload) for each in parent.members] == [
         (f"bill/_all00{number}", 10 - number) for number in (1, 2, 3, 4)
@@ -267,7 +268,7 @@ def test_the_step_outlasts_its_instance(shop):
 def test_an_empty_worklist_runs_nothing_and_raises_the_event(shop):
     define(shop, variant='customer: ["77"]')
     parent = run(shop)
-    assert (parent.status, parent.result, parent.members) == ("finished", "The worklist is empty", [])
+    assert (parent.status, parent.result, parent.members) == ("finished", [], [])
     assert (started(shop), final_events(shop)) == ([], 1)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from nightrun.checks.chains import placed
-from nightrun.checks.code import check_event_values
+from nightrun.checks.code import check_outside_values
 from nightrun.checks.imports import ProgramImport
 from nightrun.checks.params import check_variant, check_written
 from nightrun.checks.programs import Installed
@@ -20,7 +20,7 @@ def check_programs(
         for problem in (
             *installed.missing(own),
             *check_written(each, installed.signatures(own)),
-            *check_event_values(each),  # an earlier release may have applied it
+            *check_outside_values(each),  # an earlier release may have applied it
         ):
             # One with a target may well find it there.
             yield "warning" if own.job.target else "error", f"job {own.name!r}: {problem.cause}"

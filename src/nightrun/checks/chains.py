@@ -155,17 +155,6 @@ def check_place(member: Placed) -> Iterator[Problem]:
     job = member.definition.job
     if not member.levels:
         return
-    for name in member.definition.results:
-        level = next((each for each in reversed(member.levels) if name in each.chain.members), None)
-        if level is None:
-            advice = did_you_mean(name, [other for each in member.levels for other in each.chain.members])
-            yield Problem((), f"it reads the result of {name!r}, but there is no such member.{advice}")
-        elif not level.ended_before[level.name] >> level.bits[name] & 1:
-            advice = f" Add {name!r} to the 'after' of {level.name!r}." * (name != level.name)
-            yield Problem((), f"it reads the result of {name!r}, which need not have ended by then.{advice}")
-        elif not _gives_result(level.chain.members[name]):
-            cause = f"it reads the result of {name!r}, which has none: only a 'program' returns one."
-            yield Problem((), f"{cause} Pass a command's output on in a file.")
     for name, units in job.lock_units.items():
         held = next(filter(None, (level.chain.lock_units.get(name) for level in member.levels)), units)
         if units > held:
@@ -174,7 +163,3 @@ def check_place(member: Placed) -> Iterator[Problem]:
     if job.os_user is not None and any(step.program for step in job.steps):
         cause = "its chain's 'os_user' cannot serve a 'program'. Move 'os_user' to the other members."
         yield Problem((), cause)
-
-
-def _gives_result(member: Job) -> bool:
-    return not member.members and any(step.program or step.parallel for step in member.all_steps)

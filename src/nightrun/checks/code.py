@@ -1,4 +1,4 @@
-"""What is wrong with a job that would run a value from outside as code: an event's, or a task's field."""
+"""What is wrong with a job that would run a value from outside as code: an event's, a result, or a task's field."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -13,27 +13,25 @@ from nightrun.rules.access_inputs import command_inputs
 from nightrun.rules.chains import placed_members
 from nightrun.rules.code_words import code_words, is_code_variable, runs_input, shell_runs_input
 from nightrun.rules.command_line import words
-from nightrun.rules.resolving import templated_parts, with_members
 from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import leading_template, used_names
 
-_ADVICE = "Make the value an argument of a script, or use 'shell' with \"${}\"."
+_ADVICE = "Make the value an argument of a script, or use 'shell' with \"${}\"{}."
+_FROM_ENV = " from 'env'"
 
 
-def check_event_values(placed: Placed) -> Iterator[Problem]:
-    chains = [level.chain for level in placed.levels]
-    start = _event_start([placed.definition.job, *reversed(chains)])
-    # A program may return what it was given.
-    in_results = any(
-        _is_open(each.start) for each in (with_members(chains[0]) if chains else ())
-    ) and _reads_event([templated_parts(each) for each in with_members(chains[0])])
-    if not (_is_open(start) or in_results):
-        return
-    who, variable = ("names a file", "PATH") if start and start.file else ("raises the event", "PARAM")
-    outside = _Outside(event=_is_open(start), results=in_results, params=())
-    for path, place in outside.in_code(placed.definition):
-        cause = f"{place}, whoever {who} would choose what is run."
-        yield Problem(path, f"{cause} {_advice(path, f'NIGHTRUN_EVENT_{variable}')}")
+def check_outside_values(placed: Placed) -> Iterator[Problem]:
+    definition = placed.definition
+    start = _event_start([definition.job, *(level.chain for level in reversed(placed.levels))])
+    if _is_open(start):
+        who, variable = ("names a file", "PATH") if start and start.file else ("raises the event", "PARAM")
+        for path, place in _Outside(event=True, results=False, params=()).in_code(definition):
+            cause = f"{place}, whoever {who} would choose what is run."
+            yield Problem(path, f"{cause} {_advice(path, f'NIGHTRUN_EVENT_{variable}')}")
+    if definition.results:
+        for path, place in _Outside(event=False, results=True, params=()).in_code(definition):
+            cause = f"{place}, a result would choose what is run, and it may hold any text."
+            yield Problem(path, f"{cause} {_advice(path, 'NAME', _FROM_ENV)}")
 
 
 def check_fields(definition: Definition, fields: Collection[str]) -> Iterator[Problem]:
@@ -43,10 +41,10 @@ def check_fields(definition: Definition, fields: Collection[str]) -> Iterator[Pr
         yield Problem(path, f"{cause} {_advice(path, 'NIGHTRUN_PARAM_<NAME>')}")
 
 
-def _advice(path: KeyPath, variable: str) -> str:
+def _advice(path: KeyPath, variable: str, source: str = "") -> str:
     if path[-1] == "cwd":
         return "Begin 'cwd' with a folder of your own, as in work/{{ ... }}."
-    return _ADVICE.format(variable)
+    return _ADVICE.format(variable, source)
 
 
 def _event_start(jobs: list[Job]) -> Start | None:

@@ -43,7 +43,7 @@ _NOT_INHERITED = (
     "leave_running",
     "parallel",
 )
-_is_run_variable = re.compile("NIGHTRUN_(RUN|JOB|DATE|DUE|EVENT_PARAM|EVENT_PATH)").fullmatch
+_is_run_variable = re.compile("NIGHTRUN_(RUN|JOB|DATE|DUE|EVENT_PARAM|EVENT_PATH|RESULT)").fullmatch
 
 
 def check_job(job: Job, default_zone: str) -> list[Problem]:

@@ -16,6 +16,7 @@ from nightrun.checks.params import check_misspelt, check_variant, check_written
 from nightrun.checks.programs import Installed, as_applied, programs_of
 from nightrun.checks.references import check_references
 from nightrun.checks.renaming import check_renames
+from nightrun.checks.results import check_results
 from nightrun.checks.shared import check_shared
 from nightrun.checks.subjects import check_subjects
 from nightrun.checks.templates import check_templates, variant_scope
@@ -249,7 +250,10 @@ class Review:
 
     def _check_placed(self, key: Key, each: Placed) -> None:
         own, content = each.definition, self._content
-        problems = check_references(own.job, content, saved=True) or list(check_place(each))
+        problems = check_references(own.job, content, saved=True) or [
+            *check_place(each),
+            *check_results(each, content.jobs),
+        ]
         self._missing(key, map(each.located, self._installed.lacks_workstation(own.job)), elsewhere=False)
         self._missing(key, map(each.located, self._installed.unreachable(own.job)), elsewhere=False)
         problems = problems or list(check_subjects(each, content.vars))

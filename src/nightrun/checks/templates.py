@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from nightrun.checks.chains import Placed
-from nightrun.checks.code import check_event_values
+from nightrun.checks.code import check_outside_values
 from nightrun.checks.conditions import check_conditions
 from nightrun.model.errors import BadInput, Problem, attempt, under
 from nightrun.model.job import Definition, JobFile
@@ -99,7 +99,8 @@ def settled_params(placed: Placed, params: Mapping[str, Any]) -> dict[str, Any]:
 def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
     """For a job whose references hold, with paths that start at the job."""
     definition, job = placed.definition, placed.definition.job
-    results = None if placed.levels else ()  # `check_place` judges a member's
+    # Where there can be any, `check_results` judges them.
+    results = None if placed.levels or (definition.saved and (job.steps or job.predecessors)) else ()
 
     def scope(params: Mapping[str, Any], event: bool = placed.has_event) -> Scope:
         # A submitted run may be given any parameter.
@@ -122,7 +123,7 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
             yield from under(("start", "file"), before.problems(file.path, render_marked))
             if not (placed.levels or job.start.timed) and path_reads(job, "due"):
                 yield Problem(("start", "file"), "without a time, 'due' is when the file comes. Use 'date'.")
-        yield from check_event_values(placed)
+        yield from check_outside_values(placed)
         known = Known(vars=shared.vars, results=results, event=placed.has_event, calendar=bool(job.calendar))
         yield from check_conditions(definition, known)
     for path, step in job.placed_steps:

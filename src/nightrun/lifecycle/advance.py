@@ -146,6 +146,8 @@ def _fall_due(tx: Transaction, run: RunState, definition: Definition) -> None:
             times.set_limits(run, definition, tx.now, by_hand=run.by_hand)
         if definition.is_job:
             jobs.note_latest(tx, run)
+            if definition.results:
+                predecessors.note_results(tx, run, definition)
             if run.for_due is None and not run.no_deliver:
                 run.for_due, run.for_date = Plan(tx).slot_for_extra(run.job, run.due, run.date)
 

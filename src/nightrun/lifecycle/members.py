@@ -59,15 +59,11 @@ def _member(tx: Transaction, chain: RunState, copy: Copy, old: RunState | None) 
         if old.bypassed:  # it was cancelled before it could be bypassed
             run.bypassed, run.result = True, old.result
         try:
-            keep(
-                run,
-                member,
-                restarting.kept_steps(
-                    old, definitions.get(tx, old.definition), member, None, (), force=run.forced
-                ),
-            )
+            before = definitions.get(tx, old.definition)
+            kept = restarting.kept_steps(old, before, member, None, (), force=run.forced)
         except Refused:  # a restart has checked this; here, `retry` meets a member that was restarted by hand
-            keep(run, member, {})
+            kept = {}
+        keep(tx, run, old, member, kept)
     times.set_limits(run, member, max(run.not_before or 0, tx.now), by_hand=by_hand)
     return run
 

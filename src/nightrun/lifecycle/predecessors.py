@@ -3,8 +3,10 @@
 from msgspec.json import encode
 
 from nightrun.lifecycle.events import news_of
+from nightrun.model import limits
 from nightrun.model.event import awaited_job
 from nightrun.model.job import Definition
+from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.readiness.plan import JobTimes, Plan
 from nightrun.readiness.predecessors import (
@@ -15,6 +17,7 @@ from nightrun.readiness.predecessors import (
     gravest,
     is_by_condition,
 )
+from nightrun.readiness.results import awaited_results
 from nightrun.rules.occurrences import next_due
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import edges, runs
@@ -38,6 +41,20 @@ def settle(tx: Transaction, run: RunState, definition: Definition) -> None:
             is_by_condition(each.occurrence) for each in found if each.verdict == Verdict.SKIPPED
         )
         _link(tx, run, [each for each in found if each.verdict == Verdict.FAILED])
+
+
+def note_results(tx: Transaction, run: RunState, definition: Definition) -> None:
+    """As it falls due, so that every step, retry and restart reads the same, whatever becomes of those runs."""
+    found = awaited_results(tx, run, definition, definition.results)
+    for name, value in found.items():
+        if isinstance(value, list) and len(encode(value)) > limits.RESULT_BYTES:
+            run.stop = Reason.ERROR
+            run.message = (
+                f"The results that 'match: all' found of '{name}' are more than {limits.RESULT_BYTES:,} bytes "
+                "together. Have that job write its data to a file, and give the path as its result."
+            )
+            return
+    run.awaited_results = encode(found).decode() if found else None
 
 
 def are_mended(tx: Transaction, cancelled: RunState, definition: Definition) -> bool:

@@ -15,7 +15,7 @@ from nightrun.model.job import Definition, Job
 from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import STOPS, Reason, Status
 from nightrun.model.state import IN_PROCESS, RunState, StepRecord
-from nightrun.rules import outcome, process_history
+from nightrun.rules import outcome, process_history, step_results
 from nightrun.store.results import output, output_notes
 from nightrun.store.results.output import Piece
 from nightrun.store.results.output_notes import Attempt
@@ -32,6 +32,8 @@ def record(tx: Transaction, reports: Sequence[Report], claims: Mapping[int, int]
     for run, report in _still_claimed(tx, reports, claims):
         definition = definitions.get(tx, run.definition)
         _note(tx, run, report)
+        if definition.job.steps and (run.result or run.step_results):
+            step_results.note(run)
         if not (definition.tree and steps.goes_on(tx, run, report, definition.tree)):
             reported.append(run)
         elif run.queue == IN_PROCESS:
@@ -107,8 +109,7 @@ def _note(tx: Transaction, run: RunState, report: Report) -> None:
     if report.reason:
         # Whoever asked for a stop has said why.
         run.reason, run.message = (run.stop, run.message) if run.stop else (report.reason, report.message)
-    if report.result is not None:
-        run.result = report.result
+    run.result = report.result
     if report.dump:
         output.append(tx, [Piece(run.id, "dump", run.claim, report.dump.encode(), run.claim)])
 
@@ -142,8 +143,6 @@ def _goes_on(tx: Transaction, run: RunState, definition: Definition, attempts: l
     following = _note_step(tx, run, job) if job.steps else None
     if following is not None or (job.retry and (run.reason or run.attempt > 1)):
         attempts.append(Attempt(run.id, run.claim, run.step))
-    if following is not None and job.retry and run.result and not run.reason:
-        output_notes.note_result(tx, run)
     if following is not None and not (run.reason or run.stop):
         try:
             following = conditions.step_to_run(tx, run, definition, following)
@@ -197,5 +196,5 @@ def _retry(tx: Transaction, run: RunState, job: Job) -> None:
         process_history.leave(run, tx.now, run.reason)
     run.status, run.queue, run.attempt = Status.RELEASED, None, run.attempt + 1
     run.reason = run.stop = run.expires = None
-    run.result = output_notes.noted_result(tx, run.id) if run.result and job.steps else None
+    step_results.keep(run, run, outcome.step_records(run))
     run.not_before, run.wake_at = tx.now + delay, tx.now

@@ -18,7 +18,7 @@ from nightrun.model.trees.definition import tree_id
 from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, dependencies
 from nightrun.readiness.repeats import done_again
-from nightrun.rules import chains, file_starts, outcome, series
+from nightrun.rules import chains, file_starts, outcome, restarting, series, step_results
 from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
@@ -118,8 +118,8 @@ def restart(
         run.key = old.key  # or the next submit with this key would do the work a second time
     if old.bypassed and old.reason:  # it was cancelled before it could be bypassed
         run.bypassed, run.result = True, old.result
-    keep(run, copy.definition, kept)
     run.skips, run.forced = "\n".join(skips) or None, force
+    keep(tx, run, old, copy.definition, kept)
     if old.parent and (parent := runs.get(tx, old.parent)):
         if not _goes_on(parent):
             whole = [parent, *(each for each in runs.ancestors(tx, parent) if each.ended)][-1]
@@ -142,7 +142,12 @@ def restart(
     return create.released(tx, run, [params], needs)[0]
 
 
-def keep(run: RunState, definition: Definition, kept: dict[int, StepRecord]) -> None:
+def keep(
+    tx: Transaction, run: RunState, old: RunState, definition: Definition, kept: dict[int, StepRecord]
+) -> None:
+    run.awaited_results = old.awaited_results
+    places = restarting.new_places(definitions.get(tx, old.definition), definition) if run.forced else None
+    step_results.keep(run, old, kept, places)
     outcome.set_step_records(run, kept)
     step = outcome.next_step(kept, definition.job)
     run.step = len(definition.job.all_steps) if step is None else step

@@ -180,7 +180,8 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     commands: dict[str, Command] = {}
     variants: Variants = {}
     calendars: dict[str, ClosedDays] = {}
-    results: list[str] = []  # the members whose results its templates read
+    results: list[str] = []  # the steps, members and jobs whose results it reads
+    own_results: list[str] = []  # those of them that are its own steps
     tree: TreeWork | None = None  # of a tree job
     activity: Activity | None = None  # in the definition of an activity's tasks
     sub_job_of: Parallel | None = None  # set in the definition that a parallel step's sub-jobs share

@@ -38,7 +38,7 @@ class Assignment(Struct, array_like=True, gc=False):
     date: str  # ISO 8601
     due: float
     event: str | None = None  # the Event that released the run, as JSON
-    results: str | None = None  # JSON object: of the members that the definition's `results` names
+    results: str | None = None  # JSON object: those that the definition's `results` names
     tree_progress: TreeProgress | None = None
     code: str | None = None  # what the job's `code` was resolved to
 

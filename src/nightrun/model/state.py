@@ -98,6 +98,9 @@ class RunState(Struct, gc=False):
     process_history: str | None = (
         None  # once it has given a work process up without ending, a JSON list of ProcessUse
     )
+    step_results: str | None = None  # in a job of several steps, a JSON object with each one's by its index
+    # A JSON object with those that it reads of the jobs in its `after`, as they were when it fell due.
+    awaited_results: str | None = None
     no_deliver: bool = False  # a rehearsal: nothing of it leaves the system
     sends: bool = False  # it has attached a file or addressed a document
     code: str | None = None  # the folder that its job's `code` has led to

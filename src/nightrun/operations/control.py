@@ -135,7 +135,7 @@ def bypass(call: Call, run: RunName, *, result: Any = None, reason: str | None =
 
     Parameters:
         run: A run's number, or a job's name for its latest run if that failed, else for its only waiting one.
-        result: The result that it is to have, for the members that read it.
+        result: The result that it is to have, for the members and jobs that read it.
         reason: Why, for the audit trail.
 
     Example:

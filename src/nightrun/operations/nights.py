@@ -79,7 +79,7 @@ def bypass_days(
         date: Their date.
         from_: The first of several dates.
         to: The last of them.
-        result: The result that they are to have, for the members that read it.
+        result: The result that they are to have, for the members and jobs that read it.
         reason: Why, for the audit trail.
     """
     return _change(call, "bypass", job, (date, from_, to), arguments.result_json(result), reason)

@@ -48,6 +48,13 @@ def dependencies(tx: Transaction, run: RunState, definition: Definition) -> list
     return found
 
 
+def matched(plan: Plan, run: RunState, definition: Definition, need: After) -> list[Occurrence]:
+    """The occurrences that one entry of `after` stands for, oldest first."""
+    judging = _Need(plan, run, definition, need)
+    found = judging.judge().occurrence
+    return (judging.several or [found]) if found else []
+
+
 def gravest(found: list[Dependency]) -> Dependency | None:
     return min(found, key=lambda each: each.verdict.value, default=None)
 
@@ -78,6 +85,7 @@ class _Need:
         assert start
         self._oldest_end = series.since_before(start, self._due)
         self._passed_over: list[RunState] = []
+        self.several: list[Occurrence] = []  # if the verdict rests on more than one
 
     def judge(self) -> Dependency:
         return self._judge()._replace(passed_over=tuple(self._passed_over))
@@ -95,6 +103,7 @@ class _Need:
         if taken and self._start and self._start.since and self._is_too_old(taken[-1]):
             return self._not_due(self._later_run(taken[-1].slot.due, by_hand=False))
         found = [self._of(each) for each in taken]
+        self.several = [*{each.slot: each for each in taken}.values()] if taken[1:] else []
         # Of several, one that was skipped takes nothing away from the rest.
         rest = [each for each in found if each.verdict != Verdict.SKIPPED]
         withdrawn = [each for each in found if not is_by_condition(each.occurrence)]

@@ -1,7 +1,8 @@
 """Which of a run's inputs an admin's job lets choose a command or an option, so that only an admin gives them."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import to_builtins
@@ -22,7 +23,7 @@ _HARMLESS = ("shell", "sql", "where")  # not templated, or with each template bo
 class CommandInputs(NamedTuple):
     params: frozenset[str]
     event: bool
-    everything: bool  # any input may, as by way of a member's result
+    everything: bool  # any input may, as by way of a result
 
     def among(self, names: list[str]) -> list[str]:
         return [name for name in names if self.everything or name in self.params]
@@ -60,6 +61,22 @@ def _command_inputs(written: Job | Tree, variants: Variants, *, templated: bool)
         sensitive += [layer[name] for layer in layers for name in new if name in layer]
     everything = built_in or bool(used_names("results", sensitive))
     return CommandInputs(frozenset(names), everything or bool(used_names("event", sensitive)), everything)
+
+
+def readers(job: str, in_force: Iterable[Definition]) -> list[Definition]:
+    """The jobs that read a job's result, and those that read theirs, since each may pass on what it is given."""
+    direct = defaultdict(list)
+    for each in in_force:
+        for need in each.job.predecessors:
+            if need.job in each.results:
+                direct[need.job].append(each)
+    found: dict[str, Definition] = {}
+    names = [job]
+    for name in names:  # it grows meanwhile
+        new = {each.name: each for each in direct[name] if each.name not in found}
+        found |= new
+        names += new
+    return list(found.values())
 
 
 def awaited_events(definition: Definition) -> list[OnEvent]:

@@ -40,9 +40,13 @@ def all_members(chain: Definition) -> Iterator[Definition]:
 
 
 def results_from_outside(member: Definition) -> set[str]:
-    """The members of the chains around it whose results it reads."""
+    """Those that it reads by way of the chains around it. A sub-job has them from its parent."""
+    if member.sub_job_of:
+        return set()
     within = (results_from_outside(each) for each in member_definitions(member).values())
-    return set(member.results).union(*within) - member.job.members.keys()
+    return (set(member.results) - set(member.own_results)).union(
+        *(each - member.job.members.keys() for each in within)
+    )
 
 
 def placed_members(job: Job, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Job]]:

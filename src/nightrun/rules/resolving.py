@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import structs
 
 from nightrun.model.calendar import Calendar
+from nightrun.model.errors import KeyPath
 from nightrun.model.job import (
     CALENDARS,
     COMMANDS,
@@ -41,6 +42,12 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
     subjects = [recipient.subject for each in with_members(job) for recipient in each.recipients]
     names = used_vars([templated, subjects])
     calendars = (shared.calendars.get(each.calendar) for each in with_members(job) if each.calendar)
+    results = used_names("results", templated)
+    read = list(results_read(job, variants)) if results and saved else []
+    if job.members:  # its members say for themselves what they read of each other
+        results = {name for _, name, _ in read} | (results & {need.job for need in job.predecessors})
+    # A name means the same throughout a job.
+    own = {name for _, name, _ in read} - {name for _, name, is_earlier in read if not is_earlier}
     return Definition(
         name=name,
         job=job,
@@ -51,8 +58,25 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
         commands=commands,
         variants=variants,
         calendars={each.days.calendar: each.days for each in calendars if each and each.days},
-        results=[] if job.members else sorted(used_names("results", templated)),
+        results=sorted(results),
+        own_results=sorted(own),
     )
+
+
+def results_read(job: Job, variants: Variants) -> Iterator[tuple[KeyPath, str, bool]]:
+    """Each result that a job reads, not counting its members: where, its name, and whether an earlier step has that."""
+    earlier: set[str | None] = set()
+    if job.steps or job.members:
+        # What a chain hands down is read by its members.
+        whole = structs.replace(job, params={}, env={}, cwd=None) if job.members else job
+        yield from (((), name, False) for name in sorted(used_names("results", step_parts(whole))))
+    if job.start and (file := job.start.on_file):
+        yield from ((("start", "file"), name, False) for name in sorted(used_names("results", file.path)))
+    for path, step in () if job.members else job.placed_steps:
+        variant = variants.get(step.program or "", {}).get(step.variant or "")
+        for name in sorted(used_names("results", [step_parts(step), variant])):
+            yield path, name, name in earlier
+        earlier.add(step.name)
 
 
 def used_by(definition: Definition) -> JobFile:
@@ -71,7 +95,6 @@ def with_members(job: Job) -> Iterator[Job]:
 
 def templated_parts(job: Job) -> list[Any]:
     parts = [part for step in (job, *job.steps) for part in step_parts(step)]
-    parts += [_read_by(step.condition) for step in (job, *job.steps) if step.condition]
     return [*parts, file.path] if job.start and (file := job.start.on_file) else parts
 
 
@@ -81,7 +104,7 @@ def step_parts(step: Step) -> list[Any]:
     Without the empty ones, since they are searched for every member of a chain.
     """
     parts = (step.params, step.env, step.args, step.run, step.stdin, step.cwd, *_worklist_parts(step))
-    return [part for part in parts if part]
+    return [part for part in (*parts, step.condition and _read_by(step.condition)) if part]
 
 
 def _read_by(condition: str) -> list[str]:

@@ -135,7 +135,7 @@ def plan(run: RunState, definition: Definition, after: Slot, now: float, *, keep
     """Make the run its job's first one after a slot, or with `keeps_time` for that. False if there is none."""
     start, was_for = definition.job.start, run.date
     run.due = run.date = run.not_before = run.expires = run.fell_due = run.wake_at = None
-    run.event = run.message = run.for_due = run.for_date = run.repeats = None
+    run.event = run.message = run.for_due = run.for_date = run.repeats = run.awaited_results = None
     run.awaits, run.no_deliver = awaits(start), False
     run.held, run.intercept = run.held and not run.intercept, None
     run.start_by, run.deadline, run.late, run.at_risk = None, None, False, False

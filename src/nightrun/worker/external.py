@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import IO
 
+from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Done
 from nightrun.model.parallel import DebugPoint
 from nightrun.process_tree import signal_groups
+from nightrun.rules import result_text
 from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.reports import command_ended, failed
+from nightrun.worker.reports import command_ended, failed, with_result
+from nightrun.worker.result_file import ResultFile
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.usage import Usage
 
@@ -24,7 +27,8 @@ _NOT_FOUND = 127
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
-def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
+def run_external(step: PreparedStep, run: CurrentRun, usage: Usage, limit: int = limits.RESULT_BYTES) -> Done:
+    """`limit` is for its result."""
     if step.definition.sub_job_of:
         from nightrun.worker.parallel.debugging import stop_at
 
@@ -32,11 +36,15 @@ def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
     if step.host:
         from nightrun.worker.ssh.session import run_remote
 
-        return run_remote(step.host, step, run, usage)
+        return run_remote(step.host, step, run, usage, limit)
     with ExitStack() as files:
         try:
             account = environment.enter(step)
             argv, variables = step.argv, environment.run_variables(step, run)
+            result = ResultFile(account)
+            files.callback(result.remove)
+            result.create()
+            variables[result_text.VARIABLE] = result.path
             if step.definition.sub_job_of:
                 from nightrun.worker.parallel.keys import keys_file
 
@@ -47,7 +55,8 @@ def run_external(step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
             return failed(run.id, str(error))
         except OSError as error:
             return failed(run.id, f"Cannot write a temporary file: {error.strerror}. Make room in $TMPDIR.")
-        return _run_here(step, run, usage, argv, variables, account)
+        done = _run_here(step, run, usage, argv, variables, account)
+        return with_result(done, step, lambda: result.read(limit + 1), limit)
 
 
 @contextmanager

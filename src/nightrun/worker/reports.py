@@ -1,13 +1,16 @@
 """The report of a step that failed, or whose command has ended."""
 
 import signal
+from collections.abc import Callable
 
 from nightrun.model import limits
+from nightrun.model.errors import BadInput
 from nightrun.model.messages import Done, Report
 from nightrun.model.run import Reason
 from nightrun.model.values import clean_text
 from nightrun.process_tree import signal_name
 from nightrun.rules.masking import Secrets
+from nightrun.rules.result_text import parse_result
 from nightrun.rules.return_codes import accepts
 from nightrun.worker.step import PreparedStep
 
@@ -44,6 +47,15 @@ def command_ended(run: int, step: PreparedStep, code: int) -> Done:
     where = f" on {step.host}" if step.host else ""
     advice = _CLOSED_PIPE if code == _SIGNALLED + signal.SIGPIPE else ""
     return failed(run, f"{step.argv[0]}{where} ended {how}.{advice}", return_code)
+
+
+def with_result(done: Done, step: PreparedStep, read: Callable[[], bytes], limit: int) -> Done:
+    """Add what the command has left in its result file. Its own failure says more than a half-written file."""
+    try:
+        done.report.result = parse_result(data, limit, step.secrets) if (data := read()) else None
+    except BadInput as error:
+        return done if done.report.reason else failed(done.report.run, str(error))
+    return done
 
 
 def make_storable(report: Report, secrets: Secrets | None) -> None:

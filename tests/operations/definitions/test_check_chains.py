@@ -52,7 +52,7 @@ jobs:
         ("run: 'ls {{ event.param }}'", "there is no event"),
         ("run: 'ls {{ results.first }}'", "Add 'first' to the 'after' of 'other'"),
         ("run: 'ls {{ results.first }}', start: {after: {job: first, when: started}}", "need not have ended"),
-        ("run: 'ls {{ results.frist }}'", "no such member. Did you mean 'first'"),
+        ("run: 'ls {{ results.frist }}'", "no such member, step or job in 'after'. Did you mean 'first'"),
         ("run: ls, locks: [ledgr]", "no lock 'ledgr'"),
         ("run: ls, locks: {ledger: 2}", "never gets 2 units"),
     ],
@@ -81,11 +81,6 @@ def test_what_a_member_may_have(call, write, keys):
 def test_a_fault_in_what_the_chain_hands_down_is_told_once_at_the_chain(call, write):
     with pytest.raises(BadInput, match=r"^jobs.yaml:5: job 'close', params: .*'dat'.*\Z"):
         check(call, write((CHAIN % "run: ls").replace("1000", "'{{ dat }}'")))
-
-
-def test_only_a_member_waits_for_several(call, write):
-    with pytest.raises(BadInput, match="chain"):
-        check(call, write("jobs: {a: {run: ls}, b: {run: ls, start: {after: [a]}}}"))
 
 
 def test_a_chain_that_starts_by_itself_needs_all_its_parameters(call, write):
@@ -131,11 +126,10 @@ def test_nesting_is_limited(call, write):
         check(call, write(json.dumps({"jobs": {"deep": job}})))
 
 
-@pytest.mark.parametrize("first", ["run: ls", "members: {a: {program: billing:invoices}}"])
-def test_a_result_that_can_never_be_there_is_refused(call, write, first):
+def test_a_result_that_can_never_be_there_is_refused(call, write):
     chain = (
-        CHAIN.replace("program: billing:invoices", first)
+        CHAIN.replace("program: billing:invoices", "members: {a: {program: billing:invoices}}")
         % "run: 'ls {{ results.first }}', start: {after: first}"
     )
-    with pytest.raises(BadInput, match="'first', which has none: only a 'program' returns one"):
+    with pytest.raises(BadInput, match="'first', which has none: it is a chain"):
         check(call, write(chain))

@@ -46,7 +46,6 @@ AS_CODE = [
     "command: sh, args: ['echo @']",
     "params: {a: '@'}, steps: [{params: {b: '{{ params.a }}'}, run: [sh, -c, '{{ params.b }}']}]",
     "members: {m: {run: [sh, -c, 'echo @']}}",
-    "members: {m: {program: 'a:b', params: {x: '@'}}, n: {start: {after: m}, run: [sh, -c, '{{ results.m }}']}}",
     "run: sh, stdin: 'echo @'",
     "run: [bash, -o, pipefail], stdin: 'echo @'",
     "run: [sh, -s, a], stdin: 'echo @'",

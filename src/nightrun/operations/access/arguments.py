@@ -18,7 +18,7 @@ from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.parallel import read_parallel
 from nightrun.operations.trees.lookup import find_tree
 from nightrun.rules import access
-from nightrun.rules.access_inputs import awaited_events, command_inputs, tree_command_inputs
+from nightrun.rules.access_inputs import awaited_events, command_inputs, readers, tree_command_inputs
 from nightrun.store.applied import jobs
 from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
@@ -56,6 +56,8 @@ def check_start(call: Call, given: Mapping[str, Any]) -> None:
             around = [definitions.get(tx, each.definition) for each in runs.ancestors(tx, run)]
         else:
             raise Forbidden("Only an admin may give parameters or a target here. Leave them out.")
+        if given.get("params") and not around:
+            _check_readers(call, tx, definition.name, "A parameter, by way of the result,")
     for each in (definition, *around):
         for name in command_inputs(each).among(list(given.get("params") or ())):
             raise Forbidden(f"The parameter {name!r} {_CHOOSES_A_COMMAND.format(each.name)}")
@@ -64,20 +66,33 @@ def check_start(call: Call, given: Mapping[str, Any]) -> None:
 
 
 def check_result(call: Call, given: Mapping[str, Any]) -> None:
-    """A member's result goes on to the others of its chain."""
+    """A member's result goes on to the others of its chain, and a job's to those that follow it."""
     if given.get("result") is None:
         return
     with call.read() as tx:
         if "job" in given:
-            chains = [lookup.find_job(tx, given["job"].partition("/")[0]).definition]
+            name, _, member = given["job"].partition("/")
+            job = lookup.find_job(tx, name)
+            name, chains = job.name, [job.definition] if member else []
         else:
-            above = runs.ancestors(tx, lookup.find_to_bypass(tx, given["run"]))
+            run = lookup.find_to_bypass(tx, given["run"])
+            above = runs.ancestors(tx, run)
+            name = [run, *above][-1].job  # a sub-job's is part of its parent's
             # A restart of the chain takes today's definition.
             today = filter(None, (jobs.get(tx, each.job) for each in above))
             chains = [*(each.definition for each in above), *(each.definition for each in today)]
         for chain in (definitions.get(tx, number) for number in chains):
             if command_inputs(chain).everything:
                 raise Forbidden(f"A result {_CHOOSES_A_COMMAND.format(chain.name)}")
+        _check_readers(call, tx, name, "A result")
+
+
+def _check_readers(call: Call, tx: Transaction, job: str, what: str) -> None:
+    in_force = definitions.of_jobs(tx, jobs.every(tx).values())
+    for each in readers(job, in_force.values()):
+        if command_inputs(each).everything:
+            name = each.name if call.actor.sees(each.name) else f"a successor of {job}"
+            raise Forbidden(f"{what} {_CHOOSES_A_COMMAND.format(name)}")
 
 
 def check_tree_create(call: Call, given: Mapping[str, Any]) -> None:
@@ -108,6 +123,9 @@ def check_raise(call: Call, given: Mapping[str, Any]) -> None:
         return
     with call.read() as tx:
         waiters = _waiters(tx, name, param)
+        for definition, takes_any in waiters:
+            if param and takes_any and call.actor.sees(definition.name):
+                _check_readers(call, tx, definition.name, "The event's parameter, by way of a result,")
         waiting = runs.awaiting(tx, [name, awaited(name, param)]) if call.actor.jobs else []
         own = [history.sees_run(tx, run) for run in waiting] + [
             call.actor.sees(each.name) for each, _ in waiters

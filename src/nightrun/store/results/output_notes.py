@@ -1,4 +1,4 @@
-"""What is known about a run's output: where its steps' spools end, their result, and what has been deleted.
+"""What is known about a run's output: where its steps' spools end, and what has been deleted.
 
 The notes are further streams in `output`, so they come and go with their run.
 """
@@ -39,17 +39,6 @@ def last_attempts(tx: Transaction, run: RunState) -> dict[int, range]:
     if (size := output.size(tx, run.id, "spool")) > begin:
         stretches[run.step] = range(begin, size)
     return stretches
-
-
-def note_result(tx: Transaction, run: RunState) -> None:
-    """As it stands after a step that finished, so that a retry of a later step can go back to it."""
-    assert run.result
-    tx.write("DELETE FROM output WHERE run = ? AND stream = 'result'", (run.id,))
-    tx.write(_NOTE, (run.id, "result", 0, run.result.encode()))
-
-
-def noted_result(tx: Transaction, run: int) -> str | None:
-    return next((result.decode() for (result,) in tx.rows(_READ, (run, "result"))), None)
 
 
 def note_deleted(tx: Transaction, runs: Iterable[int], stream: str, by: str = "") -> None:

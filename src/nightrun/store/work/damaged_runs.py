@@ -22,6 +22,8 @@ _COLUMNS: dict[str, tuple[Callable[[str], object], str | None]] = {
     "event": (Decoder(Event).decode, None),
     "pulse": (Decoder(Pulse).decode, None),
     "steps": (Decoder(list[StepRecord]).decode, None),
+    "step_results": (Decoder(dict[int, Any]).decode, None),
+    "awaited_results": (Decoder(dict[str, Any]).decode, None),
     "process_history": (Decoder(Annotated[list[ProcessUse], Meta(min_length=1)]).decode, None),
     "date": (dt.date.fromisoformat, None),
     "reason": (Reason, Reason.ERROR),

@@ -20,6 +20,8 @@ UNREAD = ""  # which no JSON is
 _LISTED = ", ".join(
     f"CASE WHEN octet_length({name}) > {limits.LISTED_BYTES} THEN '{UNREAD}' ELSE {name} END"
     if name in ("params", "result")
+    else "NULL"
+    if name in ("step_results", "awaited_results")
     else name
     for name in RunState.__struct_fields__
 )

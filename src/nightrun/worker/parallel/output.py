@@ -4,15 +4,15 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO, Literal
 
-from msgspec import json, structs
+from msgspec import structs
 
 from nightrun.lifecycle.sub_jobs import PAGE
+from nightrun.model import limits
 from nightrun.model.job import Job
 from nightrun.model.messages import Done, Report
 from nightrun.model.parallel import DebugPoint, Detail, Parallel
 from nightrun.model.run import Reason, Status
 from nightrun.model.state import RunState
-from nightrun.model.text import counted
 from nightrun.operations.call import Call
 from nightrun.operations.output import read_output
 from nightrun.rules import outcome
@@ -31,8 +31,12 @@ def combine(call: Call, job: Job, parallel: Parallel, number: int) -> Done:
         (parent,) = runs.load(tx, [number])
         split = splits.of(tx, parent)[parent.step]
     total, unfinished, named = 0, 0, list[str]()
+    results, size = list[str](), 1
     for part, run in _in_order(call, split):
         total += 1
+        size += len((run.result or "null").encode()) + 1
+        if size <= limits.RESULT_BYTES:
+            results.append(run.result or "null")
         if run.status != Status.FINISHED and not run.unneeded:
             unfinished += 1
             named = [*named, f"{run.id} ({run.job}, {run.reason})"][:_NAMED]
@@ -45,8 +49,14 @@ def combine(call: Call, job: Job, parallel: Parallel, number: int) -> Done:
             if run.started and _is_wanted(parallel.spool, run):
                 _copy(call, run, "spool", sys.stdout.buffer)
     if not unfinished:
-        result = f"{counted(total, 'sub-job', 'sub-jobs')} finished" if total else "The worklist is empty"
-        return Done(Report(number, return_code=0, result=json.encode(result).decode()))
+        if size <= limits.RESULT_BYTES:
+            return Done(Report(number, return_code=0, result=f"[{','.join(results)}]"))
+        # The work is done, and no restart could make the list shorter, so this does not fail the step.
+        note(
+            f"The step has no result, since those of its sub-jobs are {size:,} bytes together, and the limit is "
+            f"{limits.RESULT_BYTES:,}. Each sub-job still has its own."
+        )
+        return Done(Report(number, return_code=0))
     more = f" and {unfinished - _NAMED:,} more" if unfinished > _NAMED else ""
     message = f"{unfinished:,} of {total:,} sub-jobs did not finish: {', '.join(named)}{more}."
     stop_at(DebugPoint.ERROR)

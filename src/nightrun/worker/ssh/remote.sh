@@ -1,5 +1,6 @@
 # Runs one step on another machine, in any POSIX shell. script.py sends it through standard input, after
-# setting the arguments, nr_tag, nr_folder and nr_leave_running, and the functions nr_export and nr_input.
+# setting the arguments, nr_tag, nr_folder, nr_files, nr_result_bytes and nr_leave_running, and the functions
+# nr_export and nr_input.
 
 exec 3<&0 4>&2 </dev/null 2>/dev/null # our own remarks, such as "Terminated", are not the step's
 trap : TERM
@@ -9,6 +10,18 @@ nr_stopping=
 nr_mark() {
     printf '\036%s%3s' "$nr_tag" "$1"
     printf '\036%s%3s' "$nr_tag" "$1" >&4
+}
+
+# In short lines, each written at once, so that the output of a process that is left running cannot get into one.
+nr_send_result() {
+    if [ -h "$1" ] || { [ -e "$1" ] && ! { [ -f "$1" ] && [ -r "$1" ]; }; }; then
+        nr_mark bad
+    elif [ -s "$1" ]; then
+        { od -A n -v -t x1 -N "$nr_result_bytes" "$1" || echo unreadable; } | tr -d ' \t\n' | fold -w 400 |
+            while read -r nr_line || [ "$nr_line" ]; do
+                printf '\036%sres%s\n' "$nr_tag" "$nr_line"
+            done
+    fi
 }
 
 # The step's processes: our process group, whatever carries our tag (Linux only), and their descendants.
@@ -54,6 +67,7 @@ cd "$nr_folder" || {
         kill -s TERM $(nr_list away) 0
         read -r nr_line
     fi
+    rm -rf "$nr_files"
     kill -s KILL $(nr_list away) 0
 ) <&3 >/dev/null 4>&- &
 nr_watcher=$!
@@ -79,5 +93,6 @@ if [ "$nr_stopping" ] || [ ! "$nr_leave_running" ]; then
     fi
 fi
 kill -s KILL "$nr_watcher"
+nr_send_result "$nr_files/result"
 nr_mark "$nr_code"
 exit

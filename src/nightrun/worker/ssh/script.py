@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from shlex import join, quote
 
+from nightrun.model import limits
 from nightrun.model.errors import BadInput
+from nightrun.rules import result_text
 from nightrun.worker.parallel import keys as split_keys
 from nightrun.worker.step import PreparedStep
 
 SPOOL, LOG = 1, 2
-_STARTED, NO_FOLDER = b"run", b"cwd"  # any other mark is a return code
+_STARTED, NO_FOLDER, _NO_RESULT_FILE = b"run", b"cwd", b"bad"
+_RESULT = b"res"  # a line with a piece of it follows, in hexadecimal; any other mark is a return code
+_RESULT_LINE = 512
 _MARK_LENGTH = 3
 _PREAMBLE_KEPT = 8192
 
 
-def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
+def script(step: PreparedStep, variables: dict[str, str], tag: str, result_bytes: int) -> bytes:
     """One compound command, so that a shell which gets only a part of it runs nothing."""
     if step.os_user:
         raise BadInput("`os_user` cannot go with `host`. Write `host: USER@HOST`.")
@@ -32,6 +37,7 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
         "{",
         f"set -- {join(step.argv)}",
         f"nr_tag={tag}",
+        f"nr_result_bytes={result_bytes}",
         f"nr_folder={quote(os.path.join('.', folder))}",
         f"nr_leave_running={'1' if step.written.leave_running else ''}",
         f"nr_export() {{ export {exports}; }}",
@@ -47,9 +53,10 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str) -> bytes:
 
 
 def _files(step: PreparedStep) -> Iterator[str]:
-    if step.definition.sub_job_of or step.script:
-        yield "nr_files=$(mktemp -d) || exit"
-        yield "trap 'rm -rf \"$nr_files\"' EXIT"
+    yield 'nr_files=$(mktemp -d 2>/dev/null || mktemp -d "$PWD/.nightrun-XXXXXX") || exit'
+    yield "trap 'rm -rf \"$nr_files\"' EXIT"
+    yield f'export {result_text.VARIABLE}="$nr_files/result"'
+    yield '(umask 077 && : > "$nr_files/result") || exit'
     if step.definition.sub_job_of:
         yield f'export {split_keys.VARIABLE}="$nr_files/keys"'
         yield f'printf %s {quote(split_keys.keys_text(step))} > "$nr_files/keys" || exit'
@@ -61,13 +68,21 @@ def _files(step: PreparedStep) -> Iterator[str]:
 class Relay:
     """Passes one stream on without its marks. What ssh or a login script writes before the step goes to the log."""
 
-    def __init__(self, target: int, tag: str) -> None:
+    def __init__(self, target: int, tag: str, result_bytes: int = limits.RESULT_BYTES) -> None:
         self.started = False
         self.outcome = b""
         self.preamble = b""
         self._target = target
         self._sign = b"\x1e" + tag.encode()
         self._held = b""
+        self._digits, self._most_digits = bytearray(), 2 * result_bytes
+        self._has_result_file = True
+
+    def result(self) -> bytes:
+        if self._has_result_file:
+            with suppress(ValueError):
+                return bytes.fromhex(self._digits[: self._most_digits].decode())
+        raise BadInput(result_text.NOT_A_FILE)
 
     def feed(self, data: bytes) -> None:
         """No data means that the stream has ended."""
@@ -78,10 +93,20 @@ class Relay:
                 break
             self._pass_on(before)
             mark, rest = after[:_MARK_LENGTH], after[_MARK_LENGTH:]
-            if mark != _STARTED:
+            if mark == _RESULT:
+                if data and b"\n" not in rest and len(rest) < _RESULT_LINE:
+                    self._held = self._sign + after
+                    return
+                digits, _, rest = rest.partition(b"\n")
+                if len(self._digits) < self._most_digits:
+                    self._digits += digits
+            elif mark == _NO_RESULT_FILE:
+                self._has_result_file = False
+            elif mark == _STARTED:
+                self.started = True
+            else:
                 self.outcome = mark
                 return
-            self.started = True
         cut = rest.rfind(self._sign[:1], -len(self._sign) - _MARK_LENGTH)
         if not data or cut < 0 or not self._sign.startswith(rest[cut : cut + len(self._sign)]):
             cut = len(rest)

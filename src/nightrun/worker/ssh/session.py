@@ -11,7 +11,7 @@ from nightrun.model.messages import Done, Report
 from nightrun.model.run import Reason
 from nightrun.worker import environment
 from nightrun.worker.current import CurrentRun
-from nightrun.worker.reports import command_ended, failed
+from nightrun.worker.reports import command_ended, failed, with_result
 from nightrun.worker.ssh.script import LOG, NO_FOLDER, SPOOL, Relay, script
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.usage import Usage
@@ -34,13 +34,13 @@ _ADVICE = {
 }
 
 
-def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage) -> Done:
+def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage, limit: int) -> Done:
     tag = os.urandom(16).hex()
     try:
-        text = script(step, step.env | environment.run_variables(step, run), tag)
+        text = script(step, step.env | environment.run_variables(step, run), tag, limit + 1)
     except BadInput as error:
         return failed(run.id, str(error))
-    spool, log = Relay(SPOOL, tag), Relay(LOG, tag)
+    spool, log = Relay(SPOOL, tag, limit + 1), Relay(LOG, tag, limit + 1)
     (their_input, to_ssh), (output, their_output), (errors, their_errors) = os.pipe(), os.pipe(), os.pipe()
     try:
         try:
@@ -53,11 +53,11 @@ def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage) -> 
             os.close(descriptor)
     os.kill(pid, signal.SIGHUP)  # it would wait for whatever still holds the output over there
     ssh_code = usage.wait_for(pid)
-    outcome = log.outcome or spool.outcome
-    if outcome == NO_FOLDER:
+    if NO_FOLDER in (log.outcome, spool.outcome):
         return failed(run.id, f"Cannot work in the folder {step.cwd} on {host}. Create it or change `cwd`.")
-    if outcome:
-        return command_ended(run.id, step, int(outcome))
+    carrier = spool if spool.started else log  # of the result, which is whole only once the outcome follows
+    if carrier.outcome:
+        return with_result(command_ended(run.id, step, int(carrier.outcome)), step, carrier.result, limit)
     if log.started or spool.started:
         message = f"The connection to {host} ended before the step did. Check there how far it got."
         return Done(Report(run.id, Reason.LOST, message))

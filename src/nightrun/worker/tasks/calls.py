@@ -135,8 +135,8 @@ class Worker:
             step = self._prepare({}, fields)
         except BadInput as error:
             return TaskDetail(clean_text(str(error), 4000))
-        report = run_external(step, self._run, self._tools.usage).report
-        return self._detail(report) if report.reason else None
+        report = run_external(step, self._run, self._tools.usage, limits.TASK_RESULT_BYTES).report
+        return self._detail(report) if report.reason or report.result else None
 
     def _prepare(self, defaults: dict[str, Any], fields: dict[str, Any]) -> PreparedStep:
         params = json.encode(defaults | _decode(self._assignment.params) | fields).decode()

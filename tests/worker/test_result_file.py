@@ -1,0 +1,124 @@
+"""What an external step writes to $NIGHTRUN_RESULT, here and over SSH."""
+
+import os
+import shutil
+import time
+
+import pytest
+from ssh_server import sshd  # noqa: F401
+
+from nightrun.model import limits
+from nightrun.model.errors import BadInput
+from nightrun.rules.result_text import parse_result
+from nightrun.worker.environment import Account
+from nightrun.worker.result_file import ResultFile
+from nightrun.worker.ssh.script import SPOOL, Relay
+
+FILE = '"$NIGHTRUN_RESULT"'
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change the user")
+
+
+@pytest.fixture(params=["here", "ssh", pytest.param("os_user", marks=as_root)])
+def shell(request, driver, tmp_path):
+    if request.param == "ssh":
+        shutil.copy(request.getfixturevalue("sshd") / "ssh_config", tmp_path)
+    where = {"here": {}, "ssh": {"host": "far"}, "os_user": {"os_user": "nobody", "cwd": "/"}}[request.param]
+    return lambda text, **job: driver.run(shell=text, **where, **job)
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("\n \r\n", None),
+        ("# nothing\n", None),
+        ("\ufeffrows=      12\r\n\r\nid=007\r\n", '{"rows":"12","id":"007"}'),
+        ("a=1\nb = x=y z\nempty=\na=2", '{"a":"2","b":"x=y z","empty":""}'),
+        ('list=["a"]\nmy-name="q"', '{"list":"[\\"a\\"]","my-name":"\\"q\\""}'),
+        ('{\r\n "rows": 12\r\n}\r\n', '{"rows":12}'),
+        ("     12\n", "12"),
+    ],
+)
+def test_lines_and_json_are_read_as_people_write_them(text, result):
+    assert parse_result(text.encode(), 100) == result
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"a=1\n\nsecond line", "Line 3 .* is not NAME=value"),
+        (b"=1", "Line 1"),
+        (b"a=1\nb=\xe9", "Line 2 .* not UTF-8"),
+        (b'{"a": 1}\nb=2', "one JSON value"),
+        (b'{"a": NaN}', "one JSON value"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b"a=" + b"\x01" * 99_000, "bytes"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_told(data, cause):
+    with pytest.raises(BadInput, match=cause):
+        parse_result(data, 100_000)
+
+
+def test_the_file_is_private_and_gone_afterwards(shell):
+    run = shell(
+        f"echo a=1 >> {FILE}; stat -c %a {FILE} $(dirname {FILE}); echo b=größe >> {FILE}; "
+        f"sed -i s/1/2/ {FILE}; touch {FILE}.more; printf %s {FILE}"
+    )
+    *modes, path = run.spool.split("\n")
+    assert (run.result, modes) == ({"a": "2", "b": "größe"}, ["600", "700"])
+    give_up = time.monotonic() + 30
+    while os.path.exists(os.path.dirname(path)):
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+    assert shell("true").result is None
+    assert shell(f"rm {FILE}").result is None
+
+
+def test_only_a_plain_file_is_read(shell):
+    for make in (f"echo a=1 > {FILE}.real; ln -s {FILE}.real", "mkfifo", "mkdir"):
+        assert "no longer a plain file" in shell(f"rm {FILE}; {make} {FILE}").failure
+
+
+@as_root
+def test_the_file_of_an_os_user_must_be_that_users():
+
+    file = ResultFile(Account(65534, 65534, []))
+    file.create()
+    os.chown(file.path, 0, 0)
+    with pytest.raises(BadInput, match="user owns"):
+        file.read(10)
+    file.remove()
+
+
+def test_the_limit_holds(shell):
+    write = f"printf '\"%0*d\"' {{}} 0 > {FILE}"
+    assert shell(write.format(limits.RESULT_BYTES - 2)).result == "0" * (limits.RESULT_BYTES - 2)
+    assert "1,048,576 bytes" in shell(write.format(limits.RESULT_BYTES - 1)).failure
+
+
+def test_a_commands_own_failure_comes_first(shell):
+    assert "Line 1 of $NIGHTRUN_RESULT" in shell(f"echo half > {FILE}").failure
+    assert "return code 3" in shell(f"echo half > {FILE}; exit 3").failure
+    assert shell(f"echo bad=2 > {FILE}; exit 3").report.result == '{"bad":"2"}'
+
+
+def test_secrets_are_masked(shell, driver):
+    (driver.home / "key").write_text("c2VjcmV0==")
+    env = {"KEY": {"from_file": "key"}}
+    assert shell(f'echo "key=$KEY" > {FILE}', env=env).result == {"key": "***"}
+    assert shell(f'echo "[\\"$KEY\\"]" > {FILE}', env=env).result == ["***"]
+    assert "c2V" not in shell(f'echo "$KEY" > {FILE}', env=env).failure
+
+
+def test_a_missing_tmpdir_fails_no_command(driver):
+    assert driver.run(shell=f"echo 1 > {FILE}", env={"TMPDIR": "absent"}).result == 1
+
+
+def test_a_result_is_found_wherever_the_stream_is_cut(capfdbinary):
+    stream = b"\x1etagrunout\x1etagres613d\nput\x1etagres31\n\x1etag  0"
+    for cut in range(1, len(stream)):
+        relay = Relay(SPOOL, "tag")
+        relay.feed(stream[:cut])
+        relay.feed(stream[cut:])
+        assert (relay.result(), relay.outcome, capfdbinary.readouterr().out) == (b"a=1", b"  0", b"output")
