@@ -313,3 +313,33 @@ def test_another_return_code_is_not_retried(system):
 def test_check_refuses(system, keys, cause):
     with pytest.raises(BadInput, match=cause):
         system.apply(f"jobs: {{load: {{run: 'true', {keys}}}}}")
+
+
+def test_conditions_read_the_results_of_steps_and_of_jobs(system):
+    system.apply("""
+        jobs:
+          load:
+            steps:
+              - {name: count, shell: echo rows=007 >> "$NIGHTRUN_RESULT"}
+              - {name: none, if: results.count.rows == 0, run: 'false'}
+              - {name: post, if: results.count.rows > 6, shell: echo posted=2 >> "$NIGHTRUN_RESULT"}
+              - {if: results.none.rows is defined, run: 'false'}
+          few: {start: {after: load}, if: results.load.posted < 10, run: 'true'}
+          many: {start: {after: load}, if: results.load.posted >= 10, run: 'true'}
+    """)
+    run = run_of(system, "load")
+    assert [step.status for step in run.steps] == ["finished", "skipped", "finished", "skipped"]
+    assert ended(system) == {"load": "finished", "few": "finished", "many": "skipped"}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "if: results.count.rows, steps: [{name: count, run: 'true'}]",
+        "steps: [{name: count, if: results.count.rows, run: 'true'}]",
+        "steps: [{if: results.count.rows, run: 'true'}, {name: count, run: 'true'}]",
+    ],
+)
+def test_check_refuses_a_result_that_cannot_exist_by_then(system, job):
+    with pytest.raises(BadInput, match="count"):
+        system.apply(f"jobs: {{load: {{{job}}}}}")
