@@ -38,10 +38,23 @@ def test_a_subject_reads_results_and_survives_a_missing_value(system, post):
     assert post.subjects() == ["seven and {{ results.m.rows }}"]
 
 
+def test_a_subject_reads_its_own_steps_and_its_predecessor(system, post):
+    system.apply("""
+        jobs:
+          first: {program: "work:ok", params: {value: loaded}}
+          a:
+            start: {after: first}
+            steps: [{name: count, shell: 'echo list; echo rows=007 >> "$NIGHTRUN_RESULT"'}]
+            recipients: [{email: a@example.com, subject: "{{ results.count.rows }} {{ results.first }}"}]
+    """)
+    post.run("first")
+    assert post.subjects() == ["007 loaded"]
+
+
 @pytest.mark.parametrize("subject", ["{{ vars.none }}", "{{ results.none }}", "{{ event.path }}", "a {{ b"])
 @pytest.mark.databases("sqlite")
 def test_a_subject_that_cannot_be_filled_in_is_refused(system, post, subject):
-    with pytest.raises(BadInput, match="recipient 1: template"):
+    with pytest.raises(BadInput, match=r"recipient 1: (template|it reads the result)"):
         system.apply(job(subject))
 
 

@@ -67,3 +67,11 @@ def test_sub_jobs_are_kept(system, around):
     job = f"{{program: 'parts:part', parallel: {{at_once: 2, split: key, worklist: {worklist}}}}}"
     before, after = (around % job.replace("N", word) for word in ("old", "new"))
     assert done_after_forcing(system, before, after) == ["a", "b"]
+
+
+def test_a_step_that_has_moved_keeps_its_result(system):
+    counts = "{name: n, shell: 'echo rows=%s >> $NIGHTRUN_RESULT'}"
+    reads = "{shell: 'test -e mended && echo $ROWS >> done', env: {ROWS: '{{ results.n.rows }}'}}"
+    before = f"{{steps: [{counts % 1}, {reads}]}}"
+    after = f"{{steps: [{note('added')}, {counts % 2}, {reads}]}}"
+    assert done_after_forcing(system, before, after) == ["added", "1"]

@@ -14,12 +14,8 @@ def check_subjects(placed: Placed, variables: Mapping[str, Any]) -> Iterator[Pro
     job = placed.definition.job
     if not job.recipients:
         return
-    results = {step.name for step in job.steps if step.name}
-    for each in (job, *(level.chain for level in placed.levels)):
-        results |= {need.job for need in each.predecessors} | each.members.keys()
-    known = Known(
-        params=job.params, results=sorted(results), event=placed.has_event, calendar=bool(job.calendar)
-    )
+    # `check_results` judges the names of results.
+    known = Known(params=job.params, results=None, event=placed.has_event, calendar=bool(job.calendar))
     scope = Scope(known, variables, settled_params(placed, job.params))
     for index, recipient in enumerate(job.recipients):
         yield from under(("recipients", index, "subject"), scope.problems(recipient.subject, render_text))

@@ -39,8 +39,7 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
         if step.command and step.command in shared.commands:
             commands[step.command] = shared.commands[step.command]
     templated = [variants, [templated_parts(each) for each in with_members(job)] if saved else []]
-    subjects = [recipient.subject for each in with_members(job) for recipient in each.recipients]
-    names = used_vars([templated, subjects])
+    names = used_vars(templated)
     calendars = (shared.calendars.get(each.calendar) for each in with_members(job) if each.calendar)
     results = used_names("results", templated)
     read = list(results_read(job, variants)) if results and saved else []
@@ -77,6 +76,9 @@ def results_read(job: Job, variants: Variants) -> Iterator[tuple[KeyPath, str, b
         for name in sorted(used_names("results", [step_parts(step), variant])):
             yield path, name, name in earlier
         earlier.add(step.name)
+    for index, recipient in enumerate(job.recipients):
+        for name in sorted(used_names("results", recipient.subject)):
+            yield ("recipients", index, "subject"), name, name in earlier
 
 
 def used_by(definition: Definition) -> JobFile:
@@ -95,6 +97,7 @@ def with_members(job: Job) -> Iterator[Job]:
 
 def templated_parts(job: Job) -> list[Any]:
     parts = [part for step in (job, *job.steps) for part in step_parts(step)]
+    parts += [recipient.subject for recipient in job.recipients if recipient.subject]
     return [*parts, file.path] if job.start and (file := job.start.on_file) else parts
 
 
