@@ -1,15 +1,48 @@
 """A run as users see it."""
 
 import datetime as dt
+import sys
+import warnings
 from enum import StrEnum
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, field
 
 from nightrun.model.views.deliveries import AttachedFile, Delivery
 
 
-class Status(StrEnum):
+class _Word(StrEnum):
+    """Equal to its text. A comparison with a word that looks right, but can never be equal, gives a warning."""
+
+    if not TYPE_CHECKING:  # mypy does not judge comparisons with a class that has its own __eq__
+
+        def __eq__(self, other):
+            if self is other:
+                return True
+            if type(other) is str and other not in self._value2member_map_ and other.lower() in _MISTAKEN:
+                _warn(self, other)
+            return str.__eq__(self, other)
+
+        def __ne__(self, other):
+            if type(other) is str and other not in self._value2member_map_ and other.lower() in _MISTAKEN:
+                _warn(self, other)
+            return str.__ne__(self, other)
+
+        __hash__ = str.__hash__
+
+
+def _warn(word: _Word, other: str) -> None:
+    # nightrun itself compares with a filter or a step's status, which may well be "failed".
+    if not sys._getframe(2).f_globals.get("__name__", "nightrun.").startswith("nightrun."):
+        warnings.warn(
+            f"A run's {type(word).__name__.lower()} is never {other!r}: it is one of {', '.join(type(word))}. "
+            "To ask whether a run has failed, use run.failed.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+class Status(_Word):
     SCHEDULED = "scheduled"
     RELEASED = "released"
     READY = "ready"
@@ -18,7 +51,7 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Reason(StrEnum):
+class Reason(_Word):
     """Why a run was cancelled."""
 
     ERROR = "error"
@@ -31,6 +64,24 @@ class Reason(StrEnum):
     SKIPPED = "skipped"
 
 
+_MISTAKEN = frozenset(
+    (
+        *Status,
+        *Reason,
+        *("failed", "failure", "aborted", "canceled", "success", "succeeded", "successful", "ok", "done"),
+        *("complete", "completed", "running", "pending", "queued", "waiting"),
+    )
+)
+
+if TYPE_CHECKING:
+    # With the texts spelt out, a type checker accepts `run.status == "finished"` and refuses "failed".
+    RunStatus = Literal[
+        Status.SCHEDULED, Status.RELEASED, Status.READY, Status.ACTIVE, Status.FINISHED, Status.CANCELLED,
+        "scheduled", "released", "ready", "active", "finished", "cancelled",
+    ]  # fmt: skip
+else:
+    RunStatus = Status
+
 WAITING = (Status.SCHEDULED, Status.RELEASED, Status.READY)
 ENDED = (Status.FINISHED, Status.CANCELLED)
 STOPS = (Reason.KILLED, Reason.TIMEOUT)  # these end a run's processes and its children
@@ -40,7 +91,7 @@ FAILURES = tuple(reason for reason in Reason if reason not in (Reason.WITHDRAWN,
 class Run(Struct, kw_only=True):
     id: int
     job: str
-    status: Status
+    status: RunStatus
     reason: Reason | None
     message: str | None
     return_code: int | None

@@ -19,7 +19,7 @@ from nightrun.model.delivery_settings import Mail
 from nightrun.model.errors import BadInput, NotFound
 from nightrun.model.job import Definition, Job
 from nightrun.model.messages import Assignment
-from nightrun.model.run import FAILURES, Reason, Status
+from nightrun.model.run import FAILURES, Reason, RunStatus, Status
 from nightrun.model.signature import Signature
 from nightrun.model.state import IN_PROCESS
 from nightrun.model.values import to_json
@@ -73,7 +73,7 @@ class Sent(Struct, kw_only=True):
 class Outcome(Struct, kw_only=True):
     """What a program has done."""
 
-    status: Status
+    status: RunStatus
     reason: Reason | None
     message: str | None
     return_code: int | None
