@@ -23,6 +23,10 @@ def by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
 
 
+def is_pydantic_model(value: object) -> bool:
+    return hasattr(type(value), "__pydantic_serializer__") and hasattr(value, "model_dump")
+
+
 def json_form(value: object) -> object:
     """Of a value whose type msgspec does not know."""
     if isinstance(value, os.PathLike):
@@ -40,6 +44,8 @@ def json_form(value: object) -> object:
         )
     if as_json := getattr(value, "__nightrun_json__", None):  # a selection
         return as_json()
+    if is_pydantic_model(value):
+        return value.model_dump(mode="json", by_alias=True)  # type: ignore[attr-defined]
     raise TypeError(f"a value of type '{type(value).__name__}' has no JSON form")
 
 
@@ -70,6 +76,8 @@ def _least_bytes(value: Any, known: dict[int, int | None]) -> int:
         parts = [getattr(value, name, None) for name in fields]
     elif isinstance(value, msgspec.Struct):
         parts = [getattr(value, name, None) for name in value.__struct_fields__]
+    elif is_pydantic_model(value):
+        parts = vars(value).values()
     else:
         return 0
     if (size := known.get(key := id(value), -1)) is None:

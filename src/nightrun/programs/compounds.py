@@ -12,6 +12,10 @@ from nightrun.model.scalars import ANYTHING, SCALARS, SELECTION, Conversion, Mis
 
 # Marks a schema that only the program's own types can judge.
 CUSTOM = "x-custom"
+# Marks a record that takes other fields than those it names.
+OTHERS = "x-others"
+# Marks a field that is in the JSON of an instance, but that its class computes again.
+COMPUTED = "x-computed"
 
 
 def _at(place: str, key: object, conversion: Conversion, value: Any) -> Any:
@@ -74,19 +78,25 @@ def dict_of(key: Conversion, item: Conversion) -> Conversion:
 
 
 def record_of(
-    fields: dict[str, Conversion], required: Collection[str], build: Callable[[dict[str, Any]], Any] = dict
+    fields: dict[str, Conversion],
+    required: Collection[str],
+    build: Callable[[dict[str, Any]], Any] = dict,
+    *,
+    takes_others: bool = False,
 ) -> Conversion:
     expected = f"a mapping of {', '.join(fields)}"
 
     def convert(value: Any) -> Any:
         entries = _entries(value)
         for name in entries:
-            if name not in fields:
+            if name not in fields and not takes_others:
                 raise Mismatch(name, f"a field among {', '.join(fields)}.{did_you_mean(str(name), fields)}")
         for name in required:
             if name not in entries:
                 raise Mismatch(value, f"a value for its field '{name}'")
-        converted = {name: _at(".{}", name, fields[name], each) for name, each in entries.items()}
+        converted = {
+            name: _at(".{}", name, fields.get(name, ANYTHING), each) for name, each in entries.items()
+        }
         try:
             return build(converted)
         except Exception as error:  # the user's __post_init__ may raise anything
@@ -167,7 +177,14 @@ def from_schema(schema: dict[str, Any]) -> Conversion:
         case {"items": item}:
             return list_of(from_schema(item))
         case {"properties": fields, "required": required}:
-            return record_of({name: from_schema(field) for name, field in fields.items()}, required)
+            parts = {name: from_schema(field) for name, field in fields.items()}
+            computed = {name for name, field in fields.items() if COMPUTED in field}
+            return record_of(
+                parts,
+                required,
+                lambda given: {key: given[key] for key in given if key not in computed},
+                takes_others=OTHERS in schema,
+            )
         case {"propertyNames": key, "additionalProperties": item}:
             return dict_of(from_schema(key), from_schema(item))
     return next((known for known in (*SCALARS.values(), NOTHING) if known.schema == schema), ANYTHING)

@@ -6,6 +6,7 @@ conversions of its type arguments and returns a Conversion.
 
 import dataclasses
 import re
+import sys
 from collections import abc
 from enum import Enum, Flag
 from os import PathLike
@@ -66,6 +67,11 @@ def conversion_for(hint: Any, within: tuple[Any, ...] = ()) -> Conversion:
         return inner(hint.__supertype__)
     if type(hint).__name__ == "TypeAliasType":
         return inner(hint.__value__)
+    if hasattr(sys.modules.get("pydantic"), "TypeAdapter"):  # version 1 has none
+        from nightrun.programs import pydantic_types
+
+        if pydantic_types.is_pydantic(hint):
+            return pydantic_types.conversion_of(hint, readable(hint), inner)
     if origin is Annotated:
         return _constrained(hint, inner(arguments[0]))
     if origin is Literal:

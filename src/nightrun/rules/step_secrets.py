@@ -13,6 +13,7 @@ import msgspec
 from nightrun.model.errors import BadInput
 from nightrun.model.secret_values import read_secret
 from nightrun.model.step import Secret, Step
+from nightrun.model.values import is_pydantic_model
 from nightrun.rules import secret_variables
 
 VARIABLE = "NIGHTRUN_SECRETS"  # the names of a step's secret variables, for the processes that it starts
@@ -149,6 +150,8 @@ def _parts(value: Any) -> Iterable[object]:
         return value
     if isinstance(value, os.PathLike):
         return [os.fspath(value)]
+    if is_pydantic_model(value):
+        return [item for _, item in value]
     kind = type(value)
     if names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "__struct_fields__", None):
         return [getattr(value, name, None) for name in names]
