@@ -1,7 +1,8 @@
 """A home's programs are found without importing its other files."""
 
+from inspecting import inspect_programs
+
 from nightrun.programs.discovery import discover_programs
-from nightrun.programs.isolated import inspect_programs
 
 MARKED = "import nightrun\n@nightrun.program\ndef run(n: int): ...\ndef unmarked(): ...\n"
 SCRIPT = "open('imported', 'w')\n"

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-
-from nightrun.programs.isolated import inspect_programs
+from inspecting import inspect_programs
 
 WORK = "\nimport nightrun\n@nightrun.program\ndef work(count: int): pass\n"
 
@@ -48,7 +47,9 @@ def test_what_an_import_starts_is_ended(tmp_path):
 
 def test_an_unfit_interpreter_is_named(tmp_path):
     bare = tmp_path / "bare"
-    bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
+    bare.write_text("#!/bin/sh\necho out of order; exit 1\n")
     bare.chmod(0o755)
-    assert "No module named 'nightrun'" in inspect_programs(tmp_path, ["a:b"], "./bare")["a:b"]
+    assert (
+        "./bare cannot load programs: out of order." in inspect_programs(tmp_path, ["a:b"], "./bare")["a:b"]
+    )
     assert "./absent: No such file" in inspect_programs(tmp_path, ["a:b"], "./absent")["a:b"]

@@ -148,7 +148,9 @@ def test_a_program_runs_under_its_own_python(driver):
 
 def test_a_python_that_cannot_serve_says_why(driver):
     assert "no executable 'venv/bin/python'" in driver.call(PID, python="venv/bin/python").failure
-    run = driver.call(PID, python=virtualenv(driver.home / "venv", with_nightrun=False))
-    assert "Install this version of nightrun" in run.failure
-    assert "No module named 'nightrun'" in run.log
+    python = virtualenv(driver.home / "venv", with_nightrun=False)
+    (next(driver.home.glob("venv/lib/*/site-packages")) / "msgspec-0.18.6.dist-info").mkdir()
+    run = driver.call(PID, python=python)
+    assert "cannot run programs; see the log" in run.failure
+    assert "It has msgspec 0.18.6" in run.log
     assert driver.call("return 1").result == 1

@@ -12,7 +12,8 @@ from msgspec import Struct, json
 
 from nightrun.model.limits import IMPORT_SECONDS
 from nightrun.model.signature import Signature
-from nightrun.programs.startup import environment_with, names_of, startup_variables
+from nightrun.programs.lending import python_command
+from nightrun.programs.startup import names_of, startup_variables
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -41,14 +42,6 @@ class Reply(Struct):
 
 class ModuleFault(str):
     """A cause that lies in what a module did on import, and so may depend on its variables or its folder."""
-
-
-def inspect_programs(
-    home: Path, names: Iterable[str], python: str | None = None, *, seconds: float = IMPORT_SECONDS
-) -> Answers:
-    """For programs that no job gives variables or a folder."""
-    with closing(Inspector(home, python, seconds=seconds)) as inspector:
-        return inspector.inspect(names, {}, home)
 
 
 def library_faults(home: Path, names: Iterable[str], *, seconds: float = IMPORT_SECONDS) -> dict[str, str]:
@@ -113,15 +106,18 @@ class Inspector:
         variables, folder = self._startup
         is_elsewhere = folder != self._home and os.sep in self._python  # a path counts from the home
         python = self._home / self._python if is_elsewhere else self._python
+        command, environment = python_command(
+            str(python), "nightrun.programs.inspector", variables, is_own=python == sys.executable
+        )
         try:
             self._process = subprocess.Popen(
-                [python, "-P", "-m", "nightrun.programs.inspector", self._home, str(self._seconds)],
+                [*command, self._home, str(self._seconds)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
                 cwd=folder,
-                env=environment_with(variables),
+                env=environment,
                 start_new_session=True,
             )
         except OSError as error:
@@ -144,7 +140,7 @@ class Inspector:
             return ModuleFault(
                 f"{self._python} cannot load programs with {names_of(variables)} as in `env`: {said}"
             )
-        return f"{self._python} cannot load programs: {said}. Is nightrun installed for it?"
+        return f"{self._python} cannot load programs: {said.rstrip('.')}."
 
     def _ask(self, request: Request) -> Answers:
         assert self._process

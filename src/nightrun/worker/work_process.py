@@ -13,8 +13,9 @@ from nightrun.model.messages import Assignment, Done, Progressing, Stale, Startu
 from nightrun.model.run import Reason
 from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
+from nightrun.programs.lending import python_command
 from nightrun.programs.loading import Programs
-from nightrun.programs.startup import environment_with, names_of
+from nightrun.programs.startup import names_of
 from nightrun.rules.masking import Secrets
 from nightrun.worker import environment, left_running, leftovers, signals
 from nightrun.worker.channel import Channel, Descriptors
@@ -124,7 +125,6 @@ class WorkProcess:
         if step.secrets:  # an interpreter may quote a variable that it objects to
             self._channel.agree(Terms([*map(os.fsencode, step.secrets)]))
         remedy = f"Check {names_of(startup.variables)} in `env`. " if startup.variables else ""
-        remedy += "Install this version of nightrun for it." if step.python else ""
         self._channel.send(Switching(f"{python} cannot run programs; see the log. {remedy}".rstrip()))
         for descriptor in self._descriptors:
             os.set_inheritable(descriptor, True)
@@ -132,8 +132,10 @@ class WorkProcess:
         arguments = map(str, (step.home, startup.cwd or "", self._place, withheld, *self._descriptors))
         os.environ.update(WITHHELD)
         try:
-            command = [executable, "-P", "-m", "nightrun.worker.interpreter", *arguments]
-            os.execve(executable, command, environment_with(startup.variables))
+            command, variables = python_command(
+                executable, "nightrun.worker.interpreter", startup.variables, is_own=not step.python
+            )
+            os.execve(executable, [*command, *arguments], variables)
         except OSError as error:
             os.write(2, os.fsencode(f"{executable}: {error.strerror}\n"))
             os._exit(1)

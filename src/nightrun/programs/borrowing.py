@@ -1,0 +1,142 @@
+"""The script that a job's own `python` starts with: borrowing.py MODULE [ARGUMENT ...].
+
+It makes nightrun importable there, and runs the module. Any Python may be asked to run it, also an old one, so it
+imports only the standard library.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from importlib.util import find_spec
+from typing import Any
+
+VARIABLE = "NIGHTRUN_LENDER"
+
+# What a work process may need, each with the oldest version that serves.
+LIBRARIES = {
+    "apsw": "3.51.3",
+    "cronsim": "2.7",
+    "fpdf2": "2.8",
+    "holidays": "0.80",
+    "httpx": "0.28",
+    "jinja2": "3.1.6",
+    "msgspec": "0.21",
+    "psutil": "6",
+    "psycopg": "3.2",
+    "python_dateutil": "2.9",
+}
+# Their modules, and those that they need in turn.
+_MODULES = frozenset(
+    (
+        *("apsw", "cronsim", "msgspec", "psutil", "tzdata", "tzlocal"),
+        *("dateutil", "holidays", "six"),
+        *("jinja2", "markupsafe"),
+        *("psycopg", "psycopg_binary", "typing_extensions"),
+        *("fpdf", "PIL", "defusedxml", "fontTools"),
+        *("httpx", "anyio", "certifi", "h11", "httpcore", "idna", "sniffio"),
+    )
+)
+
+
+def python_build() -> list[str]:
+    """The version to name, and what tells whether two interpreters can load the same compiled modules."""
+    return [f"{sys.version_info[0]}.{sys.version_info[1]}", EXTENSION_SUFFIXES[0]]
+
+
+class BorrowedModules:
+    """The last entry of `sys.meta_path`, so that whatever the interpreter has of its own comes first."""
+
+    def __init__(self, lender: dict[str, Any]) -> None:
+        self.nightrun_lender = lender
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name == "nightrun":
+            return PathFinder.find_spec(name, [self.nightrun_lender["folder"]])
+        if name in _MODULES and _is_for_nightrun():
+            return PathFinder.find_spec(name, self.nightrun_lender["path"])
+        return None
+
+    def find_distributions(self, context: Any) -> Iterable[Any]:
+        """Some libraries look up their own version."""
+        if not (context.name and _is_for_nightrun()):
+            return ()
+        from importlib.metadata import DistributionFinder, MetadataPathFinder
+
+        wanted = DistributionFinder.Context(name=context.name, path=self.nightrun_lender["path"])
+        return MetadataPathFinder.find_distributions(wanted)
+
+
+def _is_for_nightrun() -> bool:
+    """Whether nightrun asks, by itself or through one of its libraries. A program gets only what it has installed."""
+    frame: Any = sys._getframe(2)
+    while frame:
+        package = str(frame.f_globals.get("__package__") or frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in _MODULES and package not in sys.stdlib_module_names:
+            return package == "nightrun"
+        frame = frame.f_back
+    return False
+
+
+def _versions(path: Iterable[str]) -> dict[str, str]:
+    """From the names of folders, since importlib.metadata would double the time that a start takes."""
+    found: dict[str, str] = {}
+    for folder in path:
+        if os.path.isdir(folder) and os.access(folder, os.R_OK):
+            for entry in os.listdir(folder):
+                if parts := re.match(r"([^-]+)-([^-]+?)(-.*)?\.(dist|egg)-info$", entry):
+                    found.setdefault(parts[1].lower(), parts[2])
+    return found
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
+def _conflict(lender: dict[str, Any], has_nightrun: bool) -> str | None:
+    own = _versions(sys.path)
+    if has_nightrun:
+        wanted = _versions(lender["path"]).get("nightrun")
+        if wanted and own.get("nightrun", wanted) != wanted:
+            return (
+                f"It has nightrun {own['nightrun']}, and this is nightrun {wanted}. Install that version there, "
+                f"or with Python {lender['python'][0]} just uninstall it."
+            )
+        return None
+    if (build := python_build()) != lender["python"]:
+        part = 0 if build[0] != lender["python"][0] else 1
+        return (
+            f"It is Python {build[part]}, and nightrun runs on Python {lender['python'][part]}. "
+            f"Make the virtualenv with {lender['executable']}, or install this version of nightrun in it."
+        )
+    old = [
+        f"{name} {own[name]}, and nightrun needs {oldest} or later"
+        for name, oldest in LIBRARIES.items()
+        if name in own and _numbers(own[name]) < _numbers(oldest)
+    ]
+    return f"It has {'; '.join(old)}. Upgrade or uninstall that there." if old else None
+
+
+def _borrow() -> None:
+    lender = json.loads(os.environ[VARIABLE])
+    has_nightrun = find_spec("nightrun") is not None
+    if conflict := _conflict(lender, has_nightrun):
+        sys.exit(conflict)
+    if not has_nightrun:
+        sys.meta_path.append(BorrowedModules(lender))
+
+
+if __name__ == "__main__":
+    import runpy
+
+    # As -P would, but an older Python refuses that option before it could be told what is wrong.
+    if os.path.realpath(sys.path[0]) == os.path.dirname(os.path.realpath(__file__)):
+        del sys.path[0]
+    _borrow()
+    runpy.run_module(sys.argv.pop(1), run_name="__main__")
+elif __name__ == "__mp_main__" and VARIABLE in os.environ:  # in a process that multiprocessing has spawned
+    _borrow()
