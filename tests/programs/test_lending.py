@@ -36,7 +36,7 @@ def everything(day: str):
     run.attach(nightrun.as_pdf("a list"), "list.pdf")
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         squares = pool.map(square, [3])
-    seen = [name for name in ("click", "rich", "pytest", "numpy", "httpx") if importlib.util.find_spec(name)]
+    seen = [name for name in ("click", "rich", "pytest", "numpy", "httpx", "holidays") if importlib.util.find_spec(name)]
     return [day, markupsafe.__file__.startswith(sys.prefix), squares, seen]
 """
 JOB = "jobs: {own: {program: 'own:everything', python: venv/bin/python, params: {day: '{{ date }}'}}}"
@@ -87,5 +87,8 @@ def test_another_version_of_python_is_named(system, packages):
 def test_the_oldest_versions_are_those_of_the_package():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     wanted = [*project["dependencies"], *project["optional-dependencies"]["postgres"]]
-    oldest = {re.split(r"[\[>]", each)[0].replace("-", "_"): each.partition(">=")[2] for each in wanted}
+    oldest = {
+        re.split(r"[\[>]", each)[0].replace("-", "_").replace(".", "_"): each.partition(">=")[2]
+        for each in wanted
+    }
     assert borrowing.LIBRARIES.items() <= oldest.items()

@@ -49,6 +49,8 @@ class Status(_Word):
     ACTIVE = "active"
     FINISHED = "finished"
     CANCELLED = "cancelled"
+    if TYPE_CHECKING:  # or mypy would fold the members in RunStatus into Status, which may equal any text
+        NEVER_USED = ""
 
 
 class Reason(_Word):

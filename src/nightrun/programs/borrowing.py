@@ -29,18 +29,18 @@ LIBRARIES = {
     "psutil": "6",
     "psycopg": "3.2",
     "python_dateutil": "2.9",
+    "ruamel_yaml": "0.18",
 }
-# Their modules, and those that they need in turn.
-_MODULES = frozenset(
-    (
-        *("apsw", "cronsim", "msgspec", "psutil", "tzdata", "tzlocal"),
-        *("dateutil", "holidays", "six"),
-        *("jinja2", "markupsafe"),
-        *("psycopg", "psycopg_binary", "typing_extensions"),
-        *("fpdf", "PIL", "defusedxml", "fontTools"),
-        *("httpx", "anyio", "certifi", "h11", "httpcore", "idna", "sniffio"),
-    )
-)
+# The modules that nightrun may import, each with those that it needs in turn.
+_MODULES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("apsw", "cronsim", "holidays", "msgspec", "psutil", "ruamel", "tzdata", "tzlocal"), ()),
+    "dateutil": ("six",),
+    "fpdf": ("PIL", "defusedxml", "fontTools", "typing_extensions"),
+    "httpx": ("anyio", "certifi", "h11", "httpcore", "idna", "sniffio", "typing_extensions"),
+    "jinja2": ("markupsafe",),
+    "psycopg": ("psycopg_binary", "typing_extensions"),
+}
+_LENT = {*_MODULES, *(name for needed in _MODULES.values() for name in needed)}
 
 
 def python_build() -> list[str]:
@@ -57,13 +57,14 @@ class BorrowedModules:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name == "nightrun":
             return PathFinder.find_spec(name, [self.nightrun_lender["folder"]])
-        if name in _MODULES and _is_for_nightrun():
+        importers = _importers() if name in _LENT else ()
+        if any(name in _MODULES or name in _MODULES.get(each, ()) for each in importers):
             return PathFinder.find_spec(name, self.nightrun_lender["path"])
         return None
 
     def find_distributions(self, context: Any) -> Iterable[Any]:
         """Some libraries look up their own version."""
-        if not (context.name and _is_for_nightrun()):
+        if not (context.name and _importers()):
             return ()
         from importlib.metadata import DistributionFinder, MetadataPathFinder
 
@@ -71,15 +72,20 @@ class BorrowedModules:
         return MetadataPathFinder.find_distributions(wanted)
 
 
-def _is_for_nightrun() -> bool:
-    """Whether nightrun asks, by itself or through one of its libraries. A program gets only what it has installed."""
+def _importers() -> set[str]:
+    """The packages through which nightrun imports something. Empty if a program does, which gets only its own."""
+    packages = set()
     frame: Any = sys._getframe(2)
     while frame:
-        package = str(frame.f_globals.get("__package__") or frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in _MODULES and package not in sys.stdlib_module_names:
-            return package == "nightrun"
+        names = frame.f_globals
+        package = str(names.get("__package__") or names.get("__name__")).partition(".")[0]
+        # Another finder, nightrun's own too, only passes the question on.
+        if package not in sys.stdlib_module_names and frame.f_code.co_name != "find_spec":
+            packages.add(package)
+            if package not in _LENT:
+                return packages if package == "nightrun" else set()
         frame = frame.f_back
-    return False
+    return set()
 
 
 def _versions(path: Iterable[str]) -> dict[str, str]:
@@ -89,7 +95,7 @@ def _versions(path: Iterable[str]) -> dict[str, str]:
         if os.path.isdir(folder) and os.access(folder, os.R_OK):
             for entry in os.listdir(folder):
                 if parts := re.match(r"([^-]+)-([^-]+?)(-.*)?\.(dist|egg)-info$", entry):
-                    found.setdefault(parts[1].lower(), parts[2])
+                    found.setdefault(parts[1].lower().replace(".", "_"), parts[2])
     return found
 
 
