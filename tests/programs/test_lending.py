@@ -36,7 +36,8 @@ def everything(day: str):
     run.attach(nightrun.as_pdf("a list"), "list.pdf")
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         squares = pool.map(square, [3])
-    seen = [name for name in ("click", "rich", "pytest", "numpy", "httpx", "holidays") if importlib.util.find_spec(name)]
+    others = "click", "rich", "pytest", "numpy", "httpx", "holidays"
+    seen = [name for name in others if importlib.util.find_spec(name)]
     return [day, markupsafe.__file__.startswith(sys.prefix), squares, seen]
 """
 JOB = "jobs: {own: {program: 'own:everything', python: venv/bin/python, params: {day: '{{ date }}'}}}"

@@ -116,3 +116,18 @@ def test_the_manuals_tests_pass(tmp_path):
         [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
     )
     assert "3 passed" in done.stdout, done.stdout
+
+
+def test_branches_follow_the_given_results_and_codes(play):
+    jobs = """
+load:
+  start: {time: "02:00"}
+  steps:
+    - {name: count, run: x, skip_codes: [99]}
+    - {name: post, if: results.count.rows > 0, run: y}
+report: {start: {after: load}, program: "a:b", params: {last: "{{ results.load }}"}}"""
+    results = {"load/count": {"rows": 0}, "load/count@2027-03-02": {"rows": 5}, "load/post": "posted"}
+    played = play(jobs, results=results, return_codes={"load/count@2027-03-03": 99})
+    assert [step.date.day for step in played.steps if step.step == "post"] == [2]
+    assert [step.params["last"] for step in played.steps if step.job == "report"] == [{"rows": 0}, "posted"]
+    assert played.outcomes("report")["2027-03-03"] == "skipped"
