@@ -177,6 +177,11 @@ def test_a_predecessor_that_was_not_due_has_none(system):
     assert read(system) == [("02", "02"), ("03", None)]
 
 
+def test_a_part_of_a_result_that_is_not_there_is_explained(system):
+    begin(system, 'time: "02:00"', "after: load", give("results.load.night"))
+    assert "there is no such result" in ended(system, system.client.start("report")).message
+
+
 def test_match_all_gives_a_list(system):
     begin(system, 'time: "02:00"', 'cron: "0 6 * * wed", after: {job: load, match: all}')
     live(system, "2027-03-03 07:00")

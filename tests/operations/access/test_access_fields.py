@@ -202,7 +202,7 @@ jobs:
     params: {x: echo}
     members:
       one: {program: "work:ok", params: {value: "{{ params.x }}"}}
-      two: {start: {after: one}, run: ["{{ results.one }}"]}
+      two: {start: {after: one}, run: [echo, "--{{ results.one }}"]}
   on-event: {start: {event: STEER}, params: {x: "{{ event.param }}"}, run: [echo, "--{{ params.x }}"]}
   harmless:
     start: {event: PLAIN}
@@ -262,7 +262,7 @@ def test_a_members_restart_does_not_steer_the_rest_of_its_chain(system, as_):
             members:
               busy: {program: "work:block"}
               one: {program: "tools:name", params: {x: ""}}
-              two: {start: {after: one}, run: ["{{ results.one }}"]}
+              two: {start: {after: one}, run: [echo, "--{{ results.one }}"]}
         """)
     system.start()
     system.client.start("chain")

@@ -118,6 +118,11 @@ def _follow(value: Any, lookup: Lookup) -> Any:
     place = lookup.name
     for key in lookup.keys:
         parts = _parts(value)
+        if value is None and lookup.name == "results" and place == f"results.{lookup.keys[0]}":
+            raise Missing(
+                f"'{place}' has no {key!r}, since there is no such result: that work gave none, was skipped, "
+                "or has not finished for this date."
+            )
         if key not in parts:
             raise _unknown(place, key, parts)
         value, place = parts[key], f"{place}.{key}"
