@@ -18,14 +18,6 @@ CREATE INDEX runs_passed_over ON runs (job, passed_until) WHERE passed_until IS 
 CREATE INDEX runs_repeating ON runs (repeats, id) WHERE repeats IS NOT NULL;
 CREATE INDEX runs_of_backfill ON runs (job, backfill, id) WHERE backfill IS NOT NULL AND ended + 0 IS NULL;
 
--- The times that a run passed over lie before its end, and before the job's next scheduled run.
-UPDATE runs SET passed_until = coalesce((
-    SELECT CASE WHEN later.for_due <= runs.ended THEN later.for_due - 0.001 END FROM runs AS later
-    WHERE later.job = runs.job AND later.for_due > runs.for_due AND later.id > runs.id AND NOT later.by_hand
-    ORDER BY later.for_due LIMIT 1
-), ended)
-WHERE reason = 'missed' AND for_due IS NOT NULL AND message LIKE '% passed over, as ''missed: %';
-
 -- Each job that has times, or only follows one that has, with the job whose times they are.
 CREATE TABLE timed_jobs AS
 WITH RECURSIVE texts AS (
@@ -57,17 +49,29 @@ UPDATE runs SET for_due = 0, for_date = NULL
 WHERE for_due IS NOT NULL AND (by_hand OR event IS NOT NULL)
     AND (SELECT due FROM plain_starts WHERE due = runs.due) IS NOT NULL
     AND (SELECT min(head) FROM timed_jobs WHERE job = runs.job) IS NOT NULL;
+-- A table with one index, so that no look-up can sort all of a job's runs.
+CREATE TABLE recorded AS SELECT job, for_due, for_date, by_hand FROM runs WHERE for_due > 0;
+CREATE INDEX recorded_by_time ON recorded (job, for_due);
 UPDATE runs SET (for_due, for_date) = (
     SELECT coalesce(max(for_due), 0), max(for_date) FROM (
-        SELECT earlier.for_due, earlier.for_date FROM runs AS earlier
+        SELECT earlier.for_due, earlier.for_date FROM recorded AS earlier
         WHERE earlier.job = (SELECT min(head) FROM timed_jobs WHERE job = runs.job)
-            AND earlier.for_due > 0 AND earlier.for_due <= runs.due
+            AND earlier.for_due <= runs.due
         ORDER BY earlier.for_due DESC LIMIT 1
     ) AS latest
 )
 WHERE for_due = 0;
 DROP TABLE plain_starts;
 DROP TABLE timed_jobs;
+
+-- The times that a run passed over lie before its end, and before the job's next scheduled run.
+UPDATE runs SET passed_until = coalesce((
+    SELECT CASE WHEN later.for_due <= runs.ended THEN later.for_due - 0.001 END FROM recorded AS later
+    WHERE later.job = runs.job AND later.for_due > runs.for_due AND NOT later.by_hand
+    ORDER BY later.for_due LIMIT 1
+), ended)
+WHERE reason = 'missed' AND for_due IS NOT NULL AND message LIKE '% passed over, as ''missed: %';
+DROP TABLE recorded;
 
 UPDATE edges SET needs = 'matched'
 WHERE EXISTS (SELECT 1 FROM runs WHERE id = edges.successor AND for_due IS NOT NULL);
