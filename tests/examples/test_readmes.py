@@ -150,3 +150,15 @@ def test_a_migration_that_is_stopped_and_resumed_moves_each_record_once(reader):
     assert reader.rows("new.db", "SELECT old_id, name FROM customers ORDER BY 1") == reader.rows(
         "old.db", "SELECT id, name FROM customers ORDER BY 1"
     )
+
+
+@pytest.mark.parametrize("example", ["nightly-load"])
+def test_a_backfill_of_the_nightly_load_takes_its_branch(reader):
+    reader.next_block()
+    reader.next_block()
+    until(lambda: sum(bool(each.read_text()) for each in reader.folder.glob("out/*")) == 3)
+    printed = reader.next_block()
+    assert re.search(r"transform +finished +skipped +finished", printed)
+    assert printed.endswith("north 20.00\nsouth 4.00\nNo orders.\nwest 99.00\n")
+    assert "4 passed" in reader.next_block()
+    reader.end()
