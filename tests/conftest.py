@@ -18,6 +18,8 @@ settings.load_profile("seeded")
 for variable in ("NIGHTRUN_HOME", "NIGHTRUN_DATABASE", "NIGHTRUN_URL", "NIGHTRUN_TOKEN", "NIGHTRUN_CA_FILE"):
     os.environ.pop(variable, None)
 
+PASSED = os.environ.get("NIGHTRUN_PASSED")
+
 # A script's `make test &` ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -44,6 +46,18 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"The log {'has' if was_logged else 'lacks'} an unforeseen error."
     return report
+
+
+def pytest_runtest_logreport(report):
+    """With $NIGHTRUN_PASSED, note in that file what has passed, so that a later pass does only the rest."""
+    if report.when == "call" and report.passed and PASSED and "PYTEST_XDIST_WORKER" not in os.environ:
+        with open(PASSED, "a") as file:
+            print(report.nodeid, file=file)
+
+
+def pytest_collection_modifyitems(items):
+    passed = set(Path(PASSED).read_text().splitlines()) if PASSED else set()
+    items[:] = [item for item in items if item.nodeid not in passed]
 
 
 def pytest_generate_tests(metafunc):

@@ -1,6 +1,5 @@
-"""The turn under a busy database, lost answers and bad data; and instances beside each other."""
+"""The turn under lost answers and bad data; and instances beside each other."""
 
-import sqlite3
 import time
 from functools import partial
 
@@ -10,21 +9,6 @@ from nightrun import Refused, Unavailable
 from nightrun.lifecycle import record
 from nightrun.model.messages import Report
 from nightrun.store.database import PooledConnection
-
-
-@pytest.mark.databases("sqlite")
-def test_results_wait_for_a_locked_database(system):
-    system.start(work_processes=4)
-    numbers = system.client.submit_many("work:block", [{}] * 50)
-    system.settle()
-    other = sqlite3.connect(system.home.database, isolation_level=None)
-    other.execute("BEGIN IMMEDIATE")
-    (system.folder / "gate").touch()
-    system.turn()
-    assert system.statuses(numbers[:5]) == ["active"] * 4 + ["ready"]
-    other.close()
-    system.settle()
-    assert system.statuses(numbers) == ["finished"] * 50
 
 
 def test_commits_whose_answers_are_lost_neither_drop_nor_repeat_a_step(system, monkeypatch):

@@ -6,7 +6,7 @@ from nightrun import Refused
 
 
 def dues(system, job, status):
-    return [f"{run.due:%d %H:%M}" for run in system.runs(job) if status in (run.status, run.reason)]
+    return [f"{run.due:%d %H:%M}" for run in system.runs(job) if status in (str(run.status), str(run.reason))]
 
 
 def test_a_daily_job_always_shows_its_next_run(system):

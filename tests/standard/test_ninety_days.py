@@ -20,6 +20,7 @@ from nightrun.store.triggers import watches
 
 # A new table must be listed here with a cause, or else be filled by the load below and emptied by a standard job.
 NEED_NO_JOB = {
+    "night_changes": "they go when their night has passed",
     "system": "one row",
     "catalog": "what users have applied",
     "jobs": "what users have applied",

@@ -15,7 +15,7 @@ def test_the_table_has_each_key_and_no_other():
     def listed(place):
         row = re.search(rf"^\| {place} \|(.*)", text, re.MULTILINE)[1]
         keys = re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row))
-        return {"job_class" if key == "class" else key for key in keys}
+        return {{"class": "job_class", "if": "condition"}.get(key, key) for key in keys}
 
     assert listed("a step") == FIELDS[Step]
     assert listed("a step") | listed("a job or member") == FIELDS[Job]
