@@ -21,7 +21,7 @@ _find_whole_template = re.compile(
 _has_variable = re.compile(r"date|due|event\.(param|path)|params\.\w+").fullmatch
 
 _FILLED: dict[type[Struct], tuple[str, ...]] = {
-    Step: ("params", "env", "args", "run", "stdin", "cwd"),
+    Step: ("params", "env", "args", "run", "stdin", "cwd", "if"),
     Recipient: ("subject",),
     Tree: ("params",),
     RowSource: ("csv", "sql", "params", "where"),
