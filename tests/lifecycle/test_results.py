@@ -260,3 +260,25 @@ def test_only_an_admin_gives_what_can_choose_an_option_in_a_successor(system):
         with pytest.raises(Forbidden, match="in 'act', so only an admin"):
             deed()
     assert operator.bypass("other", result="l").bypassed
+
+
+@pytest.mark.parametrize("again", ["restart", "repeat"])
+def test_a_result_is_kept_when_its_job_is_renamed(system, again):
+    text = """
+        jobs:
+          NAME: {program: "work:ok", params: {value: seven}, FORMER}
+          down:
+            start: {after: NAME}
+            steps:
+              - {program: "work:need", params: {file: data}}
+              - {program: "work:ok", params: {value: "{{ results.NAME }}"}}
+    """
+    system.apply(text.replace("NAME", "up").replace("FORMER", ""))
+    system.start()
+    system.client.start("up")
+    system.settle()
+    system.write("data", "")
+    system.apply(text.replace("NAME", "source").replace("FORMER", "renamed_from: up"))
+    getattr(system.client, again)("down")
+    system.settle()
+    assert system.client.get("down").result == "seven"

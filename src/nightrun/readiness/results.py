@@ -9,6 +9,7 @@ from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.readiness.awaited_runs import awaited_runs
 from nightrun.rules import step_results
+from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import children, definitions, runs
 
@@ -39,20 +40,26 @@ def awaited_results(
     tx: Transaction, run: RunState, definition: Definition, names: Collection[str]
 ) -> dict[str, Any]:
     """Of those names that are jobs in its `after`. What has been noted in the run stands."""
-    noted, found = _noted(run), {}
+    noted, found = _noted(tx, run, definition), {}
     for need in (need for need in definition.job.predecessors if need.job in names):
         if need.job in noted:
             found[need.job] = noted[need.job]
         elif given := [decode(each.result or "null") for each in awaited_runs(tx, run, definition, need)]:
             found[need.job] = given if need.match == "all" else given[-1]
         else:  # for a repeat, housekeeping may have deleted them
-            first = _noted(runs.get(tx, run.repeats) if run.repeats else None)
+            first = _noted(tx, runs.get(tx, run.repeats) if run.repeats else None, definition)
             found[need.job] = first.get(need.job, [] if need.match == "all" else None)
     return found
 
 
-def _noted(run: RunState | None) -> dict[str, Any]:
-    return decode(run.awaited_results, type=dict[str, Any]) if run and run.awaited_results else {}
+def _noted(tx: Transaction, run: RunState | None, definition: Definition) -> dict[str, Any]:
+    """By the names that its predecessors have today."""
+    noted = decode(run.awaited_results, type=dict[str, Any]) if run and run.awaited_results else {}
+    for need in definition.job.predecessors:
+        job = jobs.get(tx, need.job) if noted and need.job not in noted else None
+        if job and (former := definitions.get(tx, job.definition).job.renamed_from) in noted:
+            noted[need.job] = noted.pop(former)
+    return noted
 
 
 def _split_run(tx: Transaction, sub_job: RunState) -> RunState | None:

@@ -83,8 +83,8 @@ RECIPIENTS = {
     "printer": [Field("printer", "Printer", required=True), *_DELIVERY],
 }
 
+CONDITION = [Field("if", "Run only if", "A condition, such as date is workday.")]
 MORE = [
-    Field("if", "Run only if", "A condition, such as date is workday."),
     Field("deadline", "Deadline", "06:00, or a duration."),
     Field("timeout", "Timeout", "2h. If empty: none."),
     Field("retry", "Retries", part="times"),

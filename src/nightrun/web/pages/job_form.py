@@ -15,7 +15,7 @@ from nightrun.web.pages.keyed_fields import Field, Keys, Shown
 _OWN = "own"  # the row of a step that stands on the job itself
 _OF_THE_JOB = ("params", "if", "env", "cwd", "os_user")  # even where a step stands on the job itself
 _STEP_KEYS = [key for key in Step.__struct_encode_fields__ if key not in _OF_THE_JOB]
-_JOB = [*catalog.ABOUT, *catalog.CALENDAR, *catalog.MORE, *catalog.JOB_PARAMS]
+_JOB = [*catalog.ABOUT, *catalog.CALENDAR, *catalog.CONDITION, *catalog.MORE, *catalog.JOB_PARAMS]
 _START = [*catalog.TIMES, *catalog.TRIGGERS, *catalog.BOUNDS]
 
 
