@@ -6,6 +6,7 @@ import pytest
 from harness import outcome
 
 from nightrun import BadInput
+from nightrun.home import find_home
 
 PROGRAMS = """
 import nightrun
@@ -45,6 +46,10 @@ SKIPS = ["if: date.day == 31, run: 'true'", "program: 'orders:nothing'", "shell:
 def _programs(system):
     system.write("orders.py", PROGRAMS)
     system.start()
+    # Only the client knows of it, so a recipient is accepted and nothing is sent.
+    with open(system.folder / "nightrun.toml", "a") as settings:
+        settings.write('[mail]\nhost = "127.0.0.1"\nfrom = "nightrun@example.com"\n')
+    system.home.settings = find_home(system.folder).settings
 
 
 def run_of(system, job, **options):
@@ -64,7 +69,7 @@ def outbox(system):
 
 JOBS = """
     jobs:
-      load: {start: {time: "13:00"}, retry: {times: 1}, recipients: [{printer: office, when: ended}], %s}
+      load: {start: {time: "13:00"}, retry: {times: 1}, recipients: [{email: a@example.com, when: ended}], %s}
       post: {start: {after: load}, run: 'true'}
       print: {start: {after: post}, run: 'true'}
       timed: {start: {time: "14:00", after: post}, run: 'true'}
