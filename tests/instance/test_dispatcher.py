@@ -59,7 +59,7 @@ def test_a_run_with_bad_data_stops_only_itself(system):
         tx.write("UPDATE runs SET definition = 1 WHERE id = ?", (bad,))
     system.start()
     system.clock.set("2027-03-01 13:00")
-    system.until(lambda: system.client.get(good).ended)
+    system.settle()
     assert system.statuses([bad, good]) == ["error", "finished"]
 
 
