@@ -1,10 +1,10 @@
 """Limits and kills under a real `serve` whose database is away, or whose keeper is frozen."""
 
 import signal
-import sqlite3
 import sys
 from contextlib import closing, contextmanager
 
+import apsw
 import httpx
 import psutil
 import pytest
@@ -21,9 +21,15 @@ time.sleep(600)
 """
 
 
+def _connect(home):
+    """By the client's library, since two copies of SQLite in one process undo each other's locks."""
+    return apsw.Connection(str(home.folder / ".nightrun" / "nightrun.db"))
+
+
 @contextmanager
 def locked(home):
-    with closing(sqlite3.connect(home.folder / ".nightrun" / "nightrun.db", isolation_level=None)) as other:
+    with closing(_connect(home)) as other:
+        other.set_busy_timeout(5000)
         other.execute("BEGIN IMMEDIATE")
         yield
 
@@ -87,10 +93,10 @@ def test_a_kill_is_carried_out_although_the_database_takes_no_more_changes(home)
 def _freeze(serve, home):
     serve.send_signal(signal.SIGSTOP)
     until(lambda: psutil.Process(serve.pid).status() == psutil.STATUS_STOPPED)
-    with closing(sqlite3.connect(home.folder / ".nightrun" / "nightrun.db", timeout=0)) as other:
+    with closing(_connect(home)) as other:
         try:
             other.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
+        except apsw.BusyError:
             return False
     return True
 

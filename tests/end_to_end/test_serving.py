@@ -2,11 +2,11 @@
 
 import os
 import socket
-import sqlite3
 import subprocess
 import time
 from contextlib import closing
 
+import apsw
 import psutil
 import pytest
 from served import NIGHTRUN, as_ordinary_user, until
@@ -86,7 +86,8 @@ def test_50_runs_end_while_another_connection_holds_the_write_lock(home):
     numbers = [home.client.submit(run=["sh", "-c", script]) for _ in range(50)]
     for number in numbers:
         home.until_logged(number, "waiting")
-    with closing(sqlite3.connect(home.client.status().database, isolation_level=None)) as other:
+    with closing(apsw.Connection(home.client.status().database)) as other:
+        other.set_busy_timeout(5000)
         other.execute("BEGIN IMMEDIATE")
         os.close(gate)
         unlock_at = time.monotonic() + 3
