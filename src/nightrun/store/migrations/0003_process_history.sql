@@ -1,1 +1,0 @@
-ALTER TABLE runs RENAME COLUMN stays TO process_history;

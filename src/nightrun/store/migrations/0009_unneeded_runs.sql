@@ -1,2 +1,0 @@
--- Explained in model/state.py.
-ALTER TABLE runs ADD COLUMN unneeded BOOLEAN NOT NULL DEFAULT FALSE;
