@@ -8,6 +8,7 @@ from nightrun.instance import backlog
 from nightrun.instance.output_writer import OutputWriter
 from nightrun.model.errors import Refused, Unavailable
 from nightrun.store.maintenance import deleting
+from nightrun.store.results import output
 
 
 def numbers(count):
@@ -80,3 +81,22 @@ def test_a_run_that_outruns_the_writer_waits_alone(system, writing):
     writing.allowed.set()
     system.until(lambda: system.client.get(loud).ended)
     assert system.client.spool(loud) == bytes(40_000_000)
+
+
+@pytest.mark.unforeseen
+@pytest.mark.parametrize("script", ["echo BAD", "echo BAD; sleep 600", "seq 50000 | sed s/^/BAD/; sleep 600"])
+def test_output_that_the_database_rejects_fails_its_run_alone(system, monkeypatch, script):
+    append = output.append
+
+    def append_or_break_a_constraint(tx, pieces):
+        append(tx, pieces)
+        if any(piece.run == bad and piece.stream == "spool" for piece in pieces):
+            tx.write("INSERT INTO output (run, stream, position, data) VALUES (0, 'spool', 0, NULL)")
+
+    monkeypatch.setattr(output, "append", append_or_break_a_constraint)
+    bad, other = (system.client.submit(run=["sh", "-c", each]) for each in (script, "seq 50000"))
+    system.start()
+    system.until(lambda: system.client.get(bad).ended and system.client.get(other).ended)
+    assert (system.statuses([other]), system.client.spool(other)) == (["finished"], numbers(50_000))
+    assert system.client.get(bad).reason == "error"
+    assert system.client.get(bad).message.startswith("Its output could not be stored: ")

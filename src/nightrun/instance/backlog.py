@@ -5,16 +5,17 @@ writer, and its report is kept back until the writer has stored them.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from concurrent import futures
 from functools import partial
 
 from msgspec import Struct
 
+from nightrun.instance import output_writer
 from nightrun.instance.collector import Polled
-from nightrun.instance.output_writer import Batch, OutputWriter
+from nightrun.instance.output_writer import Batch, OutputWriter, Refusals
 from nightrun.instance.starts import Start
-from nightrun.lifecycle.batches import Batching
+from nightrun.lifecycle.batches import Batching, one_by_one
 from nightrun.lifecycle.record import record, record_pulses, record_stops
 from nightrun.model import limits
 from nightrun.model.engine import EngineStep
@@ -22,10 +23,9 @@ from nightrun.model.messages import Pulse, Report
 from nightrun.model.run import Reason
 from nightrun.model.state import RunState
 from nightrun.store.database import Database
-from nightrun.store.results import disk_room, output
+from nightrun.store.results import disk_room
 from nightrun.store.results.output import Piece
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import engine_steps
 
 _SHORT_BYTES = 64 * limits.KIB  # so much of a run's output is stored with the turn
 _BATCH_BYTES = 4 * limits.MIB  # with so much waiting for the writer, the runs that it is from wait too
@@ -58,6 +58,7 @@ class Backlog:
         self._kept_back: dict[int, Report] = {}
         self._batch: Batch | None = None
         self._batch_has_failed = False
+        self._to_stop: Refusals = {}
 
     @property
     def is_full(self) -> bool:
@@ -77,10 +78,6 @@ class Backlog:
     @property
     def has_news(self) -> bool:
         return bool(self.reports or self.pulses or self._timed_out)
-
-    @property
-    def has_output(self) -> bool:
-        return bool(self._pieces)
 
     @property
     def has_short_output(self) -> bool:
@@ -154,8 +151,20 @@ class Backlog:
         # After the pool has shrunk, runs may still hold numbers past its size.
         return free[: max(size - len(taken), 0)]
 
-    def refuse_what_would_fill_the_disk(self) -> Iterator[tuple[int, str]]:
-        """Drop the waiting output of runs that have to stop, and give each with the message."""
+    def take_refusals(self) -> Refusals:
+        """The runs that have to stop, since no more of their output is stored."""
+        if self._pieces:
+            self._refuse_what_would_fill_the_disk()
+        refusals, self._to_stop = self._to_stop, {}
+        return refusals
+
+    def _refuse(self, refusals: Refusals) -> None:
+        for number, message in refusals.items():
+            self.held[number].refusal = self._to_stop[number] = message
+            self._pieces.pop(number, None)
+            self._bytes.pop(number, None)
+
+    def _refuse_what_would_fill_the_disk(self) -> None:
         written = {run: sum(self.held[run].positions.values()) for run in self._pieces}
         for number in sorted(written, key=written.__getitem__, reverse=True):
             if written[number] <= disk_room.HARMLESS_BYTES:
@@ -163,18 +172,14 @@ class Backlog:
             if message := disk_room.refusal(
                 self._database, partial(written.__getitem__, number), self._unstored_bytes
             ):
-                self.held[number].refusal = message
-                del self._pieces[number], self._bytes[number]
-                yield number, message
+                self._refuse({number: message})
 
     def store_long_output(self) -> None:
         """Give the writer its next batch if it is free. Raises the error with which a batch has failed."""
         if self._batch and self._batch.stored.done():
             self._end_batch(self._batch)
         if self._long and not self._batch:
-            pieces = [piece for run in self._long for piece in self._pieces.get(run, ())]
-            steps = [step for run, step in self._engine_steps.items() if run in self._long]
-            self._batch = self.writer.start(pieces, steps)
+            self._batch = self.writer.start(*self._output_of(self._long))
             self._forget_output(self._long)
             if self._batch_has_failed:  # the outage lasts until this has been stored too
                 self._end_batch(self._batch)
@@ -196,24 +201,23 @@ class Backlog:
                     self._bytes[piece.run] += len(piece.data)
             self._engine_steps = {step.run: step for step in batch.engine_steps} | self._engine_steps
             raise error
+        self._refuse(batch.stored.result())
         self._long = {run for run in self._long if self._bytes[run] > _SHORT_BYTES}
         kept_back, self._kept_back = self._kept_back, {}
         for report in kept_back.values():
             self._add_report(report)
 
     def store_short_output(self) -> None:
-        with self._database.transaction("append") as tx:
-            self._write_short_output(tx)
+        self._refuse(output_writer.store(self._database, *self._output_of(self._short)))
         self._forget_output(self._short)
 
     @property
     def _short(self) -> set[int]:
         return {*self._pieces, *self._engine_steps} - self._long
 
-    def _write_short_output(self, tx: Transaction) -> None:
-        runs = self._short
-        output.append(tx, [piece for run in runs for piece in self._pieces.get(run, ())])
-        engine_steps.note(tx, [step for run, step in self._engine_steps.items() if run in runs])
+    def _output_of(self, runs: Collection[int]) -> tuple[list[Piece], list[EngineStep]]:
+        pieces = [piece for run in runs for piece in self._pieces.get(run, ())]
+        return pieces, [step for run, step in self._engine_steps.items() if run in runs]
 
     def _forget_output(self, runs: Collection[int]) -> None:
         for run in runs:
@@ -223,8 +227,11 @@ class Backlog:
 
     def record(self, tx: Transaction, batching: Batching) -> list[RunState]:
         """Store it all, and give the runs that go on with another step. It counts only after `settle`."""
-        if self.has_short_output:
-            self._write_short_output(tx)
+        if short := self._short:
+            if batching is one_by_one:
+                self._refuse(output_writer.write_run_by_run(tx, *self._output_of(short)))
+            else:
+                output_writer.write(tx, *self._output_of(short))
         if not self.has_news:
             return []
         claims = {number: held.claim for number, held in self.held.items()}
@@ -243,6 +250,7 @@ class Backlog:
         numbers = {report.run for report in self.reports}
         for number in numbers:
             del self.held[number]
+            self._to_stop.pop(number, None)
         self.reports, self.pulses, self._timed_out = [], {}, []
         self._forget_output(self._short)
         return numbers

@@ -103,9 +103,8 @@ class Dispatcher:
                 and any(map(backlog.is_working_on, self._just_started))
             ):
                 self._poll(self._gather_until - time.monotonic())
-        if backlog.has_output:
-            for number, message in backlog.refuse_what_would_fill_the_disk():
-                self._pool.stop(number, Reason.ERROR, message)
+        for number, message in backlog.take_refusals().items():
+            self._pool.stop(number, Reason.ERROR, message)
         try:
             if time.monotonic() >= lease.due:
                 self._renew_lease()
