@@ -13,7 +13,7 @@ def expect(locator):
 
 def test_a_bad_period_leaves_tonight_in_place_and_live(monitor, system):
     page = monitor.page("/?since=soonish")
-    expect(page.locator("#night").get_by_role("alert")).to_contain_text("soonish")
+    expect(page.locator("#bad-query")).to_contain_text("soonish")
     page.evaluate("window.isSamePage = true")
     system.client.pause()
     refresh(page)
@@ -26,7 +26,7 @@ def test_a_bad_year_leaves_the_calendar_in_place(monitor, system):
     http = monitor.http()
     for year in ("soon", "2027.5"):
         page = http.get("/calendars", params={"year": year}).text
-        assert "The page shows this year instead." in page
+        assert "The filters in this address are ignored." in page
         assert "<caption>January</caption>" in page
 
 

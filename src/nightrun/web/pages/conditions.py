@@ -47,14 +47,11 @@ def raise_event(visit: Visit) -> Response:
 @pages.get("/calendars")
 def calendar(visit: Visit) -> Response:
     names = visit.ask(details.names)["calendars"]
-    filters, name = Filters(visit), visit.query.get("name") or next(iter(names), None)
-    with filters.checked():
-        year = whole_number("year", visit.query.get("year") or str(visit.now.year))
-        days = _calendar_days(visit, name, year)
-    if filters.problem:
-        year, days = visit.now.year, _calendar_days(visit, name, visit.now.year)
+    name = visit.query.get("name") or next(iter(names), None)
+    year = whole_number("year", visit.query.get("year") or str(visit.now.year))
+    days = _calendar_days(visit, name, year)
     months = [list(each) for _, each in groupby(days, lambda day: day.date.month)]
-    return filters.render("calendars.html", names=names, name=name, year=year, days=days, months=months)
+    return visit.render("calendars.html", names=names, name=name, year=year, days=days, months=months)
 
 
 def _calendar_days(visit: Visit, name: str | None, year: int) -> list[CalendarDay]:

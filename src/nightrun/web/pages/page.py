@@ -39,6 +39,7 @@ class Visit:
         self.by_script = "nightrun-script" in request.headers
         self.root = root_of(call.home.settings.web.url if call.home else None)
         self.seen = Seen(0)
+        self.query_problem: str | None = None
 
     def stamp(self) -> None:
         """Settle what the user has seen: for a post, what its page showed, and else all that is there by now.
@@ -66,6 +67,9 @@ class Visit:
     @cached_property
     def query(self) -> QueryParams:
         return fields.parse(self.request.scope["query_string"])
+
+    def ignore_query(self, problem: str) -> None:
+        self.query, self.query_problem = QueryParams(), problem
 
     @cached_property
     def form(self) -> QueryParams:

@@ -1,14 +1,15 @@
 """Serve the pages: who may come in, what every answer carries, and errors as pages."""
 
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
 from starlette import routing
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from nightrun.model import limits
-from nightrun.model.errors import NotFound, TooManyAttempts, Unauthenticated
+from nightrun.model.errors import BadInput, NotFound, TooManyAttempts, Unauthenticated
 from nightrun.model.seen import Stale
 from nightrun.operations.call import Call
 from nightrun.web.bodies import read_body
@@ -102,9 +103,24 @@ def _visit(page: Page, request: Request, body: bytes, call: Call) -> Response:
     visit = Visit(call, request, body)
     try:
         visit.stamp()
-        return page.answer(visit)
+        return _by_query_or_without(page, visit)
     except Exception as error:
         return _error_page(visit, error)
+
+
+def _by_query_or_without(page: Page, visit: Visit) -> Response:
+    """A mistyped or outdated address still gives its page. A download would be taken for what was asked."""
+    try:
+        return page.answer(visit)
+    except (BadInput, NotFound) as error:
+        if page.method == "GET" and not page.public and visit.request.scope["query_string"]:
+            visit.ignore_query(str(error))
+            with suppress(BadInput, NotFound):
+                if isinstance(answer := page.answer(visit), HTMLResponse):
+                    answer.status_code = 400
+                    return answer
+            visit.query_problem = None
+        raise
 
 
 def _error_page(visit: Visit, error: Exception) -> Response:

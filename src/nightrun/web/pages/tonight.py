@@ -7,7 +7,6 @@ from nightrun.operations import deliveries, system
 from nightrun.operations.forecast import forecast
 from nightrun.operations.tonight import tonight
 from nightrun.web.pages import timeline
-from nightrun.web.pages.filters import Filters
 from nightrun.web.pages.page import Pages, Visit
 
 pages = Pages()
@@ -24,10 +23,7 @@ pages.action("/deliveries/discard", deliveries.discard, "It is given up.")
 
 @pages.get("/")
 def tonight_page(visit: Visit) -> Response:
-    filters, night = Filters(visit), None
-    with filters.checked():
-        night = visit.ask(tonight, **filters.arguments(tonight))
-    night, state = night or visit.ask(tonight), visit.ask(system.status, brief=True)
+    night, state = visit.ask(tonight, **visit.arguments(tonight)), visit.ask(system.status, brief=True)
     starts = [each for each in visit.ask(forecast, count=_STARTS) if each.start]
     undelivered = [
         delivery
@@ -36,7 +32,7 @@ def tonight_page(visit: Visit) -> Response:
         if stage != Stage.WAITING or delivery.attempts > 1 or delivery.error
     ]
     since = night.spans_since or night.since
-    return filters.render(
+    return visit.render(
         "tonight.html",
         night=night,
         state=state,
