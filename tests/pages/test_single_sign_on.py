@@ -139,12 +139,12 @@ def test_an_admin_can_lock_them_but_gives_them_no_password_or_role(provider, mon
     assert "is locked" in log_in(provider, monitor)[1].text
 
 
-def test_their_tokens_rest_after_30_days_without_a_login(provider, monitor, system):
+def test_their_tokens_count_only_as_long_as_their_last_login(provider, monitor, system):
     log_in(provider, monitor)
     api = system.web.http(system.client.create_token("olga"))
-    system.clock.advance(days=29)
+    system.clock.advance(hours=11)
     assert api.get("/whoami").status_code == 200
-    system.clock.advance(days=1)
+    system.clock.advance(hours=1)
     assert "log in to the monitor again" in api.get("/whoami").text
     log_in(provider, monitor)
     assert api.get("/whoami").status_code == 200

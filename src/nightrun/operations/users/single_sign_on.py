@@ -11,8 +11,8 @@ from nightrun.operations.users.oidc_provider import Person
 from nightrun.store.administration import audit, system, users
 from nightrun.store.transaction import Transaction
 
-# A provider does not tell when somebody leaves, so their tokens must run out by themselves.
-CONFIRMED_SECONDS = 30 * 86400
+# A provider does not tell when somebody leaves, so its word counts for a token no longer than for a session.
+CONFIRMED_SECONDS = authentication.SESSION_SECONDS
 
 
 def log_in(call: Call, oidc: Oidc, person: Person, source: str) -> str:
