@@ -1,5 +1,7 @@
 """The web process under a real `nightrun serve`."""
 
+import http.client
+import json
 import re
 import socket
 import subprocess
@@ -38,10 +40,25 @@ def web_process(process):
     return found
 
 
-def test_the_first_serve_tells_how_to_create_the_admin(home):
+def test_the_link_that_creates_the_admin_is_in_a_private_file_and_not_in_the_log(home):
     home.client.remove_user("ada")
-    link = logged(serve(home), r"http://127\.0\.0\.1:\d+/setup\S+")
-    assert "Create the admin" in httpx.get(link, trust_env=False, timeout=60).text
+    file = home.folder / ".nightrun" / "first-admin"
+    assert logged(serve(home), "To create the monitor's admin.*").endswith(f"open the link in {file}")
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert "Create the admin" in httpx.get(file.read_text().strip(), trust_env=False, timeout=60).text
+
+
+@pytest.mark.parametrize(("words", "web"), [(["--port", 0], ""), ([], "port = 0")])
+def test_an_alert_links_to_the_port_that_was_picked(home, words, web):
+    with socket.create_server(("127.0.0.1", 0)) as hook:
+        hook.settimeout(60)
+        contacts = f'[contacts]\nops = [{{url = "http://127.0.0.1:{hook.getsockname()[1]}/"}}]'
+        instance = serve(home, *words, web=f'{web}\n{contacts}\n[alerts]\ndefault = ["ops"]')
+        address = logged(instance, r"http://127\.0\.0\.1:\d+")
+        run = home.client.submit(run=["false"])
+        with hook.accept()[0] as caller, caller.makefile("rb") as request:
+            size = int(http.client.parse_headers(request.readline() and request)["content-length"])
+            assert json.loads(request.read(size))["url"] == f"{address}/runs/{run}"
 
 
 def test_it_is_started_again_and_dies_with_its_instance(home):

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from queue import SimpleQueue
 
+from msgspec import structs
 from msgspec.json import encode
 
 from nightrun.home import Home
@@ -28,7 +29,10 @@ class WebProcess:
     """It ends when its input closes: also if this process is killed."""
 
     def __init__(self, home: Home, *, needs_port: bool, inherited: Port | None = None) -> None:
-        """With `needs_port`, a port that cannot be had is an error. Otherwise it is waited for."""
+        """With `needs_port`, a port that cannot be had is an error. Otherwise it is waited for.
+
+        The home's settings get the port that is taken.
+        """
         self._home, self._web = home, home.settings.web
         self._stopping, self._changing = threading.Event(), threading.Lock()
         self._running: list[tuple[subprocess.Popen[bytes], socket.socket]] = []  # each with its input
@@ -45,6 +49,12 @@ class WebProcess:
                 self._socket = self._listen(is_shared=is_shared)
         elif needs_port:
             self._socket = self._listen()
+        elif not self._web.port:
+            with suppress(Refused):  # it is tried again, and logged
+                self._socket = self._listen()
+        if self._socket:  # links to the monitor need the number that port 0 has turned into
+            bound = structs.replace(self._web, port=self._socket.getsockname()[1])
+            home.settings = structs.replace(home.settings, web=bound)
 
     @property
     def address(self) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from nightrun.web.errors import error_response
 
 log = logging.getLogger("nightrun")
 
+_SETUP_FILE = "first-admin"  # in the state folder
 _HEAD_SECONDS = 30
 _LONG_HEAD = f"The URL and headers are longer than {limits.HEAD_BYTES:,} bytes."
 _DATABASE_TIMEOUT = 20  # for the database; a caller hears of an outage before a proxy gives up
@@ -158,14 +160,21 @@ def serve(home: Home, listener: socket.socket, started: Callable[[str], None]) -
 
 
 def _offer_setup(database: Database, home: Home, listener: socket.socket) -> None:
-    if secret := setup_secret(Call(database, home)):
-        web = home.settings.web
-        address = (web.url or web.address(*listener.getsockname()[:2])).rstrip("/")
-        log.info(
-            "To create the monitor's admin, open this link. It works once: %s/setup?secret=%s",
-            address,
-            secret,
-        )
+    """The link goes into a file, since more people read a log than may be admin."""
+    file, web = home.state / _SETUP_FILE, home.settings.web
+    with suppress(OSError):
+        file.unlink()
+    if not (secret := setup_secret(Call(database, home))):
+        return
+    address = (web.url or web.address(*listener.getsockname()[:2])).rstrip("/")
+    try:
+        home.make_state()
+        with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as written:
+            print(f"{address}/setup?secret={secret}", file=written)
+    except (OSError, NightrunError):
+        log.info("To create the monitor's admin: nightrun user add NAME --role admin")
+    else:
+        log.info("To create the monitor's admin, open the link in %s", file)
 
 
 def _tls(home: Home) -> ssl.SSLContext | None:
