@@ -1,10 +1,13 @@
 """The database's clock jumps, while no time passes."""
 
 import datetime as dt
+import random
+from contextlib import ExitStack, closing
 
 import pytest
 
 from nightrun.client.local import Client
+from nightrun.instance.duties.clock import ClockWatch
 from nightrun.operations.call import Call
 from nightrun.store.opening import open_home
 from nightrun.store.results import outbox
@@ -55,8 +58,22 @@ def alerts(system):
     return [row.opened().about for row in rows if row.opened().topic == "clock"]
 
 
+class Machine:
+    """It reads the system's clock, and has an uptime of its own."""
+
+    def __init__(self, clock, boot):
+        self._clock, self.boot, self._booted = clock, boot, clock.uptime() - 1000 * len(boot)
+
+    def __call__(self):
+        return self._clock()
+
+    def uptime(self):
+        return self._clock.uptime() - self._booted
+
+
 def new_client(system):
-    return Client(Call(open_home(system.home, clock=system.clock), system.home, "ada"))
+    """On a machine without an instance."""
+    return Client(Call(open_home(system.home, clock=Machine(system.clock, "desk")), system.home, "ada"))
 
 
 def assert_often_runs(system):
@@ -121,6 +138,7 @@ def test_schedules_recover_from_a_clock_that_was_used(running, case):
         wait(system, minutes=10)
     else:
         system.stop()
+        system.clock.boot = "after a reboot"
         system.clock.jump(days=365)
         start(system)
     assert next_due(system, "daily").startswith("2028")
@@ -204,7 +222,6 @@ def test_a_run_that_was_submitted_by_a_jumped_clock_keeps_its_true_start_and_tim
 
 
 def test_an_instance_that_starts_under_a_clock_that_is_behind_ends_no_run_before_its_start(system):
-    system.clock.boot = "the same"
     start(system)
     system.clock.advance(seconds=20)
     number = system.submit_blocking()
@@ -216,3 +233,70 @@ def test_an_instance_that_starts_under_a_clock_that_is_behind_ends_no_run_before
     system.start()
     run = system.client.get(number)
     assert (run.reason, (run.ended - run.started).total_seconds()) == ("lost", 5)
+
+
+def test_a_mode_that_was_switched_on_by_a_jumped_clock_is_in_force_at_once(running):
+    system = running
+    system.apply(JOBS + "modes: {quiet: {}}")
+    system.clock.jump(hours=2)
+    with new_client(system) as client:
+        client.switch_mode("quiet")
+    look(system)
+    jump(system, hours=-2)
+    assert [each.mode for each in system.client.status().instances] == ["quiet"]
+
+
+def test_a_clock_that_is_set_after_a_reboot_is_used_at_once(running):
+    system = running
+    system.stop()
+    system.clock.boot = "after a reboot"
+    system.clock.advance(hours=8)
+    system.clock.jump(days=-20000)
+    start(system)
+    assert_often_runs(system)
+    jump(system, days=20000)
+    assert system.client.status().clock is None
+    assert next_due(system, "daily") == "2027-03-02 12:30"
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("are_known", [True, False])
+def test_instances_that_come_and_go_under_a_jumping_clock_agree_on_the_time(system, seed, are_known):
+    """Machines that have had an instance all along keep the true time. New ones at least come back to it."""
+    dice, clock, instances = random.Random(seed), system.clock, {}
+    machines = [Machine(clock, "m" * size) for size in (1, 2, 3)]
+
+    def restart(place):
+        machine = machines[place] if are_known else Machine(clock, str(dice.random()))
+        database = stack.enter_context(closing(open_home(system.home, clock=machine)))
+        instances[place] = database, ClockWatch(database, lambda: None)
+        instances[place][1].look()
+
+    def times():
+        for database, _ in instances.values():
+            with database.transaction("read") as tx:
+                yield round(tx.now)
+
+    with ExitStack() as stack:
+        for place in range(3):
+            restart(place)
+        for turn in range(60):
+            clock.advance(seconds=dice.choice([1, 5, 20]))
+            if turn % 3 == 0:
+                wrong_by = dice.choice([3600, -3600, 365 * 86400, -365 * 86400]) if turn % 2 == 0 else 0
+                clock.jump(seconds=wrong_by - clock.jumped)
+            if dice.random() < 0.25:
+                restart(dice.randrange(3))
+            looking = dice.sample(list(instances.values()), dice.randint(1, 3))
+            for _, watch in looking:
+                watch.look()
+            used = set(times())
+            if are_known:
+                assert used == {round(clock.uptime())}
+            elif len(looking) == 3:
+                assert len(used) == 1
+        for _ in range(25):
+            clock.advance(seconds=30)
+            for _, watch in instances.values():
+                watch.look()
+        assert set(times()) == {round(clock.uptime())}

@@ -92,6 +92,7 @@ class Instance:
             self.member = Membership(database, self.name, self._groups, home.settings, offers, lock_name)
             self.member.record.flags = json.encode(home.flags).decode()
             self.clock_watch = ClockWatch(database, self.wake)
+            self.clock_watch.look()  # joining ends a dead instance's runs, which takes the right time
             self.member.join(lambda: bool(self._asked_to_stop), self._replaces)
             stack.callback(self._leave)
             stack.callback(engines.close)  # before its runs count as lost

@@ -22,12 +22,13 @@ _FREQUENT = 3600.0
 def step_back(tx: Transaction, step: float) -> None:
     """The time in use has gone back by so many seconds."""
     future_times.bring_back(tx, step)
-    modes.bring_back(tx, tx.now + DAY)
+    modes.bring_back(tx, DAY)
     _mend(tx, step, future_times.open_runs(tx, tx.now + _SLACK), every_job=True)
 
 
 def mend_strays(tx: Transaction, step: float) -> None:
-    """A new process goes by a jumped clock until an instance has stored its doubt."""
+    """A process on a machine without an instance goes by a jumped clock until the doubt is stored."""
+    modes.bring_back(tx, _SLACK)
     if strays := future_times.open_runs(tx, tx.now + _SLACK):
         _mend(tx, step, strays, every_job=False)
 

@@ -14,8 +14,14 @@ from nightrun.store.transaction import Transaction
 
 def plan(tx: Transaction, zone: ZoneInfo) -> ModePlan:
     modes = {entry.name: decode(entry.body, type=Mode) for entry in catalog.entries(tx, [MODES])}
-    switches = decode(tx.rows("SELECT switches FROM system")[0][0], type=Switches) if modes else Switches()
-    return ModePlan(modes, switches, zone)
+    return ModePlan(modes, _switches(tx) if modes else Switches(), zone)
+
+
+def _switches(tx: Transaction) -> Switches:
+    switches = decode(tx.rows("SELECT switches FROM system")[0][0], type=Switches)
+    # They have been made, also if the clock has gone back since.
+    switches.by_hand = [each._replace(at=min(each.at, tx.now)) for each in switches.by_hand]
+    return switches
 
 
 def save(tx: Transaction, switches: Switches) -> None:
@@ -23,9 +29,9 @@ def save(tx: Transaction, switches: Switches) -> None:
     system.revise(tx)
 
 
-def bring_back(tx: Transaction, limit: float) -> None:
-    """Forget the switches that a clock which was ahead has put after the limit."""
-    switches = decode(tx.rows("SELECT switches FROM system")[0][0], type=Switches)
-    if switches.seen > limit:
-        switches.seen, switches.by_hand = tx.now, [each for each in switches.by_hand if each.at <= limit]
+def bring_back(tx: Transaction, slack: float) -> None:
+    """After a clock that was ahead. What the timetable has begun within the slack does not begin again."""
+    switches = _switches(tx)
+    if switches.seen > tx.now:
+        switches.seen = switches.seen if switches.seen <= tx.now + slack else tx.now
         save(tx, switches)
