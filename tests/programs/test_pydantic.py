@@ -11,6 +11,7 @@ from pydantic import (
     HttpUrl,
     PositiveInt,
     RootModel,
+    SecretStr,
     computed_field,
     field_validator,
 )
@@ -141,3 +142,20 @@ def test_in_a_real_run(system):
     numbers = [system.client.start("a"), system.client.submit("pets:older", {"cat": Cat(kind="cat", code=7)})]
     system.settle()
     assert [system.client.get(number).result for number in numbers] == [{"code": 2}, {"code": 8}]
+
+
+class Login(BaseModel):
+    user: str
+    password: SecretStr | None = None
+
+
+@nightrun.program
+def log_in(login: Login = Login(user="usual", password="unshown")):  # noqa: B008
+    return [login.user, login.password and login.password.get_secret_value()]
+
+
+def test_a_secret_field_is_refused_rather_than_stored_as_asterisks():
+    with pytest.raises(nightrun.BadInput, match=r"The Login holds a secret field.*`env`"):
+        testing.run(log_in, {"login": Login(user="erp", password="horse")})
+    assert testing.run(log_in, {"login": Login(user="*" * 10)}).result == ["*" * 10, None]
+    assert testing.run(log_in).result == ["usual", "unshown"]

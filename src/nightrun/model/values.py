@@ -12,6 +12,7 @@ import msgspec
 from nightrun.model.errors import BadInput
 
 _FAR = 4  # up to this many times the limit, a value is encoded, so that the message can give its size
+_HIDDEN_BY_PYDANTIC = "*" * 10
 _FLAT = frozenset((int, float, bool, type(None)))
 
 
@@ -45,8 +46,26 @@ def json_form(value: object) -> object:
     if as_json := getattr(value, "__nightrun_json__", None):  # a selection
         return as_json()
     if is_pydantic_model(value):
-        return value.model_dump(mode="json", by_alias=True)  # type: ignore[attr-defined]
+        return _model_as_json(value)
     raise TypeError(f"a value of type '{type(value).__name__}' has no JSON form")
+
+
+def _model_as_json(model: Any) -> object:
+    plain = model.model_dump(mode="json", by_alias=True)
+    if _HIDDEN_BY_PYDANTIC in repr(plain) and _holds_secret(model.model_dump()):
+        raise BadInput(
+            f"The {type(model).__name__} holds a secret field, such as a SecretStr, which cannot be stored: "
+            "parameters and results are shown in clear. Leave the field out, and pass the secret in the job's `env`."
+        )
+    return plain
+
+
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_secret, value.values()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return any(map(_holds_secret, value))
+    return hasattr(value, "get_secret_value")
 
 
 _encode = msgspec.json.Encoder(enc_hook=json_form).encode
