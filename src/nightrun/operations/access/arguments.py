@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import json
 
+from nightrun.formats import parts
 from nightrun.lifecycle.restart import current_copy
 from nightrun.model.errors import Forbidden, refuse_all
 from nightrun.model.event import awaited
@@ -12,14 +13,14 @@ from nightrun.model.job import JOBS, TREES, Definition, Job, Key
 from nightrun.model.start import Start
 from nightrun.model.trees.definition import Tree
 from nightrun.operations import lookup
-from nightrun.operations.access.definitions import beyond_patterns, offered
+from nightrun.operations.access.definitions import beyond_patterns, foreign_vars, offered
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
 from nightrun.operations.parallel import read_parallel
 from nightrun.operations.trees.lookup import find_tree
 from nightrun.rules import access
 from nightrun.rules.access_inputs import awaited_events, command_inputs, readers, tree_command_inputs
-from nightrun.store.applied import jobs
+from nightrun.store.applied import catalog, jobs
 from nightrun.store.reports import history
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs
@@ -42,6 +43,16 @@ def check_submit(call: Call, given: Mapping[str, Any]) -> None:
     key = Key(JOBS, given.get("name") or job.program or given.get("command") or "")
     problems = (*beyond_patterns(call.actor, key, job), *access.admin_parts(key, job, offered(call)))
     refuse_all([problem.cause for problem in problems], Forbidden)
+    if job.program and given.get("variant"):
+        check_vars(call, key, Job(program=job.program, variant=given["variant"]))
+
+
+def check_vars(call: Call, key: Key, job: Job) -> None:
+    """For a job that is not saved, but whose vars would show."""
+    if call.actor.jobs:
+        with call.read() as tx:
+            saved = parts.decode(catalog.entries(tx, parts.KINDS))
+        refuse_all([problem.cause for _, problem in foreign_vars(call.actor, {key: job}, saved)], Forbidden)
 
 
 def check_start(call: Call, given: Mapping[str, Any]) -> None:

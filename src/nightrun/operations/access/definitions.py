@@ -14,7 +14,7 @@ from nightrun.formats.parts import Parts
 from nightrun.model.calendar import Calendar
 from nightrun.model.errors import Forbidden, Problem, did_you_mean, refuse_all, under
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, SYSTEM_EVENTS
-from nightrun.model.job import JOBS, TREES, Job, JobFile, Key
+from nightrun.model.job import JOBS, TREES, VARS, Job, JobFile, Key
 from nightrun.model.user import Actor
 from nightrun.operations.call import Call
 from nightrun.programs.discovery import discover_programs, is_in_home
@@ -65,6 +65,7 @@ def require_rights(call: Call, sources: Sequence[Source], saved: Parts, prunable
     if new_jobs and _job_name_chooses_command(content):
         steered = "what an admin's job executes, since that takes a command or an option from each job's name"
         reaches |= dict.fromkeys(new_jobs, steered)
+    foreign = dict(foreign_vars(actor, given, saved))
     refusals: list[str] = []
     for key in (*given, *sorted(touched - given.keys())):
         cause = (_out_of_reach(actor, is_offered, key, saved[key]) if key in saved else None) or reaches.get(
@@ -74,6 +75,7 @@ def require_rights(call: Call, sources: Sequence[Source], saved: Parts, prunable
         if key in given:
             own = [
                 *beyond_patterns(actor, key, given[key]),
+                *([foreign[key]] if key in foreign else []),
                 *admin_parts(key, given[key], is_offered, programs),
             ]
             refusals += map(origins[key].locate, under(key.path, own or problems))
@@ -90,6 +92,30 @@ def require_rights(call: Call, sources: Sequence[Source], saved: Parts, prunable
                 for placed in under(Key(JOBS, name).path, [problem])
             ]
         )
+
+
+def foreign_vars(actor: Actor, given: Parts, saved: Parts) -> Iterator[tuple[Key, Problem]]:
+    """The given definitions that read a var which only jobs outside the user's patterns use, and so would show it."""
+    if not actor.jobs:
+        return
+    coming, content = parts.join(saved | given), parts.join(saved)
+    read = {
+        key: {used for used in uses(key, value, coming) if used.kind == VARS} for key, value in given.items()
+    }
+    if not any(read.values()):
+        return
+    own: set[Key] = set()
+    others: set[Key] = set()
+    for key, value in saved.items():
+        if key.kind in (JOBS, TREES):
+            (own if key.kind == JOBS and actor.sees(key.name) else others).update(uses(key, value, content))
+    for key, variables in read.items():
+        if foreign := sorted(variables & (others - own)):
+            cause = f"only jobs outside your job patterns use the {foreign[0]}."
+            yield (
+                key,
+                Problem((), f"{cause} Ask an admin to add it to one of yours, or use a var of your own."),
+            )
 
 
 def changeable(call: Call, saved: Parts, keys: set[Key]) -> set[Key]:

@@ -18,12 +18,13 @@ from nightrun.model.occurrence import after_all_at
 from nightrun.model.views.definitions import Applied
 from nightrun.model.views.details import Preview
 from nightrun.operations import arguments, lookup
+from nightrun.operations.access.arguments import check_vars
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import applied_definitions
 from nightrun.operations.definitions.apply import apply_sources
 from nightrun.operations.operation import NOT_OFFERED, Cli, Section, operation
 from nightrun.rules import edits, series
-from nightrun.rules.applied_vars import fill_vars
+from nightrun.rules.applied_vars import applied_vars, fill_vars
 from nightrun.rules.resolving import define
 from nightrun.store.applied import jobs
 from nightrun.store.work import definitions, runs
@@ -114,6 +115,8 @@ def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
     # A message could quote any var, which a viewer with job patterns may not list.
     kinds = [CALENDARS, MODES, *([VARS] if call.actor.has("scheduler") or not call.actor.jobs else [])]
     kinds += [JOBS] if given.predecessors else []
+    if VARS in kinds and applied_vars(job):
+        check_vars(call, key, job)
     with call.read() as tx:
         shared, now, saved = applied_definitions(tx, kinds), tx.now, jobs.seen(tx).get(key.name)
         old = definitions.get(tx, saved.definition) if saved else None
