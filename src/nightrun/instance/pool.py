@@ -39,6 +39,7 @@ from nightrun.model.messages import (
     Terms,
 )
 from nightrun.model.run import Reason
+from nightrun.model.secret_values import PRIVATE_VARIABLES
 from nightrun.process_tree import KEEPER_VARIABLE, signal_name
 from nightrun.rules import secret_variables
 from nightrun.rules.masking import Secrets
@@ -65,7 +66,7 @@ class Pool:
         """`secrets` are nightrun's own."""
         environment = {KEEPER_VARIABLE: os.urandom(8).hex(), **environment}
         if private := secret_variables.holding(secrets, os.environ | environment):
-            environment[secret_variables.PRIVATE_VARIABLES] = " ".join(private)
+            environment[PRIVATE_VARIABLES] = " ".join(private)
         new_keeper = partial(Keeper, home.absolute(), kill_grace, preload, keep_open, environment)
         self.on_heartbeat: Callable[[], object] = lambda: None  # when the keeper has answered a ping
         self._clock = clock
@@ -143,13 +144,7 @@ class Pool:
 
     def withhold(self, names: Iterable[str]) -> None:
         """Keep these variables from the steps that do not name them, by replacing the processes that have them."""
-        # nightrun's own commands need those that are masked in every run.
-        harmless = {"", *(value.strip() for value in (self._secrets.values if self._secrets else ()))}
-        new = [
-            name
-            for name in names
-            if name not in self._processes.withheld and os.getenv(name, "").strip() not in harmless
-        ]
+        new = [name for name in names if name not in self._processes.withheld and os.getenv(name, "").strip()]
         if new:
             self._processes.withhold(new)
             for step in self._steps.values():

@@ -28,6 +28,7 @@ from nightrun.model.state import INSTANCE_NAME
 from nightrun.operations import zone
 from nightrun.operations.secret_arguments import own_secrets
 from nightrun.process_tree import KEEPER_VARIABLE, kill_unkept
+from nightrun.rules import secret_variables
 from nightrun.store.administration import instances, presence
 from nightrun.store.database import Clock, Database
 from nightrun.store.maintenance import space
@@ -108,6 +109,9 @@ class Instance:
                 secrets=secrets,
             )
             stack.callback(pool.close)
+            pool.withhold(
+                secret_variables.of_settings(home.settings) | secret_variables.of_database(home.database)
+            )
             pool.on_heartbeat = lambda: presence.beat(
                 database.instance_folder, lock_name, is_failing=self.dispatcher.is_failing
             )

@@ -1,7 +1,9 @@
-"""Read the values of `from_env` and `from_file`."""
+"""Read the values of `from_env` and `from_file`, also those that steps do not inherit."""
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from nightrun.model import limits
@@ -12,17 +14,39 @@ from nightrun.model.text_file import decoded
 
 # The variables that were taken out of this process's environment, so that no step inherits them.
 WITHHELD: dict[str, str] = {}
+# It names the variables with nightrun's own secrets, which a step under another user does not get.
+PRIVATE_VARIABLES = "NIGHTRUN_PRIVATE_VARIABLES"
+KEEPER_PID = "NIGHTRUN_KEEPER_PID"
+DATABASE = "NIGHTRUN_DATABASE"
 
 
 def withhold(names: Iterable[str]) -> None:
-    WITHHELD.update({name: os.environ.pop(name) for name in names if name in os.environ})
+    for name in {*names} & os.environ.keys():
+        WITHHELD[name] = os.environ.pop(name)
+        if name == DATABASE:  # without it, a command would open another database
+            os.environ[name] = with_masked_password(WITHHELD[name])
+
+
+def with_masked_password(url: str) -> str:
+    return re.sub(r"(://[^:@/]*:)[^@/]+(?=@)|(password=)[^&]+", r"\1\2***", url)
+
+
+def withheld(name: str) -> str | None:
+    """A process that a step has started finds nightrun's own secrets in the variables that the keeper began with."""
+    if name in WITHHELD or name not in os.getenv(PRIVATE_VARIABLES, "").split():
+        return WITHHELD.get(name)
+    import psutil
+
+    with suppress(psutil.Error, ValueError):
+        return psutil.Process(int(os.getenv(KEEPER_PID, ""))).environ().get(name)
+    return None
 
 
 def read_secret(place: str, secret: Secret, home: Path) -> str:
     if secret.from_env is not None:
         source = f"the instance's variable {secret.from_env}"
         value = WITHHELD.get(secret.from_env, os.environ.get(secret.from_env))
-        if value is None:
+        if value is None and (value := withheld(secret.from_env)) is None:
             # A command in an external step has only the secrets that its job names.
             also = ", and name it in the job's `env`" if "NIGHTRUN_RUN" in os.environ else ""
             raise BadInput(f"{place}: {source} is not set. Set it where `nightrun serve` starts{also}.")

@@ -9,9 +9,8 @@ from msgspec import json
 
 from nightrun.home import Home
 from nightrun.model.errors import BadInput
-from nightrun.model.step import Secret
 from nightrun.operations.call import Call
-from nightrun.rules import step_secrets
+from nightrun.rules import secret_variables, step_secrets
 from nightrun.store.database import Database
 
 # These name what is there already, or are stored only as a hash, or, a file, as it is.
@@ -29,16 +28,12 @@ _PASS_NO_VALUE = (
 
 
 def own_secrets(database: Database, home: Home | None) -> list[str]:
-    """nightrun's own: of the database, the workstations, and the settings' that steps inherit."""
+    """nightrun's own: of the database, the workstations, and the settings' variables."""
     from nightrun.operations.workstations import tokens
 
     if home is None:
         return list(database.secrets)
-    mail, contacts = home.settings.mail, home.settings.contacts
-    endpoints = [each for entries in contacts.values() for each in entries if not isinstance(each, str)]
-    given = [mail and mail.password, *(its for each in endpoints for its in (each.url, each.secret))]
-    given += [oidc.secret] if (oidc := home.settings.web.oidc) else []
-    values = (os.environ.get(each.from_env or "", "") for each in given if isinstance(each, Secret))
+    values = (os.getenv(name, "") for name in sorted(secret_variables.of_settings(home.settings)))
     return [*database.secrets, *tokens(home), *(value for value in values if value.strip())]
 
 

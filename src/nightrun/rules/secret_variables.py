@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from nightrun.model.job import Job
+from nightrun.model.secret_values import DATABASE, with_masked_password
 from nightrun.model.settings import Settings, Source
 from nightrun.model.step import Secret, Step
 from nightrun.model.trees.definition import Activity, Tree
-
-# It names the variables with nightrun's own secrets, which a step under another user does not get.
-PRIVATE_VARIABLES = "NIGHTRUN_PRIVATE_VARIABLES"
 
 # A job may copy one of these with `from_env`, but the others cannot do without it.
 _NEEDED = frozenset(
@@ -29,6 +27,27 @@ def of_definitions(values: Iterable[object]) -> set[str]:
 
 def of_sources(settings: Settings) -> set[str]:
     return _names(source.password for source in settings.sources.values() if isinstance(source, Source))
+
+
+def of_settings(settings: Settings) -> set[str]:
+    mail, oidc = settings.mail, settings.web.oidc
+    endpoints = [
+        each for entries in settings.contacts.values() for each in entries if not isinstance(each, str)
+    ]
+    return _names(
+        [
+            *(mail and mail.password, oidc and oidc.secret),
+            *(its for each in endpoints for its in (each.url, each.secret)),
+            *(each.token for each in settings.workstations.values()),
+        ]
+    )
+
+
+def of_database(address: str) -> set[str]:
+    """Where nightrun has no use for $PGPASSWORD, it is there for the steps."""
+    if not address.startswith(("postgresql://", "postgres://")):
+        return set()
+    return {"PGPASSWORD" if with_masked_password(address) == address else DATABASE}
 
 
 def holding(secrets: Iterable[str], variables: Mapping[str, str]) -> list[str]:

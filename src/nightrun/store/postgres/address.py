@@ -8,6 +8,7 @@ from psycopg import Error, pq
 from psycopg.conninfo import conninfo_to_dict
 
 from nightrun.model.errors import BadInput, did_you_mean
+from nightrun.model.secret_values import DATABASE, with_masked_password, withheld
 
 # With a bare @ or / in a password, libpq takes the rest of it for the host or the database's name.
 _URL = re.compile(r"postgres(?:ql)?://(?:[^@/]*@)?[^@?\0]*(?:\?[^\0]*)?")
@@ -21,6 +22,7 @@ _DEFAULTS = {
 
 class Address:
     def __init__(self, url: str) -> None:
+        url = _unmasked(url)
         given = _parse(url)
         if given is None:
             _refuse_unknown_option(url)
@@ -28,6 +30,8 @@ class Address:
                 "The database URL is malformed. Its form is postgresql://USER:PASSWORD@HOST:PORT/NAME. "
                 "In a password, write @ as %40, / as %2F, % as %25 and a blank as %20."
             )
+        if not ("password" in given or "PGPASSWORD" in os.environ) and (password := withheld("PGPASSWORD")):
+            given["password"] = password
         self.options = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
         user, host, port, name = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
         self.label = f"postgresql://{user and user + '@'}{host}{port and ':' + port}/{name}"
@@ -36,6 +40,18 @@ class Address:
         self.secrets = sorted(
             {*filter(None, passwords), *(text for text in as_written if unquote(text) in passwords)}
         )
+
+
+def _unmasked(url: str) -> str:
+    """A step has $NIGHTRUN_DATABASE with *** for its password."""
+    if "***" not in url or with_masked_password(url) != url:
+        return url
+    if (whole := withheld(DATABASE)) and with_masked_password(whole) == url:
+        return whole
+    raise BadInput(
+        "The database URL has *** for its password, and no running instance supplies the real one. "
+        f"Give the job `env: {{{DATABASE}: {{from_env: {DATABASE}}}}}`."
+    )
 
 
 def _refuse_unknown_option(url: str) -> None:
