@@ -1,6 +1,7 @@
 import os
 import shutil
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -131,6 +132,22 @@ def test_the_remote_tree_ends(driver, end):
         assert (report.reason, report.return_code) == (Reason.LOST, None)
         assert "connection to far ended" in report.message
     wait_until_gone(pids)
+
+
+def test_heartbeats_keep_a_step_alive_and_a_silent_connection_ends_it(tmp_path):
+    (tmp_path / "bin").mkdir()
+    impatient = tmp_path / "bin" / "ssh"
+    impatient.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -oServerAliveInterval=1 "$@"\n')
+    impatient.chmod(0o755)
+    driver = Driver(tmp_path, environment={"PATH": f"{impatient.parent}:{os.environ['PATH']}"})
+    with closing(driver.pool):
+        run = driver.start(host="far", shell=f"sleep 4; {TREE}")  # longer than three intervals
+        driver.until(lambda: run.spool.count("\n") == 4)
+        (client,) = ssh_clients()
+        client.suspend()  # like a dead network, it closes nothing
+        wait_until_gone([*map(int, run.spool.split())])
+        client.resume()
+        assert driver.wait(run).report.reason == Reason.LOST
 
 
 def test_the_remote_tree_ends_with_the_instance(tmp_path):

@@ -22,7 +22,8 @@ def config(tmp_path):
 def test_ssh_gives_up_without_being_configured_to(config, monkeypatch):
     monkeypatch.setattr(session, "_CONNECT_SECONDS", 1)
     errors, theirs = os.pipe()
-    pid = session._spawn("far", config.parent, (os.open(os.devnull, os.O_RDONLY), os.dup(theirs), theirs))
+    argv, _ = session._command("far", config.parent)
+    pid = session._spawn(argv, (os.open(os.devnull, os.O_RDONLY), os.dup(theirs), theirs))
     with open(errors) as said:
         assert "banner exchange" in said.read()
     os.waitpid(pid, 0)

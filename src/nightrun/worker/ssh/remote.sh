@@ -1,6 +1,6 @@
 # Runs one step on another machine, in any POSIX shell. script.py sends it through standard input, after
-# setting the arguments, nr_tag, nr_folder, nr_files, nr_result_bytes and nr_leave_running, and the functions
-# nr_export and nr_input.
+# setting the arguments, nr_tag, nr_folder, nr_files, nr_result_bytes, nr_silence and nr_leave_running, and the
+# functions nr_export and nr_input.
 
 exec 3<&0 4>&2 </dev/null 2>/dev/null # our own remarks, such as "Terminated", are not the step's
 trap : TERM
@@ -59,16 +59,36 @@ cd "$nr_folder" || {
     exit
 }
 
-# A line asks for a stop. The end of input means that the grace period, the instance or the connection is over.
-(
-    trap '' HUP TERM PIPE
-    if read -r nr_line; then
-        kill -s USR1 $$
-        kill -s TERM $(nr_list away) 0
-        read -r nr_line
-    fi
+nr_kill() {
     rm -rf "$nr_files"
     kill -s KILL $(nr_list away) 0
+}
+
+# sshd can take hours to notice a dead network, while the run counts as lost and may be retried.
+(
+    trap '' HUP TERM PIPE
+    trap 'nr_quiet=0' CONT
+    nr_quiet=0
+    while [ "$nr_silence" -eq 0 ] || [ "$nr_quiet" -lt "$nr_silence" ]; do
+        sleep 1
+        nr_quiet=$((nr_quiet + 1))
+    done
+    nr_kill
+) >/dev/null 3<&- 4>&- &
+nr_timer=$!
+
+# An empty line is a heartbeat, and any other asks for a stop.
+# The end of input means that the grace period, the instance or the connection is over.
+(
+    trap '' HUP TERM PIPE
+    while read -r nr_line; do
+        kill -s CONT "$nr_timer"
+        if [ "$nr_line" ]; then
+            kill -s USR1 $$
+            kill -s TERM $(nr_list away) 0
+        fi
+    done
+    nr_kill
 ) <&3 >/dev/null 4>&- &
 nr_watcher=$!
 exec 3<&-
@@ -92,7 +112,7 @@ if [ "$nr_stopping" ] || [ ! "$nr_leave_running" ]; then
         kill -s KILL $nr_left
     fi
 fi
-kill -s KILL "$nr_watcher"
+kill -s KILL "$nr_watcher" "$nr_timer"
 nr_send_result "$nr_files/result"
 nr_mark "$nr_code"
 exit

@@ -20,8 +20,11 @@ _MARK_LENGTH = 3
 _PREAMBLE_KEPT = 8192
 
 
-def script(step: PreparedStep, variables: dict[str, str], tag: str, result_bytes: int) -> bytes:
-    """One compound command, so that a shell which gets only a part of it runs nothing."""
+def script(step: PreparedStep, variables: dict[str, str], tag: str, result_bytes: int, silence: int) -> bytes:
+    """One compound command, so that a shell which gets only a part of it runs nothing.
+
+    The step is killed after `silence` seconds without a heartbeat, unless that is 0.
+    """
     if step.os_user:
         raise BadInput("`os_user` cannot go with `host`. Write `host: USER@HOST`.")
     for name in variables:
@@ -38,6 +41,7 @@ def script(step: PreparedStep, variables: dict[str, str], tag: str, result_bytes
         f"set -- {join(step.argv)}",
         f"nr_tag={tag}",
         f"nr_result_bytes={result_bytes}",
+        f"nr_silence={silence}",
         f"nr_folder={quote(os.path.join('.', folder))}",
         f"nr_leave_running={'1' if step.written.leave_running else ''}",
         f"nr_export() {{ export {exports}; }}",

@@ -5,7 +5,9 @@ import re
 import select
 import signal
 import subprocess
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nightrun.model.errors import BadInput
@@ -30,6 +32,7 @@ _OPTIONS = (
 _REMOTE_COMMAND = "exec sh -s"
 _SSH_FAILED = 255
 _CONNECT_SECONDS = 30
+_BEATS = 10  # within the silence that ends a step
 _ADVICE = {
     "HOST IDENTIFICATION HAS CHANGED": "Its host key has changed. Find out why before you correct known_hosts.",
     "Host key verification failed": "Check its host key, and add it to known_hosts.",
@@ -39,18 +42,22 @@ _ADVICE = {
 
 def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage, limit: int) -> Done:
     tag = os.urandom(16).hex()
+    argv, silence = _command(host, step.home)
     try:
-        text = script(step, step.env | environment.run_variables(step, run.assignment), tag, limit + 1)
+        text = script(
+            step, step.env | environment.run_variables(step, run.assignment), tag, limit + 1, silence
+        )
     except BadInput as error:
         return failed(run.id, str(error))
     spool, log = Relay(SPOOL, tag, limit + 1), Relay(LOG, tag, limit + 1)
     (their_input, to_ssh), (output, their_output), (errors, their_errors) = os.pipe(), os.pipe(), os.pipe()
     try:
         try:
-            pid = _spawn(host, step.home, (their_input, their_output, their_errors))
+            pid = _spawn(argv, (their_input, their_output, their_errors))
         except OSError as error:
             return failed(run.id, f"Cannot start 'ssh': {error.strerror}. Install the OpenSSH client.")
-        _exchange(text, to_ssh, {output: spool, errors: log}, run)
+        with _heartbeats(to_ssh, silence) as may_begin:
+            _exchange(text, to_ssh, {output: spool, errors: log}, run, may_begin)
     finally:
         for descriptor in (to_ssh, output, errors):
             os.close(descriptor)
@@ -67,11 +74,20 @@ def run_remote(host: str, step: PreparedStep, run: CurrentRun, usage: Usage, lim
     return failed(run.id, _not_started(host, ssh_code, log.preamble.decode(errors="replace")))
 
 
-def _spawn(host: str, home: Path, standard: tuple[int, int, int]) -> int:
+def _command(host: str, home: Path) -> tuple[list[str], int]:
+    """The client's command line, and after how many seconds it gives up a silent server; 0 for never."""
     config = home / "ssh_config"
     argv = ["ssh", *(["-F", str(config)] if os.path.lexists(config) else [])]
     argv += [f"-o{option}" for option in _OPTIONS]
-    argv += [*_connect_timeout(argv, host), "--", host, _REMOTE_COMMAND]
+    numbers = _configured_numbers(argv, host)
+    # Without one, ssh waits for a greeting forever. An option would override the configuration's.
+    if not numbers.get("connecttimeout"):
+        argv.append(f"-oConnectTimeout={_CONNECT_SECONDS}")
+    silence = numbers.get("serveraliveinterval", 0) * numbers.get("serveralivecountmax", 0)
+    return [*argv, "--", host, _REMOTE_COMMAND], silence
+
+
+def _spawn(argv: list[str], standard: tuple[int, int, int]) -> int:
     actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(standard)]
     try:
         # It must outlast SIGTERM, to carry the request to stop and what the step writes as it cleans up.
@@ -83,18 +99,39 @@ def _spawn(host: str, home: Path, standard: tuple[int, int, int]) -> int:
             os.close(descriptor)
 
 
-def _connect_timeout(argv: list[str], host: str) -> list[str]:
-    """Without one, ssh waits for a greeting forever. An option would override the configuration's, so ask first."""
+def _configured_numbers(argv: list[str], host: str) -> dict[str, int]:
     with suppress(OSError, subprocess.TimeoutExpired):
         settings = subprocess.run(
             [*argv, "-G", "--", host], stdin=subprocess.DEVNULL, capture_output=True, timeout=_CONNECT_SECONDS
         ).stdout
-        if re.search(rb"^connecttimeout [1-9]", settings, re.MULTILINE):
-            return []
-    return [f"-oConnectTimeout={_CONNECT_SECONDS}"]
+        found = re.findall(rb"^(\w+) (\d+)$", settings, re.MULTILINE)
+        return {name.decode(): int(number) for name, number in found}
+    return {}
 
 
-def _exchange(text: bytes, to_ssh: int, relays: dict[int, Relay], run: CurrentRun) -> None:
+@contextmanager
+def _heartbeats(to_ssh: int, silence: int) -> Iterator[threading.Event]:
+    """They begin when the event is set. From a thread, since passing output on may block for long."""
+    may_begin, ended = threading.Event(), threading.Event()
+
+    def beat() -> None:
+        while silence and not ended.wait(silence / _BEATS):
+            with suppress(OSError):
+                if may_begin.is_set():
+                    os.write(to_ssh, b"\n")
+
+    thread = threading.Thread(target=beat)
+    thread.start()
+    try:
+        yield may_begin
+    finally:
+        ended.set()
+        thread.join()
+
+
+def _exchange(
+    text: bytes, to_ssh: int, relays: dict[int, Relay], run: CurrentRun, sent_all: threading.Event
+) -> None:
     """Send the script and pass the output on, until the step or the connection has ended."""
     os.set_blocking(to_ssh, False)
     unsent, stopping = memoryview(text), False
@@ -108,7 +145,8 @@ def _exchange(text: bytes, to_ssh: int, relays: dict[int, Relay], run: CurrentRu
             sent = len(unsent)
             with suppress(BrokenPipeError):  # ssh says why
                 sent = os.write(to_ssh, unsent)
-            unsent = unsent[sent:]
+            if not (unsent := unsent[sent:]):
+                sent_all.set()
         for descriptor in readable:
             data = os.read(descriptor, 65536)
             relays[descriptor].feed(data)
