@@ -92,3 +92,28 @@ def test_a_failure_ahead_of_its_time_and_many_on_one_day(system):
         latest = system.client.start("manual")
     system.settle()
     assert attention(system) == {"load": (ahead, 1), "manual": (latest, 25)}
+
+
+def test_a_failure_needs_attention_beyond_the_period_until_it_is_mended(system):
+    load, bill = fail_tonight(system)
+    submitted = system.client.submit("work:fail")
+    system.settle()
+    system.write("input", "")
+    for day in (2, 3):
+        system.at(f"2027-03-0{day} 23:30")
+    assert attention(system) == {"load": (load, 1), "bill": (bill, 1), "work:fail": (submitted, 1)}
+    system.client.start("load", date="2027-03-01")
+    system.client.dismiss(submitted)
+    system.settle()
+    assert attention(system) == {}
+
+
+def test_old_and_new_failures_of_a_job_share_a_line_and_are_dismissed_together(system):
+    fail_tonight(system)
+    for day in (2, 3):
+        system.at(f"2027-03-0{day} 23:30")
+    system.clock.advance(hours=1)
+    load, bill = (system.client.get(job).id for job in ("load", "bill"))
+    assert attention(system) == {"load": (load, 3), "bill": (bill, 3)}
+    system.client.dismiss(load, all_failures=True)
+    assert attention(system) == {"bill": (bill, 3)}

@@ -40,7 +40,7 @@ def test_what_needs_attention(system):
         "load": "error",
         "chain/broken": "error",
     }
-    assert troubles(system, since="5m") == lasting
+    assert troubles(system, since="5m") == found
 
     system.write("data", "")
     client.restart(load)

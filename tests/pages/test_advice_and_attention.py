@@ -93,6 +93,17 @@ def test_attention_ends_with_a_dismissal_or_a_bypass(monitor, system, expect):
     assert any(run.bypassed for run in system.runs("load"))
 
 
+def test_a_jobs_failures_are_dismissed_together(monitor, system, expect):
+    system.apply('jobs: {copy: {program: "work:fail"}}')
+    system.start()
+    failed = [system.client.start("copy") for _ in range(2)]
+    system.settle()
+    page = monitor.page("/", "operator")
+    confirm(page, "Dismiss all")
+    expect(page.locator("#attention")).to_contain_text("Nothing needs attention")
+    assert all(system.client.get(run).dismissed for run in failed)
+
+
 def test_a_mended_tree_needs_no_attention(system):
     system.write("gates.csv", "gate\nshut\n")
     system.apply('trees: {mass: {activities: {only: {program: "work:block", tasks: {csv: gates.csv}}}}}')

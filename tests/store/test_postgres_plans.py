@@ -13,7 +13,7 @@ from store.test_query_plans import JOBS, LOADS, at_most
 
 from nightrun.model.state import RunState
 from nightrun.store.maintenance import expiry
-from nightrun.store.reports import figures
+from nightrun.store.reports import figures, tonight
 from nightrun.store.work import runs
 
 MANY = 5000
@@ -92,6 +92,7 @@ def measured(system, monkeypatch):
 
 @pytest.mark.databases("postgres")
 def test_no_statement_reads_a_long_history(measured, monkeypatch):
+    monkeypatch.setattr(tonight, "EARLIER_FAILURES", 100)  # so that this history goes beyond it
     add_history(measured)
     execute(measured.home.database, "ANALYZE")
     measured.apply(JOBS)

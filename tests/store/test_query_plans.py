@@ -20,6 +20,7 @@ from nightrun.model.state import RunState
 from nightrun.retention.expired_runs import NeededOccurrences
 from nightrun.rules.locks import Request
 from nightrun.store.maintenance import expiry
+from nightrun.store.reports import tonight
 from nightrun.store.work import locks, occurrences
 
 SHORT, LONG = 200, 20_000
@@ -248,6 +249,7 @@ def measure(folder, size, analysed):
     meter, steps = Meter(), {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(apsw, "connection_hooks", [meter.watch])
+        patch.setattr(tonight, "EARLIER_FAILURES", SHORT // 10)  # so that both histories reach it
         with closing(System(folder)) as system:
             # Settling lists runs, and would be measured with the load.
             whole_list = system.client.runs

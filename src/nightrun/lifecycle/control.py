@@ -11,6 +11,7 @@ from nightrun.model.values import clean_text
 from nightrun.rules import blockers
 from nightrun.store.administration import system
 from nightrun.store.applied import jobs
+from nightrun.store.reports import tonight
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, queue
 
@@ -106,6 +107,13 @@ def dismiss(tx: Transaction, chosen: Sequence[RunState]) -> None:
     for run in chosen:
         require_failure(run)
         run.dismissed = True
+
+
+def dismiss_jobs(tx: Transaction, chosen: Sequence[RunState]) -> None:
+    """These failures, and all others of their jobs."""
+    dismiss(tx, chosen)
+    for run in chosen:
+        tonight.dismiss_all(tx, run.job)
 
 
 def require_failure(run: RunState) -> None:

@@ -158,17 +158,19 @@ def bypass(call: Call, run: RunName, *, result: Any = None, reason: str | None =
     patterns="lookup",
     cli=Cli("dismiss", Section.CONTROL, 36, layout="runs:dismissed"),
 )
-def dismiss(call: Call, run: RunName, *, reason: str | None = None) -> Run:
+def dismiss(call: Call, run: RunName, *, all_failures: bool = False, reason: str | None = None) -> Run:
     """Take a failure out of what needs attention. It stays failed.
 
     Parameters:
         run: A run's number, or a job's name for its latest run.
+        all_failures: Also dismiss every other failure of its job.
         reason: Why, for the audit trail.
 
     Example:
         nightrun dismiss 812 --reason "tomorrow's run covers it"
     """
-    return _act(call, "dismiss", lookup.find_failed, run, control.dismiss, reason)
+    action, change = ("dismiss all", control.dismiss_jobs) if all_failures else ("dismiss", control.dismiss)
+    return _act(call, action, lookup.find_failed, run, change, reason)
 
 
 @operation("operator", route="POST /runs/{run}/kill", patterns="lookup", cli=Cli("kill", Section.CONTROL, 40))

@@ -33,7 +33,7 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
     A failed run needs attention until its work is done again or bypassed, or it is dismissed.
 
     Parameters:
-        since: Leave out the runs that had ended by this time, such as 12h or yesterday.
+        since: Count and draw only the runs that had not ended by this time, such as 12h or yesterday.
     """
     zone = call.zone
     with call.read() as tx:
@@ -64,13 +64,18 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
 
 def _troubles(tx: Transaction, since: float) -> list[tuple[Trouble, int, int]]:
     """For each trouble and job, a run and how many there are. Of failures, that of the latest occurrence."""
-    found = {
-        (trouble, job): (latest, count)
-        for trouble, job, latest, count in stored.troubled(tx, since, tx.now - _READY_FOR_LONG)
-    }
-    for run in sorted(unmended(tx, stored.failures(tx, since)), key=lambda run: (run.for_due or 0, run.id)):
+    rows = stored.troubled(tx, since, tx.now - _READY_FOR_LONG)
+    failed = unmended(tx, stored.failures(tx, since))
+    found: dict[tuple[Trouble, str], tuple[int, int]] = {}
+    for trouble, job, latest, count in rows:
+        shown, before = found.get((trouble, job), (0, 0))
+        found[trouble, job] = max(shown, latest), before + count
+    counted = dict(found)
+    for run in sorted(failed, key=lambda run: (run.for_due or 0, run.id)):
         kind: Trouble = "predecessor" if run.reason == Reason.PREDECESSOR else "failed"
-        found[kind, run.job] = run.id, found.get((kind, run.job), (0, 0))[1] + 1
+        # One that ended before the period does not take the place of a later one.
+        later = counted.get((kind, run.job), (0, 0))[0] if (run.ended or 0) < since else 0
+        found[kind, run.job] = max(run.id, later), found.get((kind, run.job), (0, 0))[1] + 1
     listed = [(trouble, *each) for (trouble, _), each in found.items()]
     return sorted(listed, key=lambda each: (get_args(Trouble).index(each[0]), -each[1]))
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from nightrun.model.run import Run
 
-Trouble = Literal["approval", "failed", "late", "at risk", "ready for long", "predecessor"]
+Trouble = Literal["approval", "failed", "tasks", "late", "at risk", "ready for long", "predecessor"]
 
 
 class Attention(Struct, kw_only=True):

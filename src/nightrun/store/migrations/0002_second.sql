@@ -222,3 +222,9 @@ CREATE UNIQUE INDEX users_by_subject ON users (issuer, subject);
 
 -- Set if `data` is compressed with Zstandard: how many bytes the piece has when it is not.
 ALTER TABLE output ADD COLUMN full_size BIGINT;
+
+-- == What needs attention ==
+
+-- These are explained in store/reports/tonight.py.
+CREATE INDEX runs_failed ON runs (ended) WHERE reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed;
+CREATE INDEX activities_with_errors ON activities (tree) WHERE error > 0;

@@ -1,4 +1,7 @@
-"""What ended lately or is still open. The work grows with that stretch, not with the history."""
+"""What ended lately or is still open. The work grows with that stretch, not with the history.
+
+Failures that ended earlier still need attention, and a fixed number of them is looked at.
+"""
 
 from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import IN_PROCESS, RunState
@@ -6,17 +9,36 @@ from nightrun.model.views.tonight import Trouble
 from nightrun.store.transaction import Row, Transaction
 from nightrun.store.work import runs
 
+EARLIER_FAILURES = 1000
+
+_REASONS = ", ".join(repr(str(each)) for each in FAILURES)
+# A child's failure is told as its parent's, or the parent has got over it.
+_IS_OWN = "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 # `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
-_FAILED = (
-    f"ended >= ? AND reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)}) AND NOT dismissed AND "
-    # A child's failure is told as its parent's, or the parent has got over it.
-    "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
+_FAILED = f"ended >= ? AND reason || '' IN ({_REASONS}) AND NOT dismissed AND {_IS_OWN}"
+_UNDISMISSED = "reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed"  # as in the index runs_failed
+_LATEST_EARLIER = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
+_FAILED_EARLIER = f"id IN ({_LATEST_EARLIER}) AND {_IS_OWN}"
+# A follower without an occurrence depends on the run that it followed, and a tree's job on the tree's tasks.
+_DEPENDS_ON_OTHERS = (
+    f"(for_date || '' IS NULL AND reason || '' = '{Reason.PREDECESSOR}' AND event IS NOT NULL) "
+    "OR (SELECT tree FROM tree_jobs WHERE tree_jobs.run = runs.id) IS NOT NULL"
 )
-# The plan has the say on an occurrence, and a follower without one depends on the run that it followed.
-# A tree's job depends on the tree's tasks.
-_DEPENDS = (
-    f"(for_date || '' IS NOT NULL OR (reason || '' = '{Reason.PREDECESSOR}' AND event IS NOT NULL) "
-    "OR (SELECT tree FROM tree_jobs WHERE tree_jobs.run = runs.id) IS NOT NULL)"
+# The plan has the say on an occurrence. To ask it about many earlier days would take too long, and there
+# it comes down to whether the night has had a later run, unless the failure stands for several nights.
+_DEPENDS = f"(for_date || '' IS NOT NULL OR {_DEPENDS_ON_OTHERS})"
+_DEPENDS_EARLIER = f"(passed_until + 0 IS NOT NULL OR {_DEPENDS_ON_OTHERS})"
+_HAS_LATER_RUN = (
+    "(SELECT 1 FROM runs AS later WHERE later.job = runs.job || '' AND later.for_due = runs.for_due + 0 "
+    "AND later.for_date || '' = runs.for_date AND later.id + 0 <> runs.id "
+    "AND coalesce(later.reason, '') NOT IN ('withdrawn', 'skipped') "
+    "AND (later.ended + 0 IS NULL OR later.ended + 0 > runs.ended "
+    "OR (later.ended + 0 = runs.ended AND later.id + 0 > runs.id)) LIMIT 1) IS NOT NULL"
+)
+# Of each tree run with tasks in error, its latest job that has not failed itself.
+_GOES_PAST_ERRORS = (
+    "id IN (SELECT max(run) FROM tree_jobs WHERE tree IN (SELECT tree FROM activities WHERE error > 0) "
+    "AND (SELECT reason FROM runs AS own WHERE own.id = tree_jobs.run) IS NULL GROUP BY tree)"
 )
 _SPAN = (
     "SELECT id, job, coalesce(reason, status), instance, process, started, process_history, "
@@ -33,24 +55,37 @@ def counts(tx: Transaction, since: float) -> list[tuple[str, str, int]]:
 
 def failures(tx: Transaction, since: float) -> list[RunState]:
     """Those of which only other jobs' runs or the plan can tell whether they still stand."""
-    return runs.select_listed(tx, f"{_FAILED} AND {_DEPENDS}", (since,))
+    both = f"SELECT id FROM runs WHERE {_FAILED} AND {_DEPENDS} UNION ALL "
+    both += f"SELECT id FROM runs WHERE {_FAILED_EARLIER} AND {_DEPENDS_EARLIER}"
+    return runs.select_listed(tx, f"id IN ({both})", (since, since, EARLIER_FAILURES))
+
+
+def dismiss_all(tx: Transaction, job: str) -> None:
+    tx.write(
+        f"UPDATE runs SET dismissed = TRUE WHERE job = ? AND reason IS NOT NULL AND {_UNDISMISSED}", (job,)
+    )
 
 
 def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[Trouble, str, int, int]]:
-    """For each trouble and job, the latest run and how many there are. It leaves out the `failures`."""
-    failed = f"{_FAILED} AND NOT {_DEPENDS} AND NOT {runs.TRIED_AGAIN} AND reason || ''"
-    tests: dict[Trouble, tuple[str, tuple[float, ...]]] = {
-        "approval": ("id IN (SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
-        "failed": (f"{failed} <> '{Reason.PREDECESSOR}'", (since,)),
-        "late": ("ended IS NULL AND late", ()),
-        "at risk": ("ended IS NULL AND at_risk AND NOT late", ()),
-        "ready for long": ("ended IS NULL AND status = 'ready' AND queued < ?", (ready_before,)),
-        "predecessor": (f"{failed} = '{Reason.PREDECESSOR}'", (since,)),
-    }
-    sql = "SELECT job || '', max(id + 0), count(*) FROM runs WHERE {} GROUP BY 1"
-    answers = tx.ask([(sql.format(test), values) for test, values in tests.values()])
-    found = zip(tests, answers, strict=True)
-    return [(trouble, job, latest, count) for trouble, rows in found for job, latest, count in rows]
+    """Troubles and jobs, each with the latest run and how many there are. It leaves out the `failures`."""
+    lately = f"{_FAILED} AND NOT {_DEPENDS} AND NOT {runs.TRIED_AGAIN}"
+    earlier = (
+        f"{_FAILED_EARLIER} AND NOT {_DEPENDS_EARLIER} "
+        f"AND NOT CASE WHEN for_date || '' IS NULL THEN {runs.TRIED_AGAIN} ELSE {_HAS_LATER_RUN} END"
+    )
+    kind = f"CASE reason WHEN '{Reason.PREDECESSOR}' THEN 'predecessor' ELSE 'failed' END"
+    tests: list[tuple[str, str, tuple[float, ...]]] = [
+        (kind, earlier, (since, EARLIER_FAILURES)),
+        (kind, lately, (since,)),
+        ("'approval'", "id IN (SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
+        ("'tasks'", _GOES_PAST_ERRORS, ()),
+        ("'late'", "ended IS NULL AND late", ()),
+        ("'at risk'", "ended IS NULL AND at_risk AND NOT late", ()),
+        ("'ready for long'", "ended IS NULL AND status = 'ready' AND queued < ?", (ready_before,)),
+    ]
+    sql = "SELECT {}, job || '', max(id + 0), count(*) FROM runs WHERE {} GROUP BY 1, 2"
+    answers = tx.ask([(sql.format(trouble, test), values) for trouble, test, values in tests])
+    return [row for rows in answers for row in rows]
 
 
 def open_spans(tx: Transaction, limit: int) -> list[Row]:
