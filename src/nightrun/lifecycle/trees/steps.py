@@ -53,7 +53,9 @@ def _settle(
     if settled.failure and not work.keep_alive:
         number, detail = settled.failure
         if run.reason != Reason.KILLED:
-            run.reason, run.message = Reason.ERROR, task_failure(number, activity.path, detail)
+            is_lost = run.reason == Reason.LOST and not (run.stop or _has_timed_out(journal, terms))
+            run.reason = Reason.LOST if is_lost else Reason.ERROR
+            run.message = task_failure(number, activity.path, detail)
         return False
     # Between two tasks: only a process that has claimed some is replaced, so that no fault repeats forever.
     between = run.stop == Reason.ERROR or (run.reason == Reason.LOST and journal.chunk > 0)
@@ -70,7 +72,7 @@ def _with_task_in_hand(run: RunState, journal: Journal, terms: Job) -> Journal:
         return journal
     asked_for = bool(run.stop) or run.reason == Reason.KILLED
     message = run.message or "The job ended."
-    if not asked_for and terms.timeout and journal.in_hand + 1 >= durations.seconds(terms.timeout) * 1000:
+    if not asked_for and _has_timed_out(journal, terms):
         message = f"It ran past its timeout of {terms.timeout}."
     return structs.replace(
         journal,
@@ -78,6 +80,12 @@ def _with_task_in_hand(run: RunState, journal: Journal, terms: Job) -> Journal:
         details=journal.details
         | {len(journal.milliseconds): TaskDetail(message, None, journal.output, asked_for)},
     )
+
+
+def _has_timed_out(journal: Journal, terms: Job) -> bool:
+    if not terms.timeout or journal.in_hand is None:
+        return False
+    return journal.in_hand + 1 >= durations.seconds(terms.timeout) * 1000
 
 
 def _carry_on(tx: Transaction, run: RunState, job: TreeJobState, report: Report) -> None:

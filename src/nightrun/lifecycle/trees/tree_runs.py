@@ -9,6 +9,7 @@ from nightrun.model.job import Definition
 from nightrun.model.state import RunState
 from nightrun.model.trees.definition import Tree
 from nightrun.model.trees.state import ActivityState, TreeJobState, TreeState
+from nightrun.rules import series
 from nightrun.rules.trees import activities as rules
 from nightrun.store.transaction import Transaction
 from nightrun.store.trees import tree_runs
@@ -39,7 +40,9 @@ def add(
 def execute(tx: Transaction, tree: TreeState, definition: Definition, count: int) -> list[int]:
     copy = definitions.copy_of(definition)
     definitions.save(tx, copy)
-    numbers = create.released(tx, create.blank(tx, copy), [tree.params] * count)
+    like = create.blank(tx, copy)
+    like.due, like.date = tree.created, series.day_of(tree.created, definition)  # the same in every night
+    numbers = create.released(tx, like, [tree.params] * count)
     tree_runs.add_jobs(tx, [TreeJobState(number, tree.id) for number in numbers])
     return numbers
 
