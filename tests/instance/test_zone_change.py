@@ -92,10 +92,10 @@ def test_the_series_goes_on_with_the_start_that_was_next(system, how, start, app
 
 
 @pytest.mark.databases("sqlite")
-def test_applying_starts_nothing_that_the_move_puts_into_the_past_and_tells_of_it(system):
+def test_a_start_that_applying_moves_into_the_past_follows_missed(system):
     apply_and_serve(system, '{time: "11:00"}', "2027-03-01 05:00")
     move(system, "apply", "Asia/Tokyo")
-    assert system.outcomes("job") == ["missed", "released"]
+    assert system.outcomes("job") == ["finished", "released"]
     assert [str(run.date) for run in system.runs("job")] == ["2027-03-01", "2027-03-02"]
 
 

@@ -230,26 +230,26 @@ def test_a_run_that_has_its_time_and_waits_for_an_event_goes_on_waiting(system):
         ('cron: "0 2,3,13 1 * *", on_closed_day: next', "03-01"),
     ],
 )
-def test_a_start_that_a_calendar_moves_into_the_past_is_missed(system, start, following, missed):
+def test_a_start_that_a_calendar_moves_into_the_past_follows_missed(system, start, following, missed):
     apply(system, start, "closed: [2027-03-01]", f"missed: {missed}")
-    system.apply('jobs: {rescue: {start: {after: {job: j, when: failed}}, program: "work:ok"}}')
     system.start()
     tried = system.apply("calendars: {c: {}}", dry_run=True)
     assert shown(system) == [("03-02", "released")]
-    assert tried.changes[-1].starts_after[0].timestamp() > system.clock()
     (warning,) = system.apply("calendars: {c: {}}").warnings
     assert tried.warnings == [warning]
     assert "back to 2027-03-01 02:00" in warning
-    assert warning.endswith("nightrun start j --date 2027-03-01")
+    assert warning.endswith("nightrun start j --date 2027-03-01") == (missed == "skip")
     system.settle()
-    assert shown(system) == [("03-01", "missed"), (following, "released")]
-    assert system.outcomes("rescue") == ["finished", "released"]
+    assert shown(system)[-2:] == [
+        ("03-01", "missed" if missed == "skip" else "finished"),
+        (following, "released"),
+    ]
 
 
 def test_a_held_start_that_a_calendar_moves_into_the_past_keeps_its_hold(system):
     apply(system, 'workday: 1, time: "02:00"', "closed: [2027-03-01]")
     system.client.hold("j")
-    assert not system.apply("calendars: {c: {}}").warnings
+    assert "It stays held" in system.apply("calendars: {c: {}}").warnings[0]
     system.start()
     system.settle()
     assert shown(system) == [("03-01", "scheduled")]

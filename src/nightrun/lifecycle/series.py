@@ -277,11 +277,7 @@ def _reschedule(tx: Transaction, run: RunState, job: JobState, move: Move) -> No
     was_accepted = run.due and run.due <= tx.now and run.not_before is None
     date, deadline, late = run.date, run.deadline, run.late
     replan(tx, run, job, move.after, keeps_time=move.keeps_time)
-    if move.is_missed:  # the series goes on from now
-        run.standing, run.not_before, run.deadline = False, None, None
-        end.cancel(tx, [run], Reason.MISSED, move.note or "")
-        create.following(tx, run, tx.now)
-    elif was_accepted and run.ended is None and run.date == date and run.due and run.due <= tx.now:
+    if was_accepted and run.ended is None and run.date == date and run.due and run.due <= tx.now:
         # It was in time, and must not count as missed now, nor be reported late a second time.
         run.not_before, run.late = None, late and run.deadline == deadline
 

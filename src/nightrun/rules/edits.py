@@ -10,7 +10,6 @@ from msgspec import structs
 
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import Slot, after_all_at, before_all_at
-from nightrun.model.run import Status
 from nightrun.model.start import Start
 from nightrun.model.state import RunState
 from nightrun.rules import series, zone_move
@@ -28,7 +27,6 @@ Served = Callable[[str], Collection[float]]
 class Move(NamedTuple):
     after: Slot  # the next run is the first after this
     keeps_time: bool = False  # instead, it keeps a time that has come, though the new schedule lacks that
-    is_missed: bool = False  # whatever `missed` says
     note: str | None = None  # for whoever applies the change
 
 
@@ -126,7 +124,7 @@ class _Change:
             return Move(own, keeps_time=True) if own.due <= self._now and self._spans(own.due) else None
         if due > self._now:
             return None
-        note = self._overtaken(own, due) if own.due > self._now else None
+        note = _overtaken(self._run, self._new, due, self._now) if self._run and own.due > self._now else None
         return Move(series.ahead_of(self._times, due, own.date), note=note)
 
     def _spans(self, due: float) -> bool:
@@ -173,22 +171,6 @@ class _Change:
                 return True
         return was.window != start.window and (_rhythm(was), was.cron) == (_rhythm(start), start.cron)
 
-    def _overtaken(self, own: Slot, due: float) -> str:
-        assert self._run
-        job, limit = self._new.job, self._start.start_within
-        rule = "'in_order'" if job.in_order else f"'missed: {job.missed}'"
-        remedy = f"To run it: {_start_command(self._new, own.date)}"
-        if self._run.held:
-            outcome = "It stays held, and follows 'missed' once you release it."
-        elif job.when_missed == "skip" and due < self._now - series.TOLERANCE:
-            outcome = f"It counts as missed, as {rule} says. {remedy}"
-        elif limit and due + durations.seconds(limit) <= self._now:
-            outcome = f"It counts as missed, as 'start_within' says. {remedy}"
-        else:
-            outcome = f"It is due now and runs once, as {rule} says."
-        was, now_at = (_spelled(each, self._new) for each in (own.due, due))
-        return f"Its start for {own.date} moves from {was} back to {now_at}, which has passed. {outcome}"
-
     def _not_again(self, was: float, slot: Slot) -> str | None:
         if was == slot.due:
             return None
@@ -210,10 +192,8 @@ def _moved_by_calendar(run: RunState, old: Definition, new: Definition, now: flo
     else:
         moved = times.counterpart(dt.date.fromisoformat(run.date), run.due)
     if moved is not None and (moved <= now or old.zone != new.zone):
-        # One that is held does not start anyway, and must stay to keep its hold.
-        is_missed = run.status == Status.RELEASED and not run.fell_due and moved <= now < run.due
-        note = _moved_into_past(run.due, moved, run.date, old, new) if is_missed else None
-        return Move(series.ahead_of(times, moved, run.date), is_missed=is_missed, note=note)
+        note = _overtaken(run, new, moved, now) if not run.fell_due and moved <= now < run.due else None
+        return Move(series.ahead_of(times, moved, run.date), note=note)
     if old.zone != new.zone:
         return Move(min(after_all_at(now), before_all_at(run.due)))
     after, passed = after_all_at(min(now, run.due)), series.ahead_of(before, run.due, run.date)
@@ -225,13 +205,24 @@ def _moved_by_calendar(run: RunState, old: Definition, new: Definition, now: flo
     return Move(after)
 
 
-def _moved_into_past(was: float, due: float, date: str, old: Definition, new: Definition) -> str:
+def _overtaken(run: RunState, new: Definition, due: float, now: float) -> str:
+    """What becomes of the job's next run, whose time moves from the future into the past."""
+    assert run.due
+    assert run.date
+    job, limit = new.job, new.job.start and new.job.start.start_within
+    rule = "'in_order'" if job.in_order else f"'missed: {job.missed}'"
     dates = [day.isoformat() for day in series.recurrence(new).dates_of(due)]
-    return (
-        f"The new {'calendar' if old.zone == new.zone else 'time zone'} moves its start from "
-        f"{_spelled(was, new)} back to {_spelled(due, new)}, which has passed, so it counts as missed. "
-        f"To run it: {_start_command(new, date if date in dates else dates[0])}"
-    )
+    remedy = f"To run it: {_start_command(new, run.date if run.date in dates else dates[0])}"
+    if run.held:
+        outcome = "It stays held, and follows 'missed' once you release it."
+    elif job.when_missed == "skip" and due < now - series.TOLERANCE:
+        outcome = f"It counts as missed, as {rule} says. {remedy}"
+    elif limit and due + durations.seconds(limit) <= now:
+        outcome = f"It counts as missed, as 'start_within' says. {remedy}"
+    else:
+        outcome = f"It is due now and runs once, as {rule} says."
+    was, now_at = (_spelled(each, new) for each in (run.due, due))
+    return f"Its start for {run.date} moves from {was} back to {now_at}, which has passed. {outcome}"
 
 
 def _on(times: Recurrence, date: str) -> Sequence[float]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from nightrun.model.calendar import ClosedDays, NotCovered
 from nightrun.model.job import Definition
-from nightrun.model.occurrence import Slot, after_all_at
+from nightrun.model.occurrence import Slot
 from nightrun.model.state import RunState
 from nightrun.rules import series
 from nightrun.rules.edits import Move
@@ -29,7 +29,7 @@ def next_starts(
         first = Slot(next_run.due, next_run.date)
         before = _coming(old, first if next_run.fell_due else series.ahead_of(times, *first), count)
     if new and move:
-        after = _coming(new, after_all_at(now) if move.is_missed else move.after, count)
+        after = _coming(new, move.after, count)
         if move.keeps_time:
             after.insert(0, wall_clock.local(move.after.due, wall_clock.zone(new.zone)))
     pairs = enumerate(zip(before, after, strict=False))

@@ -134,7 +134,7 @@ def preview_starts(call: Call, text: str, *, count: int = 5) -> Preview:
     with call.read() as tx:
         standing = runs.standing(tx, [key.name]).get(key.name) if old else None
         move = move_of(tx, standing, old, new, disabled=bool(saved and saved.disabled))
-    after = move.after if move and not move.is_missed else after_all_at(now)
+    after = move.after if move else after_all_at(now)
     timed = job.start is not None and job.start.timed
     slots = series.known_slots(series.recurrence(new), after)
     due = [slot.due for slot in islice(slots, min(arguments.limit(count, "count"), 100))] if timed else []
