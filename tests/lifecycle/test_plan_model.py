@@ -343,7 +343,8 @@ class Weeks:
             return {"run", "wait", "cancel", "skip", "none"}
         found = self.model.verdicts(run.job, run.occurrence)
         if run.cause and (cause := self.model.runs.get(run.cause)) and cause.state != "finished":
-            return {"skip" if cause.state == "skipped" else "cancel"}
+            # One that is to be skipped still waits for its other predecessors, and fails with them.
+            return {"skip"} | (found & {"wait", "cancel"}) if cause.state == "skipped" else {"cancel"}
         return found
 
     def judge(self, old, run, verdicts):

@@ -58,8 +58,12 @@ def _inherit(run: RunState, predecessor: RunState) -> None:
 
 def _settle(run: RunState, predecessor: RunState, needs: When) -> None:
     reason = outcome.doom(predecessor, needs)
-    if reason is None:
-        run.predecessors -= 1
-    elif not run.stop or (run.stop == Reason.SKIPPED and run.unneeded):  # any other cause is graver
-        run.stop, run.message = reason, outcome.needed(predecessor.id, predecessor.job, needs)
+    if reason and not run.stop:
+        run.message = outcome.needed(predecessor.id, predecessor.job, needs)
+        # A skip by a condition waits for the rest, since a join further down must not go past their failure.
         run.unneeded = reason == Reason.SKIPPED and outcome.is_by_condition(predecessor)
+        run.stop = None if run.unneeded else reason
+    if not (reason and run.stop):
+        run.predecessors -= 1
+    if run.unneeded and not (run.predecessors or run.stop):
+        run.stop = Reason.SKIPPED

@@ -136,14 +136,15 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> None:
     if run.due is None:
         run.due, run.no_deliver = event.due or event.time, run.no_deliver or event.no_deliver
         run.date = event.date or series.day_of(run.due, definition)
-        deadlines.count_from_release(tx, run, definition, event.time)
         if definition.is_job and not run.no_deliver:
             _join_occurrence(tx, run, runs.get(tx, event.run) if after and event.run else None)
-    if after and (ending := outcome.follower_ending(event, after.when)):
+        deadlines.count_from_release(tx, run, definition, event.time)
+    ending = after and outcome.follower_ending(event, after.when)
+    if after and definition.job.matched and not (ending and ending[0] == Reason.PREDECESSOR):
+        run.awaits = awaited_job(definition.job.matched[0].job)  # also if it is to be skipped: they may fail
+    elif ending:
         run.stop, run.message = ending
         run.unneeded = run.stop == Reason.SKIPPED
-    elif after and definition.job.predecessors[1:]:
-        run.awaits = awaited_job(definition.job.predecessors[1].job)
     elif definition.is_job:
         run.awaits = series.awaits_turn(definition)
 

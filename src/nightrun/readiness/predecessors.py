@@ -4,7 +4,10 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
+from msgspec.json import decode
+
 from nightrun.model import limits
+from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import OPEN, Occurrence, Slot, State, after_all_at, slot_of
 from nightrun.model.run import Reason
@@ -14,7 +17,7 @@ from nightrun.readiness.plan import JobTimes, Plan
 from nightrun.rules import occurrences as rules
 from nightrun.rules import outcome, series
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions, occurrences
+from nightrun.store.work import definitions, occurrences, runs
 
 _LATEST_RUNS = 100
 
@@ -46,6 +49,8 @@ def dependencies(
     if needs:
         plan.expect([run.job, *(need.job for need in needs)])
     found = [_Need(plan, run, definition, need).judge() for need in needs]
+    if needs and (skipping := _skipping_leader(tx, run, definition)):
+        found.insert(0, skipping)
     if definition.job.in_order and (slot := slot_of(run)):
         found.append(_previous_occurrence(Plan(tx), run.job, slot))
     return found
@@ -59,7 +64,12 @@ def matched(plan: Plan, run: RunState, definition: Definition, need: After) -> l
 
 
 def gravest(found: list[Dependency]) -> Dependency | None:
-    return min(found, key=lambda each: each.verdict.value, default=None)
+    """A skip by a condition waits for the rest, since a join further down must not go past their failure."""
+    worst = min(found, key=lambda each: each.verdict.value, default=None)
+    if all(is_by_condition(each.occurrence) for each in found if each.verdict == Verdict.SKIPPED):
+        waiting = (each for each in found if each.verdict == Verdict.WAIT)
+        return next(waiting, worst) if worst and worst.verdict == Verdict.SKIPPED else worst
+    return worst
 
 
 def is_by_condition(skipping: Occurrence | None) -> bool:
@@ -67,6 +77,18 @@ def is_by_condition(skipping: Occurrence | None) -> bool:
     return skipping is None or bool(
         skipping.run and skipping.run.ended and outcome.is_by_condition(skipping.run)
     )
+
+
+def _skipping_leader(tx: Transaction, run: RunState, definition: Definition) -> Dependency | None:
+    """The predecessor with which the run fell due, if the way that it ended makes the run needless."""
+    need, event = definition.job.followed, decode(run.event, type=Event) if run.event else None
+    ending = need and event and outcome.follower_ending(event, need.when)
+    if not (need and event and ending and ending[0] == Reason.SKIPPED):
+        return None
+    cause = runs.get(tx, event.run or 0)
+    slot = Slot(run.due or 0, run.date or "")
+    found = Occurrence(need.job, slot, rules.state_of(cause, tx.now), cause) if cause else None
+    return Dependency(need, Verdict.SKIPPED, found)
 
 
 def _previous_occurrence(plan: Plan, job: str, slot: Slot) -> Dependency:
