@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from nightrun.lifecycle import outbox
-from nightrun.model.event import END_OF_JOB, START_OF_JOB, awaited
+from nightrun.model.event import END_OF_JOB, FILE, START_OF_JOB, awaited
 from nightrun.model.job import Definition
 from nightrun.model.occurrence import State, slot_of
 from nightrun.model.run import Status
@@ -56,10 +56,14 @@ def _set_deadline(run: RunState, definition: Definition, since: float) -> None:
 
 
 def _is_aside(plan: Plan, head: RunState) -> bool:
-    """Whether it is a rehearsal, or was started for another day. Nothing that is expected tonight depends on it."""
-    slot = slot_of(head)
-    if head.no_deliver or not (head.by_hand and slot):
-        return bool(head.no_deliver)
+    """Whether nothing that is expected tonight depends on it.
+
+    So it is with a rehearsal, a backfill, a start for another day, and one that still lacks its file.
+    """
+    if head.no_deliver or head.backfill or (head.by_hand and head.awaits == FILE):
+        return True
+    if not (head.by_hand and (slot := slot_of(head))):
+        return False
     if timed := plan.timed_head(head.job):
         # A job that has yet to fall due has no later occurrence than the one that was started for last month.
         is_old = head.due == slot.due < min(timed.anchor, plan.tx.now - durations.DAY)
@@ -76,10 +80,9 @@ def pass_on(tx: Transaction, run: RunState) -> None:
         return
     if run.created <= (run.due or 0) <= tx.now and not run.no_deliver:
         return  # as usual, it is for a time that came while it waited
-    plan, slot = Plan(tx, releasing=True), slot_of(run)
+    plan = Plan(tx, releasing=True)
     line, coming = plan.line(run.job), runs.standing(tx, [run.job]).get(run.job)
-    heads = [each for above in line[1:] for each in plan.runs_of(above.name, slot)] if slot else []
-    if not (coming and (run.no_deliver or (heads and any(_is_aside(plan, each) for each in heads)))):
+    if not (coming and _follows_aside(plan, run)):
         return
     expected, was_late = run.deadline, run.late
     run.deadline, run.late, run.at_risk = None, False, False
@@ -89,6 +92,12 @@ def pass_on(tx: Transaction, run: RunState) -> None:
     elif not coming.deadline and (head := _awaited_head(plan, line)):
         _set_deadline(coming, definition, head.created if head.by_hand else head.due or tx.now)
     coming.late = bool(was_late and coming.deadline and coming.deadline <= tx.now)  # which has been told
+
+
+def _follows_aside(plan: Plan, run: RunState) -> bool:
+    slot = slot_of(run)
+    above = (each for job in plan.line(run.job)[1:] for each in plan.runs_of(job.name, slot)) if slot else ()
+    return bool(run.no_deliver) or any(_is_aside(plan, each) for each in above)
 
 
 def _awaited_head(plan: Plan, line: Sequence[Definition]) -> RunState | None:
@@ -158,10 +167,19 @@ def count_from_release(tx: Transaction, run: RunState, definition: Definition, r
     assert run.due is not None
     earlier = run.deadline
     times.set_limits(run, definition, released)
+    if run.deadline and run.deadline <= released and not _is_awaited(Plan(tx, releasing=True), run):
+        _set_deadline(run, definition, released)
     if earlier and (earlier > run.due or _is_overdue(tx, definition, earlier, run.due)):
         run.deadline = min(earlier, run.deadline or earlier)
     else:  # any that it had was that of an earlier night, which never came to it
         run.late = False
+
+
+def _is_awaited(plan: Plan, run: RunState) -> bool:
+    """Whether its night is still waiting for it, rather than done already or long past."""
+    slot = slot_of(run)
+    is_done = slot and any(each.status == Status.FINISHED for each in plan.runs_of(run.job, slot))
+    return not (is_done or _follows_aside(plan, run))
 
 
 def _is_overdue(tx: Transaction, definition: Definition, deadline: float, came: float) -> bool:

@@ -14,6 +14,8 @@ from nightrun.timing.workdays import Workdays
 def set_limits(run: RunState, definition: Definition, since: float, *, by_hand: bool = False) -> None:
     """`since` is when the run fell due or will, which for a successor is later than the `due` it inherits."""
     job = definition.job
+    if not by_hand:  # a night that is started early keeps its limits
+        since = max(since, run.due or since)
     if job.start and job.start.start_within and not by_hand:
         run.start_by = since + durations.seconds(job.start.start_within)
     if job.deadline:
