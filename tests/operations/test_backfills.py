@@ -84,7 +84,10 @@ def test_a_dated_run_of_an_event_job_joins_the_days_only_occurrence_with_its_eve
         system.settle()
     system.at("2027-03-05 09:00")
     before = [slot(system, run.id) for run in system.runs()[:3]]
-    first, second = system.client.backfill("load", from_="2027-03-01", to="2027-03-02")
+    with pytest.raises(Refused, match="reads its event, and has none for 2027-03-02"):
+        system.client.backfill("load", from_="2027-03-01", to="2027-03-02")
+    first = system.client.start("load", date="2027-03-01")
+    second = system.client.start("load", {"value": "d"}, date="2027-03-02")
     system.settle()
     assert (slot(system, first), system.client.get(first).result) == (before[0], "a")
     assert slot(system, second) not in before

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from nightrun.lifecycle import end, locks
 from nightrun.model.errors import Refused
+from nightrun.model.event import FILE
 from nightrun.model.intercept import PASSED
 from nightrun.model.run import FAILURES, WAITING, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
-from nightrun.rules import blockers
+from nightrun.rules import blockers, needed_event
 from nightrun.store.administration import system
 from nightrun.store.applied import jobs
 from nightrun.store.reports import tonight
@@ -55,7 +56,11 @@ def release(tx: Transaction, chosen: Sequence[RunState], *, now: bool) -> None:
             run.bypassed, run.result, run.message = False, None, None
         run.held, run.intercept = False, run.intercept and PASSED
         if now:
-            run.not_before, run.awaits, run.expires, run.predecessors = None, None, None, 0
+            if not _keeps_waiting(tx, run):
+                run.awaits, run.expires = None, None
+            if run.unneeded and not run.stop:  # it only waited to be skipped
+                run.unneeded, run.message = False, None
+            run.not_before, run.predecessors = None, 0
             run.start_by, run.any_time = None, True
         if run.status != Status.READY and not disabled and (now or not unconditional):
             run.status, run.wake_at = Status.RELEASED, tx.now
@@ -67,10 +72,20 @@ def require_releasable(tx: Transaction, run: RunState, *, now: bool, held: bool 
     held = held or run.held
     if _is_disabled(tx, run) and (now or not held):
         raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
+    is_next = (run.not_before or 0) <= tx.now and not (held or run.predecessors)
+    if now and is_next and _keeps_waiting(tx, run):
+        raise needed_event.refusal(run, definitions.get(tx, run.definition))
     if not (now or held or run.bypassed):
         raise Refused(
             f"Run {run.id} ({run.job}) is not held. To start it at once: nightrun release --now {run.id}"
         )
+
+
+def _keeps_waiting(tx: Transaction, run: RunState) -> bool:
+    """For a file or an event that it reads. `nightrun run` has nobody to raise a member's event."""
+    definition = definitions.get(tx, run.definition)
+    can_come = run.awaits == FILE or bool(run.awaits and run.standing)
+    return can_come and needed_event.is_lacking(run, definition)
 
 
 def _is_disabled(tx: Transaction, run: RunState) -> bool:

@@ -12,7 +12,7 @@ from nightrun.model.run import Status
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.readiness import dates
 from nightrun.readiness.plan import Plan
-from nightrun.rules import blockers, file_starts, series
+from nightrun.rules import blockers, file_starts, needed_event, series
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events
@@ -80,6 +80,7 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     definition = copy.definition
     like.due = like.due or like.not_before or tx.now
     like.date = like.date or series.day_of(like.due, definition)
+    await_needed_file(tx, like, definition)
     if not like.no_deliver:
         like.awaits = like.awaits or series.awaits_turn(definition)
     if like.for_due is None and like.not_before is None:
@@ -95,6 +96,14 @@ def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     scheduled.for_due, scheduled.for_date, scheduled.awaits = like.for_due, like.for_date, like.awaits
     scheduled.backfill_at_once, scheduled.stops_backfill = like.backfill_at_once, like.stops_backfill
     return scheduled.id
+
+
+def await_needed_file(tx: Transaction, run: RunState, definition: Definition) -> None:
+    """A run by hand that reads its file takes that of its date. Where no date tells which, it is refused."""
+    if run.awaits != FILE and definition.is_job and needed_event.is_lacking(run, definition):
+        if not file_starts.names_day(definition.job):
+            raise needed_event.refusal(run, definition)
+        run.awaits, run.event_cursor = FILE, events.last_number(tx)
 
 
 def set_slot(plan: Plan, run: RunState, definition: Definition, slot: Slot) -> None:

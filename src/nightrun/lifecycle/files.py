@@ -10,7 +10,7 @@ from nightrun.rules.file_starts import is_asked_for
 from nightrun.store.administration import system
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import watches
-from nightrun.store.work import runs
+from nightrun.store.work import definitions, runs
 
 _TEXT_LENGTH = 2000
 
@@ -24,13 +24,20 @@ def give(tx: Transaction, seen: RunState, digest: str, path: str, date: str, tra
         return False
     if any(limit and limit <= tx.now for limit in (run.expires, run.start_by)):
         return False
-    if not (is_asked_for(run) and run.no_deliver):  # a rehearsal leaves the file to the real run
+    if not (is_asked_for(run) and _leaves_file(tx, run)):
         watches.take_file(tx, digest, run.id, trace)
     found = Event(0, FILE_SOURCE, None, tx.now, tx.user, run.id, date=date, path=path)
     events.bring(tx, run.job, FILE, [found])
     run.message = None
     advance(tx, [run])
     return True
+
+
+def _leaves_file(tx: Transaction, run: RunState) -> bool:
+    """A rehearsal leaves it to the real run, and so does a start ahead of the job's time on that date."""
+    start = definitions.get(tx, run.definition).job.start
+    is_ahead = run.for_date != run.date or (run.for_due or 0) > tx.now
+    return bool(run.no_deliver or (start and start.timed and is_ahead))
 
 
 def tell(tx: Transaction, seen: RunState, text: str) -> None:

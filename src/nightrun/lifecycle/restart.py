@@ -48,9 +48,10 @@ def current_copy(tx: Transaction, run: RunState) -> Copy:
 
 def repeat(tx: Transaction, old: RunState, copy: Copy) -> int:
     require_repeatable(tx, old, copy)
-    run = _like(tx, old, copy)
+    run = _like(tx, old, copy, old.params)
     run.repeats = runs.first_try(old)
     run.parent, run.share = _place_in_parent(tx, old)
+    create.await_needed_file(tx, run, copy.definition)
     return create.released(tx, run, [old.params])[0]
 
 
@@ -102,7 +103,7 @@ def restart(
     force: bool = False,
 ) -> int:
     require_restartable(tx, old)
-    run = _like(tx, old, copy)
+    run = _like(tx, old, copy, params)
     run.origin, run.repeats = old.origin or old.id, old.repeats
     if old.key and not runs.with_key(tx, run.username, old.key):
         run.key = old.key  # or the next submit with this key would do the work a second time
@@ -122,6 +123,7 @@ def restart(
             run.awaits = old.awaits
         elif run.due and run.awaits != FILE and (listed := copy.definition.job.predecessors):
             run.awaits = awaited_job(listed[0].job)
+    create.await_needed_file(tx, run, copy.definition)
     return create.released(tx, run, [params], needs)[0]
 
 
@@ -237,9 +239,10 @@ def _goes_on(parent: RunState | None) -> bool:
     return bool(parent and parent.status == Status.ACTIVE and parent.first_child and not parent.stop)
 
 
-def _like(tx: Transaction, old: RunState, copy: Copy) -> RunState:
+def _like(tx: Transaction, old: RunState, copy: Copy, params: str) -> RunState:
     definitions.save(tx, copy)
     run = create.blank(tx, copy, old.username)
+    run.params = params
     run.job_class = copy.definition.job.job_class or (old.job_class if old.parent else run.job_class)
     run.due, run.date, run.event, run.alone = old.due, old.date, old.event, old.alone
     run.no_deliver, run.for_due, run.for_date = old.no_deliver, old.for_due, old.for_date

@@ -21,7 +21,7 @@ from nightrun.model.state import RunState
 from nightrun.model.text import counted
 from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, ending_for, gravest
-from nightrun.rules import blockers, outcome, series
+from nightrun.rules import blockers, needed_event, outcome, series
 from nightrun.store.applied import jobs
 from nightrun.store.triggers import events
 from nightrun.store.work import children, edges, runs
@@ -162,6 +162,11 @@ def _ending(facts: Facts, run: RunState) -> tuple[Reason, str] | None:
 
 def _time(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> None:
     finding.sentence = f"It waits for its time: {when(facts, blocker.until or facts.now)}."
+    if run.awaits and needed_event.is_lacking(run, facts.definition(run)):
+        awaited = "file" if run.awaits == FILE else "event"
+        finding.advise(
+            advice(f"To start it as soon as its {awaited} has come", "release", run=run.id, now=True)
+        )
 
 
 def _window(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> None:

@@ -1,15 +1,17 @@
 """Why a run still waits for what a watcher brings: a file, or another system's event."""
 
+from contextlib import suppress
 from math import isfinite
 
 from nightrun.explain.advice import advice
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import one_line, when
 from nightrun.model.blocker import Advice, Cause, Finding
+from nightrun.model.errors import BadInput
 from nightrun.model.follows.sap_options import LOCAL, followed_by
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.rules import series
-from nightrun.rules.file_starts import changed_from
+from nightrun.rules.file_starts import changed_from, patterns
 from nightrun.store.triggers import watches
 
 
@@ -53,6 +55,8 @@ def file(facts: Facts, run: RunState, finding: Finding) -> None:
     assert definition.job.start
     assert definition.job.start.on_file
     path = definition.job.start.on_file.path
+    with suppress(BadInput):  # it reads a result, or is at fault, of which the watcher's note tells
+        path = [*patterns(run, definition, facts.now, None)][-1].text
     place = "" if run.target == ANYWHERE else f" on {run.target}"
     finding.cause, finding.subject = Cause.FILE, path
     finding.sentence = f"It waits for a file{place}: {one_line(path)}"
