@@ -55,6 +55,15 @@ def answer(client, question):
     )
 
 
+def as_recorded(found, recorded):
+    """The answer without the fields that have been added since."""
+    if isinstance(found, dict) and isinstance(recorded, dict):
+        return {key: as_recorded(found[key], value) for key, value in recorded.items() if key in found}
+    if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):
+        return list(map(as_recorded, found, recorded))
+    return found
+
+
 def _questions(client):
     everything = {"limit": 1000}
     asked = [[method, everything] for method in ("runs", "events", "deliveries")]
@@ -65,6 +74,7 @@ def _questions(client):
         [method] for method in ("export", "variables", "event_definitions", "modes", "intercepts", "locks")
     ]
     asked += [[method] for method in ("stats", "users", "tokens", "followers", "tree_list")]
+    asked += [["days", {"from_": "2027-02-26", "to": "2027-03-03"}], ["jobs"]]
     asked += [["events", "END_OF_JOB", everything], ["tree_show", "T1"], ["tree_tasks", "T1"]]
     asked += [["calendar", name, 2027] for name in ("de", "plant")]
     asked += [["forecast", job, {"count": 3}] for job in ("billing", "hourly", "once", "cron", "nightly")]
@@ -144,14 +154,14 @@ def _traces(release, paths):
     return found + [name for name in names if re.search(rf"\b{re.escape(name)}\b", rows)]
 
 
-def _version():
+def version():
     return tomllib.loads((_ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
 if __name__ == "__main__":
     os.environ.pop("NIGHTRUN_DATABASE", None)  # a real database must not be filled
     with tempfile.TemporaryDirectory() as temporary:
-        made, kept = Path(temporary, "release"), RELEASES / _version()
+        made, kept = Path(temporary, "release"), RELEASES / version()
         make(made, Path(temporary).resolve())
         shutil.rmtree(kept, ignore_errors=True)
         shutil.copytree(made, kept)
