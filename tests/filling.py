@@ -15,6 +15,8 @@ from nightrun.model.engine import EngineStep
 from nightrun.model.errors import Refused
 from nightrun.model.event import Event
 from nightrun.model.follows.messages import EventWait
+from nightrun.model.user import UserRecord
+from nightrun.store.administration import users
 from nightrun.store.triggers import followers, watches
 from nightrun.store.work import active, engine_steps, splits
 
@@ -139,6 +141,16 @@ jobs:
   intercepted: {program: "work:ok"}
   disabled: {start: {time: "12:45"}, program: "work:ok"}
 
+  compressed: {run: [seq, "3000"]}
+  bypassed: {program: "work:fail"}
+  dismissed: {program: "work:fail"}
+  forced: {steps: [{program: "work:ok", params: {value: old}}, {program: "work:need", params: {file: mended}}]}
+  unneeded: {if: date.year < 2000, program: "work:ok"}
+  passed-over: {start: {every: 1m, until: 2027-03-01 12:05}, missed: skip, program: "work:ok"}
+  reading: {start: {after: bypassed}, locks: [ledger], program: "work:ok", params: {value: "{{ results.bypassed }}"}}
+  backfilled: {start: {time: "05:00"}, overlap: allow, locks: [ledger], program: "work:ok"}
+  changed: {start: {time: "05:00"}, program: "work:ok"}
+
   # No instance serves their target, so they never run.
   elsewhere:
     target: group:batch
@@ -175,6 +187,7 @@ trees:
       queried: {program: "work:ok", tasks: {source: erp, sql: SELECT id AS value FROM orders}}
 """
 
+_ISSUER = "https://login.example.com"
 _SETTINGS = """
 [contacts]
 ops = ["ops@example.com"]
@@ -209,11 +222,15 @@ def fill(system):
     _leave_work_waiting(system)
     stuck, chain = system.client.start("stuck"), system.client.start("chain")
     system.until(lambda: sum(bool(each.run) for each in system.client.status().instances[0].processes) == 2)
+    _mend_nights(system)
     with pytest.raises(Refused, match="Another user must approve"):
         system.client.kill(stuck, reason="it hangs")
     system.web.connect().raise_event("OTHER")  # it comes with an Idempotency-Key
     system.client.keep_events("far", [EventWait(name="GO", since=0)])
     with system.database.transaction("write") as tx:
+        users.save(
+            tx, UserRecord(name="sso", role="viewer", issuer=_ISSUER, subject="7", confirmed_until=tx.now)
+        )
         active.note_resumed(tx, [split])
         engine_steps.add(tx, [EngineStep("left-behind", "cluster", split, 1, None, True, "7")])
         watches.owe_commit(tx, "ERP", "GO", 7)
@@ -242,7 +259,8 @@ def _finish_work(system):
     client.switch_mode("day")
     client.raise_event("OTHER", "größe")
     client.submit("work:ok", {"value": "keyed"}, key="once")
-    started = {job: client.start(job) for job in ("bytes", "split", "billing", "mendable")}
+    jobs = "bytes split billing mendable compressed bypassed dismissed forced unneeded"
+    started = {job: client.start(job) for job in jobs.split()}
     tree = client.tree_create("mass", description="The first try")
     for activity in ("done", "faulty"):
         client.tree_execute(tree, activity)
@@ -252,10 +270,25 @@ def _finish_work(system):
     system.until(lambda: all(client.get(each).ended for each in started.values()))
     system.settle()
     client.restart("mendable")
+    client.dismiss(started["dismissed"])
+    client.edit(
+        client.export(["forced"]).replace("old", "new"), version=client.job_show("forced").origin.version
+    )
+    client.restart("forced", force=True)
     system.settle()
     system.clock.advance(minutes=10)
     client.collect_figures()
     return started["bytes"], started["split"]
+
+
+def _mend_nights(system):
+    """What this sets going waits for the lock that "stuck" holds."""
+    client = system.client
+    client.bypass("bypassed", result="by hand")
+    client.backfill("backfilled", from_="2027-02-26", to="2027-02-28", at_once=2, stop_on_failure=True)
+    client.bypass_days("changed", date="2027-03-02", result="ahead")
+    client.hold_days("changed", date="2027-03-03")
+    system.until(lambda: len(system.runs("reading")) == 2)
 
 
 def _deliver(system):

@@ -9,7 +9,7 @@ from filling import JOBS
 from harness import System
 from mail_server import MailServer
 from ruamel.yaml import YAML
-from stored_data import RECORD, RELEASES, answer, opened
+from stored_data import RECORD, RELEASES, answer, as_recorded, opened, version
 
 from nightrun.delivery.sending import Sending
 from nightrun.home import find_home
@@ -17,15 +17,6 @@ from nightrun.model.job import JobFile
 from nightrun.store.work import definitions
 
 every_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
-
-
-def as_recorded(found, recorded):
-    """The answer without the fields that have been added since."""
-    if isinstance(found, dict) and isinstance(recorded, dict):
-        return {key: as_recorded(found[key], value) for key, value in recorded.items() if key in found}
-    if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):
-        return list(map(as_recorded, found, recorded))
-    return found
 
 
 def test_an_answer_may_only_gain_fields():
@@ -53,6 +44,8 @@ def test_it_answers_as_it_did_and_goes_on(release, way, tmp_path, request):
             system.write(name, text)
         check_that_mail_goes_on(system, restored)
         check_that_runs_go_on(system, restored)
+        if release.name != "0.1.0":
+            check_that_mended_nights_go_on(system)
 
 
 def check_that_mail_goes_on(system, restored):
@@ -105,6 +98,20 @@ def check_that_runs_go_on(system, restored):
         "cancelled" if restored else "finished"
     ] * 2
     assert client.submit("work:ok", {"value": "keyed"}, key="once") in before
+
+
+def check_that_mended_nights_go_on(system):
+    def nights(job):
+        return {f"{run.date:%m-%d}": (run.status, run.result) for run in system.runs(job) if run.date}
+
+    assert [nights("backfilled")[day] for day in ("02-26", "02-27", "02-28")] == [("finished", None)] * 3
+    assert system.client.get("reading").result == "by hand"
+    system.at("2027-03-03T06:00")
+    assert nights("changed") == {"03-02": ("finished", "ahead"), "03-03": ("scheduled", None)}
+
+
+def test_this_version_has_its_data():
+    assert ".dev" in version() or (RELEASES / version()).exists(), "Run `make stored-data`."
 
 
 @every_release
