@@ -215,6 +215,7 @@ def test_the_token_is_limited_to_its_step(with_api):
         "choose a",
         "$KEY",
         "$KEY",
+        "'key.txt' holds the secret $KEY",
     )
     assert [part for part, cause in zip(expected, causes, strict=True) if part not in cause] == []
     assert site.spool(number) == "***\nwaiting for gate\n"

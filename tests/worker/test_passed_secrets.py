@@ -119,11 +119,23 @@ def test_a_child_has_the_secret_without_being_passed_it(home):
     assert not is_stored(home, SECRET)
 
 
-def test_what_is_hashed_or_only_looked_up_or_a_file_may_hold_it(home):
-    calls = ["run.client().runs(job=key)", "run.attach(key.encode(), name='a')"]
+def test_an_attached_file_is_refused(home):
+    calls = ["run.attach('key')", "run.attach(bytes([255, 0]) + key.encode(), name='key')"]
+    for refusal in attempt(home, *calls):
+        assert "'key' holds the secret $KEY" in refusal
+    assert home.client.files("parent") == []
+
+
+def test_a_short_secret_is_not_looked_for_in_a_file(home):
+    home.write("key", "north")
+    assert attempt(home, "run.attach('key')") == [None]
+    assert home.client.file("parent", "key") == b"north"
+
+
+def test_what_is_hashed_or_only_looked_up_may_hold_it(home):
+    calls = ["run.client().runs(job=key)"]
     calls += ["run.client().add_user('bo', role='viewer')", "run.client().set_password('bo', key * 2)"]
-    assert attempt(home, *calls) == [None] * 4
-    assert home.client.file("parent", "a") == SECRET.encode()
+    assert attempt(home, *calls) == [None] * 3
 
 
 def test_a_copy_of_a_variable_that_every_process_has_is_no_secret(home):

@@ -16,6 +16,7 @@ from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.operations.call import Call
 from nightrun.operations.operation import checked
+from nightrun.operations.secret_arguments import refuse_in_attachment
 from nightrun.store.applied.renaming import identity
 from nightrun.store.results import attachments, disk_room, outbox, output
 from nightrun.store.transaction import Transaction
@@ -29,6 +30,7 @@ _NAME_LENGTH = 200
 @checked
 def attach(call: Call, number: int, file: Content, name: str | None) -> None:
     name, data = read(file, name, limits.ATTACHED_BYTES)
+    refuse_in_attachment(call, name, data)
     with call.write() as tx:
         others = [size for other, size, _ in attachments.of_run(tx, number) if other != name]
         if len(others) >= limits.ATTACHED_FILES or sum(others) + len(data) > limits.ATTACHED_BYTES:

@@ -13,7 +13,7 @@ from nightrun.operations.call import Call
 from nightrun.rules import secret_variables, step_secrets
 from nightrun.store.database import Database
 
-# These name what is there already, or are stored only as a hash, or, a file, as it is.
+# These name what is there already, or are stored only as a hash. A file has a check of its own.
 _NOT_SEARCHED = frozenset(
     {
         *("program", "command", "variant", "job", "tree", "activity", "after", "number"),
@@ -54,6 +54,15 @@ def refuse_in(call: Call, what: str, value: object) -> None:
 def refuse_in_json(call: Call, what: str, texts: list[str]) -> None:
     if finder := _finder(call):
         _refuse(finder, what, json.decode(f"[{','.join(texts)}]"))
+
+
+def refuse_in_attachment(call: Call | None, name: str, data: bytes) -> None:
+    """Masking would change the file without a word, and break one that is not text."""
+    if (finder := _finder(call)) and (called := finder.find_in_file(data)):
+        raise BadInput(
+            f"attach(): {name!r} holds {called}, which all who may read the run could download. "
+            "Leave it out of the file, or give it as a plain `env` value if it is no secret."
+        )
 
 
 def _refuse(finder: step_secrets.Finder, what: str, value: object) -> None:

@@ -95,7 +95,7 @@ class Finder:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         """`secrets` has what to call each, by its value."""
         self._patterns = [
-            (re.compile(pattern).search, called)
+            (re.compile(pattern).search, called, len(value.strip()) >= _ANYWHERE)
             for value, called in secrets.items()
             if (pattern := _pattern(value.strip()))
         ]
@@ -105,7 +105,12 @@ class Finder:
         if not self._patterns:
             return None
         text = "\0".join(_texts(value))
-        return next((called for search, called in self._patterns if search(text)), None)
+        return next((called for search, called, _ in self._patterns if search(text)), None)
+
+    def find_in_file(self, data: bytes) -> str | None:
+        """Only a long secret, since a short one turns up by chance in megabytes of any bytes."""
+        text = os.fsdecode(data)
+        return next((called for search, called, is_long in self._patterns if is_long and search(text)), None)
 
 
 def _pattern(secret: str) -> str | None:

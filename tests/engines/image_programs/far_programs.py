@@ -104,6 +104,7 @@ def refused(other: int):
         lambda: run.raise_event("CHOOSE", "true"),
         lambda: run.submit(child, {"number": os.environ["KEY"]}),
         lambda: run.attach(b"", os.environ["KEY"]),
+        lambda: run.attach(os.environ["KEY"].encode(), "key.txt"),
     ):
         try:
             attempt()

@@ -50,9 +50,11 @@ class EngineRun(CurrentRun):
 
     def attach(self, file: "Content", name: str | None = None) -> None:
         from nightrun.operations import documents
+        from nightrun.operations.secret_arguments import refuse_in_attachment
 
         _check(documents.attach, self.id, file, name)
         name, data = documents.read(file, name, limits.ATTACHED_BYTES)
+        refuse_in_attachment(None, name, data)
         self.client().post("/attach", Attachment(data, name))
 
     def _send(
