@@ -7,16 +7,14 @@ from math import inf
 from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, force_setattr
 
 from nightrun.model.state import RunState
 
 Place = tuple[str, float, int]  # in a queue: class, time and number
 
-_assign = RunState.__setattr__
 
-
-class StoredRun(RunState, kw_only=True, gc=False):
+class StoredRun(RunState, gc=False):
     """A run as a transaction has read it. To change it, assign to its fields."""
 
     changes: defaultdict[int, set[str]] | None = None  # of a write transaction: the fields to store, by run
@@ -24,7 +22,7 @@ class StoredRun(RunState, kw_only=True, gc=False):
     def __setattr__(self, field: str, value: object) -> None:
         if getattr(self, field) != value:
             assert self.changes is not None, "only a write transaction changes the runs that it has loaded"
-            _assign(self, field, value)
+            force_setattr(self, field, value)
             self.changes[self.id].add(field)
 
 
@@ -35,16 +33,14 @@ class LoadedRuns:
         self.wakes = False  # whether a stored change gives instances something to look at
         # What is known of the runs that are not loaded, so that they need not be asked for:
         self.next_wake = -inf  # none is to be woken before this
-        self.queues: dict[
-            str, Place | None
-        ] = {}  # by target, none is at this place or before; with None, at any
+        self.queues: dict[str, Place | None] = {}  # none is at this place or before; with None, at any
 
     def adopt(self, rows: Iterable[Sequence[Any]]) -> list[RunState]:
         """A run that is loaded already keeps its object, which is as new as its row or newer."""
         found: list[RunState] = []
         for row in rows:
             if (run := self.by_number.get(row[0])) is None:
-                run = self.by_number[row[0]] = StoredRun(*row, changes=self.changes)
+                run = self.by_number[row[0]] = StoredRun(*row, self.changes)
             found.append(run)
         return found
 
@@ -68,7 +64,7 @@ class LoadedRuns:
     def close(self) -> None:
         """A later assignment would be lost, so it is refused."""
         for run in self.by_number.values():
-            _assign(run, "changes", None)
+            force_setattr(run, "changes", None)
 
     def savepoint(self) -> Callable[[], None]:
         """Gives what takes the objects back to how they are now."""
@@ -80,7 +76,7 @@ class LoadedRuns:
             self.by_number = {run.id: run for run, _ in saved}
             for run, values in saved:
                 for field, value in zip(StoredRun.__struct_fields__, values, strict=True):
-                    _assign(run, field, value)
+                    force_setattr(run, field, value)
             self.note_unloaded_change()
 
         return restore

@@ -19,9 +19,9 @@ from nightrun.model.errors import BadInput
 from nightrun.model.messages import Preloaded
 from nightrun.process_tree import signal_when_orphaned
 from nightrun.programs.loading import Programs
+from nightrun.worker import replaced
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
-from nightrun.worker.signals import replaced_handlers
 from nightrun.worker.work_process import WorkProcess
 
 _FORK_TIMEOUT_SECONDS = 0.25  # the keeper enforces no limit and no lease while it waits
@@ -83,7 +83,7 @@ def _serve(keeper: socket.socket, home: Path, shared: list[str], names: list[str
     signal_when_orphaned(signal.SIGKILL)
     os.chdir(home)
     programs = Programs(home)
-    replaced_handlers()  # before a library can do `from signal import signal`
+    replaced.handlers()  # before a library can do `from signal import signal`
     libraries = Libraries(programs, names)
     for name in shared:
         try:

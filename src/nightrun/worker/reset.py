@@ -1,6 +1,5 @@
 """Undo the usual things that a step does to its work process. Each check is much cheaper than the reset."""
 
-import _signal  # type: ignore[import-not-found]
 import ctypes
 import io
 import logging
@@ -10,19 +9,15 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nightrun.model.errors import BadInput
-from nightrun.worker.signals import replaced_handlers
+from nightrun.worker import replaced
 
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
-_SIGNALS = sorted(signal.valid_signals())
 _LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
-_LIBC = ctypes.CDLL(None)
-_flush_c_streams = _LIBC.fflush
-_ENVIRON = ctypes.POINTER(ctypes.c_char_p).in_dll(_LIBC, "environ")
+_flush_c_streams = ctypes.CDLL(None).fflush
 
 
 class _RootLogging(NamedTuple):
@@ -43,7 +38,7 @@ class CleanState:
     def __init__(self, home: Path, spool: int, log: int) -> None:
         self._home = os.environ["PWD"] = str(home)
         os.chdir(home)
-        self._replaced_handlers = replaced_handlers()
+        self._replaced_handlers, self._replaced_variables = replaced.handlers(), replaced.variables()
         self._standard = (os.dup(0), spool, log)
         self._log_handler = logging.StreamHandler()
         # With the offset, since the machine's zone need not be the one that runs are shown in.
@@ -55,14 +50,13 @@ class CleanState:
         os.dup2(spool, 1)
         os.dup2(log, 2)
         self._open_streams()
-        self._variables, self._environ = os.environb.copy(), _environ()
         self.keep()
         self.restore_after_program()
 
     def keep(self) -> None:
         """The present state is the clean one. A module is imported only once, so what its import does must last."""
         self._folder = os.getcwdb()
-        self._variables, self._environ = self._present_variables()
+        self._replaced_variables.clear()
         self._umask = os.umask(0o077)
         os.umask(self._umask)
         self._replaced_handlers.clear()
@@ -87,8 +81,8 @@ class CleanState:
         return (
             [_identity(file) for file in (".", 0, 1, 2)],
             umask,
-            self._present_variables()[0],
-            list(map(_signal.getsignal, _SIGNALS)),  # `signal` takes many times as long, to make enums
+            self._changed_variables(),
+            [number for number, was in self._replaced_handlers.items() if signal.getsignal(number) != was],
             [signal.getitimer(timer)[0] > 0 for timer in _TIMERS],
             signal.pthread_sigmask(signal.SIG_BLOCK, ()),
             (sys.stdin is self._stdin, sys.stdout is self._stdout, sys.stderr is self._stderr),
@@ -120,16 +114,16 @@ class CleanState:
         return _process_limits() == self._process_limits
 
     def restore_environment(self) -> None:
-        if _environ() == self._environ:
+        if not self._replaced_variables:
             return
-        now, clean = os.environb.copy(), self._variables
-        zone_changed = now.get(b"TZ") != clean.get(b"TZ")
-        for name in now.keys() - clean.keys():
-            del os.environb[name]
-        os.environb.update(clean.items() - now.items())
-        self._environ = _environ()
-        if zone_changed:
-            time.tzset()
+        for name, was in self._changed_variables().items():
+            if was is None:
+                del os.environb[name]
+            else:
+                os.environb[name] = was
+            if name == b"TZ":
+                time.tzset()
+        self._replaced_variables.clear()
 
     def restore_after_program(self) -> None:
         self._restore_signals()
@@ -146,10 +140,9 @@ class CleanState:
                 pass
         _flush_c_streams(None)
 
-    def _present_variables(self) -> tuple[dict[bytes, bytes], list[bytes]]:
-        """As Python has them, and as the C library has."""
-        environ = _environ()
-        return self._variables if environ == self._environ else os.environb.copy(), environ
+    def _changed_variables(self) -> dict[bytes, bytes | None]:
+        """With their clean values."""
+        return {name: was for name, was in self._replaced_variables.items() if os.environb.get(name) != was}
 
     def _restore_signals(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -213,18 +206,11 @@ class CleanState:
         ours.level, ours.formatter, ours.stream = clean.our_level, clean.our_formatter, self._stderr
         for name, logger in root.manager.loggerDict.items():
             if isinstance(logger, logging.Logger):
-                logger.disabled = (
-                    name in self._disabled
-                )  # dictConfig() disables every logger that it does not name
+                # dictConfig() disables every logger that it does not name.
+                logger.disabled = name in self._disabled
                 if logger.handlers and logger.handlers != (kept := self._named_handlers.get(name, [])):
                     _set_handlers(logger, kept)
                     logger.propagate = logger.propagate or not kept
-
-
-def _environ() -> list[bytes]:
-    """The variables as the C library has them, which takes a quarter of the time of a copy of os.environ."""
-    entries: Any = _ENVIRON  # iterated by index, up to the null pointer at its end
-    return list(takewhile(bool, entries)) if entries else []
 
 
 def _process_limits() -> tuple[object, ...]:

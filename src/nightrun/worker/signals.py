@@ -1,30 +1,9 @@
-"""A work process's signal handlers: undo those that a step sets, and keep its own from a program's children."""
+"""Keep a work process's own signal handler from a program's children."""
 
 import os
 import signal
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any
-
-
-@cache
-def replaced_handlers() -> dict[int, Any]:
-    """From the first call on, `signal.signal` notes here the handler that each signal had before.
-
-    Asking for every signal's handler after each step would cost twice as much as all the rest of the step.
-    """
-    replaced: dict[int, Any] = {}
-    set_handler = signal.signal
-
-    @wraps(set_handler)
-    def noting(signalnum: int, handler: Any) -> Any:
-        before = set_handler(signalnum, handler)
-        replaced.setdefault(signalnum, before)
-        return before
-
-    signal.signal = noting
-    return replaced
 
 
 def keep_from_children(handler: Callable[..., None]) -> None:
