@@ -59,7 +59,9 @@ class Connection(Transaction):
         if not os.path.exists(self._path):
             # SQLite would make the file readable by all, and gives its journal the same mode.
             os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-        connection = apsw.Connection(self._path, statementcachesize=400)
+        # The pool lends it to one thread at a time, so SQLite need not lock it for each value that it hands over.
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE | apsw.SQLITE_OPEN_NOMUTEX
+        connection = apsw.Connection(self._path, flags, statementcachesize=400)
         # Otherwise SQLite plans a statement anew each time that a LIMIT is bound, at ten times the cost of running it.
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         connection.set_busy_handler(_Waiter(self._timeouts))
