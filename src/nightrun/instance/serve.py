@@ -17,7 +17,7 @@ from nightrun.home import Home
 from nightrun.instance.dispatcher import Dispatcher
 from nightrun.instance.duties import deadlines, files
 from nightrun.instance.duties.clock import ClockWatch
-from nightrun.instance.duties.following import Following
+from nightrun.instance.duties.follows import Following
 from nightrun.instance.duties.outbox import Outbox
 from nightrun.instance.duties.watching import Duty, Watching
 from nightrun.instance.engines.runner import Engines, PoolAndEngines

@@ -22,13 +22,15 @@ def find_event(tx: Transaction, run: RunState, definition: Definition) -> tuple[
     cursor = run.event_cursor
     while found := events.matching(
         tx,
-        as_raised(run.job, run.awaits),
-        cursor,
-        since=series.counts_from(definition, run.due),
-        before=run.expires,
-        # What was new when the job began to wait counts, so that one waiter's commit cannot starve another.
-        new_at=definition.anchor if series.takes_history(definition.job.start) else 0,
-        limit=_BATCH,
+        events.Search(
+            as_raised(run.job, run.awaits),
+            cursor,
+            since=series.counts_from(definition, run.due),
+            before=run.expires,
+            # What was new when the job began to wait counts, so that one waiter's commit cannot starve another.
+            new_at=definition.anchor if series.takes_history(definition.job.start) else 0,
+            limit=_BATCH,
+        ),
     ):
         job = jobs.get(tx, run.job) if run.standing else None
         for event in found:

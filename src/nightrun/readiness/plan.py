@@ -328,7 +328,7 @@ class Plan:
     def _untaken_event(self, standing: RunState, need: After, cause: RunState) -> int | None:
         ends, cursor = awaited_job(need.job, need.when), standing.event_cursor
         if standing.job not in self._is_behind:
-            self._is_behind[standing.job] = bool(events.matching(self.tx, ends, cursor))
+            self._is_behind[standing.job] = bool(events.matching(self.tx, events.Search(ends, cursor)))
         return events.first_of_run(self.tx, ends, cursor, cause.id) if self._is_behind[standing.job] else None
 
     def job(self, name: str) -> JobState | None:

@@ -138,7 +138,7 @@ class NeededOccurrences:
         if run.standing and start and start.followed and (awaits := series.awaits(start)):
             if (start.predecessors[1:] or definition.job.in_order) and (slot := self._plan.latest(run.job)):
                 yield slot.due
-            for event in events.matching(self._tx, awaits, run.event_cursor):
+            for event in events.matching(self._tx, events.Search(awaits, run.event_cursor)):
                 self._need_from(start.followed.job, event.due or event.time)
                 yield event.due or event.time
 

@@ -62,7 +62,7 @@ class NeededEvents:
     def _next_event_time(self, tx: Transaction, name: str, definition: Definition) -> float:
         awaits = series.awaits(definition.job.start) if definition.job.members else None
         first = self._numbers.get(key := as_raised(name, awaits or ""))
-        found = [] if first is None else events.matching(tx, key, int(first) - 1)
+        found = [] if first is None else events.matching(tx, events.Search(key, int(first) - 1))
         return found[0].due or found[0].time if found else inf
 
 

@@ -40,7 +40,8 @@ class LoadedRuns:
         found: list[RunState] = []
         for row in rows:
             if (run := self.by_number.get(row[0])) is None:
-                run = self.by_number[row[0]] = StoredRun(*row, self.changes)
+                run = self.by_number[row[0]] = StoredRun(*row)
+                force_setattr(run, "changes", self.changes)
             found.append(run)
         return found
 

@@ -206,7 +206,7 @@ def _event(facts: Facts, run: RunState, blocker: Blocker, finding: Finding) -> N
     finding.sentence = f"It waits for the event {name}" + (
         f" with the parameter '{param}'." if param else "."
     )
-    for last in events.matching(facts.tx, name, 0, newest_first=True):
+    for last in events.matching(facts.tx, events.Search(name, newest_first=True)):
         given = f"with '{last.param}'" if last.param else "without a parameter"
         verdict = (
             f"{given}, which does not match"

@@ -71,8 +71,12 @@ def _waiting_raises(
             since = series.counts_from(definition, None if run.fell_due else run.due)
             new_at = definition.anchor if series.takes_history(start) else 0
             starts[run.job] = start
-            wanted.append((as_raised(run.job, awaits), run.event_cursor, since, new_at))
-    for (name, start), found in zip(starts.items(), events.matching_each(tx, wanted, _COUNTED), strict=True):
+            wanted.append(
+                events.Search(
+                    as_raised(run.job, awaits), run.event_cursor, since=since, new_at=new_at, limit=_COUNTED
+                )
+            )
+    for (name, start), found in zip(starts.items(), events.matching_each(tx, wanted), strict=True):
         counts[name] += _taken(known[name], start, found)
     return counts
 

@@ -128,7 +128,7 @@ def _new_events(tx: Transaction, waits: Sequence[EventWait], zone: ZoneInfo) -> 
         elif position:  # this system was restored or made anew, and gives its numbers a second time
             since = max(since, math.nextafter(position.time, math.inf))
         key, new_at = awaited(wait.name, wait.param), wait.since if wait.history else 0
-        found = events.matching(tx, key, after, since=since, new_at=new_at, limit=_PER_WAIT)
+        found = events.matching(tx, events.Search(key, after, since=since, new_at=new_at, limit=_PER_WAIT))
         deleted = stored.last_deleted(tx, wait.name, wait.param)
         lost = deleted if deleted and deleted.id > after and deleted.time >= max(since, wait.since) else None
         if holds and not (found or lost):

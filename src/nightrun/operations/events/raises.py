@@ -89,7 +89,8 @@ def events(
             own = _of_own_jobs(tx, name if name and is_plain(name) else None, None)
             found = _merged(
                 stored.matching(
-                    tx, awaited(*each), 0, listed=True, newest_first=True, below=below, limit=limit
+                    tx,
+                    stored.Search(awaited(*each), listed=True, newest_first=True, below=below, limit=limit),
                 )
                 for each in own
                 if not name or finds(each[0], name)
@@ -163,7 +164,7 @@ def event_definitions(call: Call) -> list[DefinedEvent]:
     zone, defined = call.zone, []
     with call.read() as tx:
         for entry in catalog.entries(tx, [EVENTS]):
-            times = [each.time for each in stored.matching(tx, entry.name, 0, newest_first=True)]
+            times = [each.time for each in stored.matching(tx, stored.Search(entry.name, newest_first=True))]
             defined.append(
                 DefinedEvent(
                     name=entry.name,

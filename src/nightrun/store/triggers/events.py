@@ -1,7 +1,9 @@
 """Events, numbered in the order in which they were committed."""
 
 from collections.abc import Sequence
+from math import inf
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from nightrun.model.event import END_OF_JOB, START_OF_JOB, Event, awaited, name_and_param
@@ -48,60 +50,41 @@ def times(tx: Transaction, numbers: Sequence[int]) -> dict[int, float]:
     return {row[0]: row[1] for row in found}
 
 
-def matching(
-    tx: Transaction,
-    awaits: str,
-    after: int,
-    *,
-    since: float = 0,
-    before: float | None = None,
-    new_at: float = 0,
-    listed: bool = False,
-    skips: bool = True,
-    newest_first: bool = False,
-    below: int = 2**62,
-    limit: int = 1,
-) -> list[Event]:
-    """`new_at` leaves out those committed before then, and `listed` those that the history does not keep.
+class Search(Struct):
+    """For the events that `awaits` spells, with a number between `after` and `below`."""
 
-    Without `skips`, it leaves out those that only tell a job's followers that it was skipped.
-    """
-    query = _matching(awaits, after, since, before, new_at, listed, skips, newest_first, below, limit)
-    return [Event(*row) for row in tx.rows(*query)]
+    awaits: str
+    after: int = 0
+    below: int = 2**62
+    since: float = 0
+    before: float | None = None
+    new_at: float = 0  # leaves out those committed before then
+    listed: bool = False  # leaves out those that the history does not keep
+    skips: bool = True  # also those that only tell a job's followers that it was skipped
+    newest_first: bool = False
+    limit: int = 1
 
 
-def matching_each(
-    tx: Transaction, wanted: Sequence[tuple[str, int, float, float]], limit: int
-) -> list[list[Event]]:
-    """As `matching`, for each `awaits`, `after`, `since` and `new_at`."""
-    queries = [
-        _matching(awaits, after, since, new_at=new_at, limit=limit) for awaits, after, since, new_at in wanted
-    ]
-    return [[Event(*row) for row in rows] for rows in tx.ask(queries)] if queries else []
+def matching(tx: Transaction, search: Search) -> list[Event]:
+    return matching_each(tx, [search])[0]
 
 
-def _matching(
-    awaits: str,
-    after: int,
-    since: float,
-    before: float | None = None,
-    new_at: float = 0,
-    listed: bool = False,
-    skips: bool = True,
-    newest_first: bool = False,
-    below: int = 2**62,
-    limit: int = 1,
-) -> Query:
-    name, param = name_and_param(awaits)
+def matching_each(tx: Transaction, searches: Sequence[Search]) -> list[list[Event]]:
+    answers = tx.ask([_query(search) for search in searches]) if searches else []
+    return [[Event(*row) for row in rows] for rows in answers]
+
+
+def _query(search: Search) -> Query:
+    name, param = name_and_param(search.awaits)
     # The plus hides one end of the range. With both, SQLite would read all the name's raises to find a parameter.
     sql = (
         f"{_SELECT} WHERE name = ? {'AND param = ?' if param else ''} AND id > ? AND time >= ? AND time < ? "
-        f"AND (committed IS NULL OR committed >= ?) {'AND NOT unlisted' if listed else ''} "
-        f"{'' if skips else _NO_SKIP} "
-        f"AND {'+id' if param else 'id'} < ? ORDER BY id {'DESC' if newest_first else ''} LIMIT ?"
+        f"AND (committed IS NULL OR committed >= ?) {'AND NOT unlisted' if search.listed else ''} "
+        f"{'' if search.skips else _NO_SKIP} "
+        f"AND {'+id' if param else 'id'} < ? ORDER BY id {'DESC' if search.newest_first else ''} LIMIT ?"
     )
-    values = (name, *([param] if param else []), after, since, before or float("inf"), new_at, below, limit)
-    return sql, values
+    bounds = search.after, search.since, search.before or inf, search.new_at, search.below
+    return sql, (name, *([param] if param else []), *bounds, search.limit)
 
 
 def first_of_run(tx: Transaction, awaits: str, after: int, run: int) -> int | None:
@@ -118,7 +101,7 @@ def recent(tx: Transaction, name: str | None, below: int, limit: int) -> list[Ev
             for each in names.matching(tx, "events", "name", name)
             if each == name or each not in (START_OF_JOB, END_OF_JOB)
             for event in matching(
-                tx, each, 0, listed=True, skips=False, newest_first=True, below=below, limit=limit
+                tx, Search(each, listed=True, skips=False, newest_first=True, below=below, limit=limit)
             )
         )
         return sorted(found, key=lambda event: event.id, reverse=True)[:limit]
@@ -133,7 +116,7 @@ def following(
     raised, new_at = (0, since) if history else (since, 0)
     if name:
         return matching(
-            tx, awaited(name, param), after, since=raised, new_at=new_at, skips=False, limit=limit
+            tx, Search(awaited(name, param), after, since=raised, new_at=new_at, skips=False, limit=limit)
         )
     sql = (
         f"{_SELECT} WHERE id > ? AND name NOT IN (?, ?) AND source IS NULL AND time >= ? "

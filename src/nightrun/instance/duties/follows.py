@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nightrun.client.workstations import WorkstationConnection
 from nightrun.home import Home
 from nightrun.instance.duties.watching import DORMANT, Duty
-from nightrun.lifecycle import following
+from nightrun.lifecycle import follows
 from nightrun.model.errors import NightrunError, Unavailable
 from nightrun.model.follows.messages import MOST_WAITS
 from nightrun.model.follows.sap_options import LOCAL
@@ -106,7 +106,7 @@ class Following:
         # Clocks that may be the same are taken to be. Otherwise the wait begins too early rather than too late.
         ahead = 0 if asked - 0.001 <= theirs <= answered + 0.001 else theirs - answered
         with self._database.transaction("write") as tx:
-            following.begin(tx, unbegun, ahead, workstation_of(self._home, name))
+            follows.begin(tx, unbegun, ahead, workstation_of(self._home, name))
 
     def _tell(self, name: str, reach: Reach, watched: Sequence[Watch], now: float) -> None:
         """Have the workstation keep what these waits have yet to get, however long this system is away."""
@@ -118,19 +118,19 @@ class Following:
             own = followers.own_name(tx, f"{self._instance[:64]}-{os.urandom(3).hex()}")
         with reach() as client:
             for part, first in enumerate(range(0, len(watched) or 1, MOST_WAITS)):
-                waits = [following.wait_of(watch) for watch in watched[first : first + MOST_WAITS]]
+                waits = [follows.wait_of(watch) for watch in watched[first : first + MOST_WAITS]]
                 client.keep_events(f"{own}-{name}{f'.{part}' if part else ''}", waits)
         self._told[name] = which, now
 
     def _ask(self, name: str, reach: Reach, watched: Sequence[Watch], timeout: float) -> None:
         is_faulty = any(watch.fault for watch in watched)
         with reach() as client:
-            waits = [following.wait_of(watch) for watch in watched]
+            waits = [follows.wait_of(watch) for watch in watched]
             news = client.followed_events(waits, timeout=0 if is_faulty else timeout)
         if news:
             with self._database.transaction("write") as tx:
                 for each in news:
-                    following.bring(tx, watched[each.wait], each, workstation_of(self._home, name))
+                    follows.bring(tx, watched[each.wait], each, workstation_of(self._home, name))
             self._wake()
         for job in (watched[each.wait].job for each in news if each.gap):
             log.error("Job %s has missed raises, which %s deleted before they were fetched.", job, name)

@@ -10,7 +10,7 @@ from web_server import token_for
 from nightrun import BadInput, NotFound, Refused, Unavailable
 from nightrun.delivery import incidents
 from nightrun.home import find_home
-from nightrun.instance.duties import following
+from nightrun.instance.duties import follows
 from nightrun.instance.duties.watching import DORMANT
 from nightrun.model.follows.messages import EventWait
 from nightrun.model.follows.workstation import Workstation
@@ -67,8 +67,8 @@ class Pair:
 
 @pytest.fixture
 def pair(system, tmp_path, monkeypatch):
-    monkeypatch.setattr(following, "_POLL", 0)
-    monkeypatch.setattr(following, "_INTERVAL", 0)
+    monkeypatch.setattr(follows, "_POLL", 0)
+    monkeypatch.setattr(follows, "_INTERVAL", 0)
     made = Pair(system, System(tmp_path / "erp"))
     yield made
     made.there.close()
@@ -170,14 +170,14 @@ def test_an_answer_that_another_instance_has_brought_is_not_brought_again(pair, 
     pair.look()
     second = pair.here.start("two")
     pair.raise_there("a", "b")
-    ask = following.Following._ask
+    ask = follows.Following._ask
 
     def overtaken(*arguments):
-        monkeypatch.setattr(following.Following, "_ask", ask)
+        monkeypatch.setattr(follows.Following, "_ask", ask)
         second.watching.step()
         ask(*arguments)
 
-    monkeypatch.setattr(following.Following, "_ask", overtaken)
+    monkeypatch.setattr(follows.Following, "_ask", overtaken)
     assert pair.results() == ["a", "b"]
 
 
@@ -371,7 +371,7 @@ def test_a_raise_that_is_brought_wakes_the_dispatcher(system):
     system.apply("""jobs: {load: {start: {follows: 'LOCAL::"-evtid GO"'}, run: 'true'}}""")
     system.client.raise_event("GO")
     woken = []
-    (duty,) = following.Following(system.database, system.home, "one", lambda: woken.append(True)).duties()
+    (duty,) = follows.Following(system.database, system.home, "one", lambda: woken.append(True)).duties()
     for _ in range(4):
         duty.look()
     assert woken == [True]
