@@ -41,6 +41,8 @@ def is_head(run: RunState, definition: Definition) -> bool:
 
 def hand_down(tx: Transaction, heads: Sequence[RunState]) -> None:
     """The heads have fallen due, so their successors are expected, and can be late without ever starting."""
+    if not heads:
+        return
     plan = Plan(tx, releasing=True)
     for head, run, definition in _successors(tx, [run for run in heads if not _is_aside(plan, run)]):
         if run.deadline is None:
@@ -114,6 +116,8 @@ def _awaited_head(plan: Plan, line: Sequence[Definition]) -> RunState | None:
 
 def take_back(tx: Transaction, withdrawn: Sequence[RunState]) -> None:
     """These runs will set no successor going, so none is expected any more."""
+    if not withdrawn:
+        return
     plan = Plan(tx, releasing=True)
     expected = [run for run in withdrawn if run.due and run.due <= tx.now and not run.alone]
     expected = [run for run in expected if not (_is_aside(plan, run) or _goes_on(plan, run))]
