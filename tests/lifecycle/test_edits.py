@@ -84,6 +84,69 @@ def test_a_held_run_keeps_its_hold_and_its_night(system):
     assert nights(system) == ["01 22:00 finished", "02 22:00 released"]
 
 
+def dates(system):
+    return [f"{run.date:%m-%d} {outcome(run)}" for run in system.runs("j")]
+
+
+def cron(days):
+    return f'cron: "0 2 {days}"'
+
+
+@pytest.mark.parametrize(
+    ("starts", "following"),
+    [
+        ([cron("* * tue"), cron("* * thu"), cron("* * sun")], "03-14"),
+        ([cron("2 * *"), cron("15 * *"), cron("L * *")], "04-30"),
+        (['workday: 2, time: "02:00"', 'workday: 5, time: "02:00"', cron("20 * *")], "04-20"),
+        ([cron("* * tue"), cron("* * thu,fri")], "03-04"),
+        ([cron("* * tue"), cron("5 * *")], "03-05"),
+        ([cron("* * tue"), "every: 1w, at: 2027-03-04"], "03-04"),
+    ],
+)
+def test_a_job_that_stays_weekly_or_monthly_does_not_run_twice_in_that_period(system, starts, following):
+    apply(system, starts[0], "calendar: c" * ("workday" in starts[0]))
+    system.start()
+    at(system, "02 02:00", "03 12:00")
+    for start in starts[1:]:
+        warnings = apply(system, start, "calendar: c" * ("workday" in start)).warnings
+        assert ["does not come again" in each for each in warnings] == [True] * (following > "03-05")
+    system.settle()
+    assert dates(system) == ["03-02 finished", f"{following} released"]
+
+
+@pytest.mark.parametrize(
+    ("was", "start", "result"),
+    [
+        ("* * thu", "* * tue", ["03-02 finished", "03-09 released"]),
+        ("15 * *", "2 * *", ["03-02 finished", "04-02 released"]),
+        ("* * thu", "* * fri", ["03-05 released"]),
+        ("15 * *", "1 * *", ["04-01 released"]),  # it was applied at noon on the 1st
+    ],
+)
+def test_a_weekly_or_monthly_start_that_moves_into_the_past_is_not_lost(system, was, start, result):
+    apply(system, cron(was))
+    system.start()
+    at(system, "03 12:00")
+    assert len(apply(system, cron(start)).warnings) == len(result) - 1
+    system.settle()
+    assert dates(system) == result
+
+
+def test_a_weekly_run_that_waits_for_a_lock_stands_for_its_week(system):
+    apply(system, cron("* * tue"), "locks: [l]")
+    system.start()
+    system.client.submit("work:block", locks=["l"])
+    at(system, "02 02:00", "03 12:00")
+    apply(system, cron("* * thu"), "locks: [l]")
+    system.open_gate()
+    at(system, "05 12:00")
+    assert dates(system) == ["03-02 finished", "03-11 released"]
+    assert [(str(each.date), each.state) for each in system.client.days("j", from_="-4d", to="+6d")] == [
+        ("2027-03-02", "finished"),
+        ("2027-03-11", "planned"),
+    ]
+
+
 def test_a_single_time_runs_whenever_it_is_changed(system):
     apply(system, "at: 2027-03-01 22:00")
     system.start()

@@ -1,6 +1,5 @@
 """Keep each saved job's waiting runs and watches in step with its definition."""
 
-import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -26,6 +25,7 @@ from nightrun.store.triggers.watches import FILES, Watch
 from nightrun.store.work import definitions, night_changes, occurrences, runs
 from nightrun.store.work.definitions import Copy
 from nightrun.timing import durations, wall_clock
+from nightrun.timing.periods import Days
 
 _MOVED_BY = (
     32 * durations.DAY
@@ -41,7 +41,7 @@ class Edited(NamedTuple):
 
 
 class _Unread(Exception):
-    """A date whose runs have yet to be read, and when it begins."""
+    """Dates whose runs have yet to be read, and the times between which those may be due."""
 
 
 def install(tx: Transaction, coming: Sequence[Definition], renamed: Mapping[str, str]) -> None:
@@ -97,20 +97,23 @@ def moves_of(tx: Transaction, edited: Sequence[Edited]) -> dict[str, Move | None
     dates are read together.
     """
     moves: dict[str, Move | None] = {}
-    served: defaultdict[str, dict[str, list[float]]] = defaultdict(dict)
+    served: defaultdict[str, dict[Days, list[float]]] = defaultdict(dict)
     while edited:
-        lacking: list[tuple[Edited, str, float]] = []
+        lacking: list[tuple[Edited, Days, float, float]] = []
         for each in edited:
             try:
                 moves[each.name] = _move(each, served[each.name], tx.now)
             except _Unread as unread:
-                lacking.append((each, unread.args[0], unread.args[1]))
-        wanted = [(each.name, day - _MOVED_BY, day + _MOVED_BY, date) for each, date, day in lacking]
-        for (each, date, _), found in zip(
+                days, first, last = unread.args
+                lacking.append((each, days, first, last))
+        wanted = [
+            (each.name, first, last, str(days.first), str(days.last)) for each, days, first, last in lacking
+        ]
+        for (each, days, _, _), found in zip(
             lacking, occurrences.served(tx, wanted) if wanted else (), strict=True
         ):
-            served[each.name][date] = found
-        edited = [each for each, _, _ in lacking]
+            served[each.name][days] = found
+        edited = [each for each, *_ in lacking]
     return moves
 
 
@@ -120,17 +123,18 @@ def move_of(
     return moves_of(tx, [Edited(new.name, standing, old, new, disabled)])[new.name]
 
 
-def _move(edited: Edited, read: Mapping[str, list[float]], now: float) -> Move | None:
+def _move(edited: Edited, read: Mapping[Days, list[float]], now: float) -> Move | None:
     _, standing, old, new, disabled = edited
     if old is None:
         return Move(after_all_at(now))
     if series.schedule(old) == series.schedule(new):
         return None
 
-    def served(date: str) -> list[float]:
-        if date not in read:
-            raise _Unread(date, wall_clock.day_start(dt.date.fromisoformat(date), wall_clock.zone(old.zone)))
-        return read[date]
+    def served(days: Days) -> list[float]:
+        if days not in read:
+            first, last = (wall_clock.day_start(day, wall_clock.zone(old.zone)) for day in days)
+            raise _Unread(days, first - _MOVED_BY, last + _MOVED_BY)
+        return read[days]
 
     return edits.move(standing, old, new, served, now, disabled=disabled)
 

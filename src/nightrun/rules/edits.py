@@ -2,7 +2,7 @@
 
 import datetime as dt
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -14,14 +14,15 @@ from nightrun.model.start import Start
 from nightrun.model.state import RunState
 from nightrun.rules import series, zone_move
 from nightrun.rules.occurrences import Schedule
-from nightrun.timing import durations, wall_clock
+from nightrun.timing import durations, periods, wall_clock
+from nightrun.timing.periods import Days
 from nightrun.timing.recurrence import Recurrence
 from nightrun.timing.windows import series_end
 
 _PAIRED = 1500  # a job with more starts on a day follows the clock
 
-# For a date, the due times at which a scheduled run has fallen due or was withdrawn.
-Served = Callable[[str], Collection[float]]
+# For some dates, the due times at which a scheduled run has fallen due or was withdrawn.
+Served = Callable[[Days], Collection[float]]
 
 
 class Move(NamedTuple):
@@ -80,7 +81,10 @@ def move(
 
 
 class _Change:
-    """Of the start condition. Each date's old and new times are paired, and a pair is one occurrence."""
+    """Of the start condition. Each date's old and new times are paired, and a pair is one occurrence.
+
+    For a job that is and stays weekly or monthly, the week or the month takes the place of the date.
+    """
 
     def __init__(
         self, run: RunState | None, old: Definition, new: Definition, served: Served, now: float
@@ -90,7 +94,8 @@ class _Change:
         self._run, self._new, self._now = run, new, now
         self._was, self._start = old.job.start, new.job.start
         self._before, self._times = series.recurrence(old), series.recurrence(new)
-        self._served, self._pairs = cache(served), cache(self._pair)
+        self._served_on, self._pairs = served, cache(self._pair)
+        self._period = self._shared_period()
         own = Slot(run.due, run.date) if run and run.due and run.date else None
         self._fallen = own if run and run.fell_due else None
         self._next = None if self._fallen else own
@@ -98,6 +103,22 @@ class _Change:
         self._behind = own and series.ahead_of(self._before, *own)
         if run and self._fallen:
             self._behind = series.used_up(run, old, now)
+
+    def _shared_period(self) -> periods.Period:
+        """A new `at` says on which day the series is to begin."""
+        if self._start.at and self._start.at != self._was.at:
+            return periods.day
+        was, period = (
+            periods.of_dates(slot.date for slot in series.known_slots(times, after_all_at(self._now)))
+            for times in (self._before, self._times)
+        )
+        return period if period is was else periods.day
+
+    def _served(self, date: str) -> Collection[float]:
+        return self._served_on(self._period(date))
+
+    def _on(self, times: Recurrence, date: str) -> list[float]:
+        return [due for day in self._period(date).each() for due in zone_move.listed(times, day, _PAIRED + 1)]
 
     def move(self) -> Move:
         if self._next and (found := self._still_to_run(self._next)):
@@ -118,12 +139,14 @@ class _Change:
         due = self._pairs(own.date).get(own.due)
         if due is None and Schedule(self._new).has(own):
             due = own.due
-        if due is None and own.due > self._now and _on(self._before, own.date) == [own.due]:
-            due = max(_on(self._times, own.date), default=None)
+        if due is None and own.due > self._now and self._on(self._before, own.date) == [own.due]:
+            due = max(self._on(self._times, own.date), default=None)
         if due is None:
             return Move(own, keeps_time=True) if own.due <= self._now and self._spans(own.due) else None
         if due > self._now:
             return None
+        if self._period is not periods.day and due < min(self._new.anchor, own.due):
+            return None  # the job had not been applied by then
         note = _overtaken(self._run, self._new, due, self._now) if self._run and own.due > self._now else None
         return Move(series.ahead_of(self._times, due, own.date), note=note)
 
@@ -137,7 +160,7 @@ class _Change:
         if not _repeats(self._start) and self._start.at != self._was.at:
             return None
         served = set(self._served(slot.date))
-        if self._fallen and self._fallen.date == slot.date:
+        if self._fallen and self._period(self._fallen.date) == self._period(slot.date):
             served.add(self._fallen.due)
         if slot.due in served or not served:
             return slot.due if served else None
@@ -147,10 +170,10 @@ class _Change:
             return was
         # An earlier change on the same day may have moved it, after it had run at yet another time.
         is_behind = self._behind is None or Slot(was, slot.date) <= self._behind
-        return max(served.difference(_on(self._before, slot.date)), default=None) if is_behind else None
+        return max(served.difference(self._on(self._before, slot.date)), default=None) if is_behind else None
 
     def _pair(self, date: str) -> dict[float, float]:
-        old, new = _on(self._before, date) or sorted(self._served(date)), _on(self._times, date)
+        old, new = self._on(self._before, date) or sorted(self._served(date)), self._on(self._times, date)
         same = set(old) & set(new)
         if self._follows_clock() or max(len(old), len(new)) > _PAIRED:
             return {due: due for due in same}
@@ -223,10 +246,6 @@ def _overtaken(run: RunState, new: Definition, due: float, now: float) -> str:
         outcome = f"It is due now and runs once, as {rule} says."
     was, now_at = (_spelled(each, new) for each in (run.due, due))
     return f"Its start for {run.date} moves from {was} back to {now_at}, which has passed. {outcome}"
-
-
-def _on(times: Recurrence, date: str) -> Sequence[float]:
-    return zone_move.listed(times, date, _PAIRED + 1)
 
 
 def _repeats(start: Start) -> bool:

@@ -114,13 +114,14 @@ def _values_around(job: str, instant: float, count: int) -> tuple[str | float, .
     return job, job, instant, count - 1, job, instant, count - 1
 
 
-def served(tx: Transaction, wanted: Sequence[tuple[str, float, float, str]]) -> list[list[float]]:
-    """For each job, first and last time, and date: the scheduled due times that have been dealt with.
+def served(tx: Transaction, wanted: Sequence[tuple[str, float, float, str, str]]) -> list[list[float]]:
+    """For each job, first and last time, and first and last date: the scheduled due times that have been dealt with.
 
     Their run has fallen due or was withdrawn, or was missed and made up for.
     """
     sql = (
-        "SELECT for_due FROM runs WHERE job = ? AND for_due >= ? AND for_due <= ? AND for_date = ? AND NOT standing "
+        "SELECT for_due FROM runs WHERE job = ? AND for_due >= ? AND for_due <= ? "
+        "AND for_date >= ? AND for_date <= ? AND NOT standing "
         "GROUP BY for_due HAVING count(CASE WHEN NOT by_hand THEN 1 END) > 0 AND count(CASE WHEN "
         "coalesce(reason, '') <> 'missed' AND NOT (by_hand AND coalesce(reason, '') = 'withdrawn') THEN 1 END) > 0"
     )
