@@ -100,6 +100,25 @@ def test_a_restart_is_refused_during_a_repeat_and_then_keeps_it(shop, job, part,
 
 
 @PARENTS
+def test_a_repeat_outside_its_parent_takes_the_parents_locks(shop, job, part, other, work):
+    shop.apply("locks: {ledger: 1}" + JOBS.replace(f"  {job}:\n", f"  {job}:\n    locks: [ledger]\n"))
+    parent, failed = start_failing(shop, job, part)
+    assert ended(shop, parent) == "error"
+    holder = shop.client.submit("work:block", locks=["ledger"])
+    shop.until(lambda: shop.statuses([holder]) == ["active"])
+    again = shop.client.repeat(failed)
+    for _ in range(2):
+        shop.settle()
+        assert [(each.cause, each.subject) for each in shop.client.why(again).causes] == [("lock", "ledger")]
+        shop.client.cancel(again)
+        again = shop.client.restart(again).id
+    shop.open_gate()
+    assert ended(shop, again) == "finished"
+    assert ended(shop, shop.client.restart(parent).id) == "finished"
+    assert done(shop) == work
+
+
+@PARENTS
 def test_under_an_active_parent_a_repeat_counts_as_a_restart_would(shop, job, part, other, work):
     hold = shop.write(f"hold-{other}", "")
     parent, failed = start_failing(shop, job, part)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from msgspec import structs
 from msgspec.json import decode
 
 from nightrun.lifecycle import create
@@ -43,14 +44,26 @@ def current_copy(tx: Transaction, run: RunState) -> Copy:
         if member not in definition.job.members:
             return own
         definition = chains.member_definition(definition, member)
-    return definitions.copy_of(definition)
+    copy = definitions.copy_of(definition)
+    return _with_parents_locks(tx, run, copy) if path and not run.parent else copy
+
+
+def _with_parents_locks(tx: Transaction, old: RunState, copy: Copy) -> Copy:
+    """For work that is done again outside its parent, which held these locks for it."""
+    first, job = runs.get(tx, runs.first_try(old)), copy.definition.job
+    units = dict(job.lock_units)
+    for parent in runs.ancestors(tx, first) if first else ():
+        units |= definitions.get(tx, parent.definition).job.lock_units
+    if units == job.lock_units:
+        return copy
+    return definitions.copy_of(structs.replace(copy.definition, job=structs.replace(job, locks=units)))
 
 
 def repeat(tx: Transaction, old: RunState, copy: Copy) -> int:
     require_repeatable(tx, old, copy)
-    run = _like(tx, old, copy, old.params)
-    run.repeats = runs.first_try(old)
-    run.parent, run.share = _place_in_parent(tx, old)
+    parent, share = _place_in_parent(tx, old)
+    run = _like(tx, old, copy if parent else _with_parents_locks(tx, old, copy), old.params)
+    run.repeats, run.parent, run.share = runs.first_try(old), parent, share
     create.await_needed_file(tx, run, copy.definition)
     return create.released(tx, run, [old.params])[0]
 
