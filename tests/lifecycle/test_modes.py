@@ -66,13 +66,53 @@ def test_after_downtime_only_the_mode_then_in_force_begins(system, applies):
 
 
 @pytest.mark.databases("sqlite")
-def test_apply_changes_the_mode_in_force_and_raises_nothing(system):
+def test_a_beginning_that_apply_moves_into_the_past_is_not_lost(system):
     system.apply(JOBS)
     system.start()
     system.at("2027-03-01T15:00")
     system.apply(JOBS.replace("20:00", "14:00"))
     system.settle()
-    assert (raised(system), instances(system)) == ([], [("night", 3, 0)])
+    assert (raised(system), instances(system)) == (["night"], [("night", 3, 0)])
+    assert system.outcomes("nightly") == ["finished", "released"]
+
+
+def test_a_mode_that_has_begun_does_not_begin_again_however_often_its_time_moves(system):
+    system.apply(JOBS)
+    system.start()
+    system.at("2027-03-01T20:00"), system.at("2027-03-01T20:30")
+    for time in ("21:00", "20:10", "22:00"):
+        system.apply(JOBS.replace("20:00", time))
+        system.settle()
+    assert f"{system.client.forecast('nightly', count=1)[0].due:%d %H}" == "02 22"
+    system.at("2027-03-01T22:00")
+    assert (raised(system), instances(system)) == (["night"], [("night", 3, 0)])
+    system.at("2027-03-02T22:00")
+    assert raised(system) == ["night", "night"]
+
+
+@pytest.mark.databases("sqlite")
+def test_a_mode_that_has_not_begun_does_so_at_its_new_time(system):
+    system.clock.set("2027-03-01T20:30")
+    system.apply(JOBS)
+    system.start()
+    system.apply(JOBS.replace("20:00", "22:00"))
+    system.settle()
+    assert raised(system) == []
+    system.at("2027-03-01T22:00")
+    assert raised(system) == ["night"]
+
+
+@pytest.mark.parametrize(("now", "zone"), [("19:30", "Europe/Berlin"), ("20:30", "America/Sao_Paulo")])
+@pytest.mark.databases("sqlite")
+def test_a_mode_begins_once_on_the_day_that_the_zone_changes(system, now, zone):
+    system.apply(JOBS)
+    system.start()
+    system.at(f"2027-03-01T{now}")
+    system.stop()
+    system.start(timezone=zone)
+    system.settle()
+    system.at("2027-03-01T23:30")
+    assert raised(system) == ["night"]
 
 
 def test_a_switch_by_hand_holds_until_the_next_of_the_timetable(system):

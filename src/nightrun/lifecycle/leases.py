@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from math import inf
 
-from nightrun.lifecycle import engines, events, outbox
+from nightrun.lifecycle import engines, events, modes, outbox
 from nightrun.lifecycle.control import by_user
 from nightrun.lifecycle.record import record_lost
 from nightrun.model.event import SYSTEM_START
@@ -19,9 +19,10 @@ from nightrun.store.work import runs
 def join(tx: Transaction, database: Database, instance: InstanceRecord, timezone: str) -> None:
     """The name must be free."""
     others = instances.every(tx)
+    if is_first := not database.living(others, tx.now):
+        modes.move_to_zone(tx, timezone)  # a further machine's own zone moves nothing
     state = system.read(tx)
-    if not database.living(others, tx.now):
-        state.timezone = timezone  # a further machine's own zone would let modes begin a second time
+    if is_first:
         state.running_since = tx.now
         events.raise_event(tx, SYSTEM_START)
     system.save(tx, state)

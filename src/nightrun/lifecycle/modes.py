@@ -3,13 +3,15 @@
 from collections.abc import Collection
 
 from nightrun.lifecycle import events
-from nightrun.model.event import MODE_SWITCH
+from nightrun.model.event import MODE_SWITCH, awaited
 from nightrun.model.mode import Switch
 from nightrun.model.state import ANYWHERE
 from nightrun.rules.modes import ModePlan
-from nightrun.store.administration import audit
+from nightrun.store.administration import audit, system
 from nightrun.store.applied import modes
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events as history
+from nightrun.timing import wall_clock
 
 
 def follow_timetable(tx: Transaction, plan: ModePlan) -> None:
@@ -40,6 +42,35 @@ def before_change(tx: Transaction, plan: ModePlan, removed: Collection[str]) -> 
     current = plan.current(tx.now).values()
     switches.by_hand = [each for each in switches.by_hand if each in current and each.mode not in removed]
     modes.save(tx, switches)
+
+
+def after_change(tx: Transaction, old: ModePlan, new: ModePlan) -> None:
+    """A beginning that has moved across the present raises its event once, as a job's time would."""
+    switches, done = new.switches, []
+    for was, moved in old.counterparts(new, tx.now):
+        if was in old.switches.done or (was != moved and was.at <= tx.now and _was_raised(tx, was)):
+            done.append(moved)
+        elif moved.at <= tx.now < was.at:
+            switches.owed.append(moved.mode)
+    switches.done = done
+    if new.modes:
+        modes.save(tx, switches)
+
+
+def move_to_zone(tx: Transaction, zone: str) -> None:
+    if (state := system.read(tx)).timezone == zone:
+        return
+    old = modes.plan(tx, wall_clock.zone(state.timezone))
+    state.timezone = zone
+    system.save(tx, state)
+    if old.modes:
+        before_change(tx, old, ())
+        after_change(tx, old, modes.plan(tx, wall_clock.zone(zone)))
+
+
+def _was_raised(tx: Transaction, switch: Switch) -> bool:
+    last = history.matching(tx, awaited(MODE_SWITCH, switch.mode), 0, newest_first=True)
+    return bool(last and last[0].time >= switch.at)
 
 
 def _begin(tx: Transaction, plan: ModePlan, names: Collection[str]) -> None:

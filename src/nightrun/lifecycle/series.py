@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 from msgspec.json import encode
 
-from nightrun.lifecycle import control, create, deadlines, end, outbox
+from nightrun.lifecycle import control, create, deadlines, end, modes, outbox
 from nightrun.model.event import FILE
 from nightrun.model.follows.sap_options import read_follows
 from nightrun.model.job import Definition, Job
@@ -17,7 +17,7 @@ from nightrun.model.state import ANYWHERE, JobState, RunState
 from nightrun.rules import edits, series, times, zone_move
 from nightrun.rules.edits import Move
 from nightrun.rules.renaming import with_new_names
-from nightrun.store.administration import audit, system
+from nightrun.store.administration import audit
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events, watches
@@ -147,9 +147,7 @@ def _source_of_events(definition: Definition) -> object:
 
 def move_to_zone(tx: Transaction, zone: str) -> None:
     """The modes, and the jobs that name none. No series begins anew; a time that has passed follows `missed`."""
-    if (state := system.read(tx)).timezone != zone:
-        state.timezone = zone
-        system.save(tx, state)
+    modes.move_to_zone(tx, zone)
     known = jobs.every(tx)
     every = definitions.of_jobs(tx, known.values()).values()
     behind = [old for old in every if old.zone != zone and not old.job.timezone]

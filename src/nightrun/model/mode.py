@@ -39,6 +39,7 @@ class Switches(Struct):
     seen: float = 0  # the timetable's switches up to this instant are dealt with
     owed: list[str] = []  # modes that began before that, and whose event is still to be raised
     by_hand: list[Switch] = []  # oldest first
+    done: list[Switch] = []  # a change has moved these after their event was raised
 
 
 class ModeSummary(Struct, kw_only=True):

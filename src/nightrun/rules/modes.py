@@ -1,6 +1,8 @@
 """Which operation mode is in force where, and which have begun."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from math import inf
 from zoneinfo import ZoneInfo
 
@@ -8,6 +10,7 @@ from nightrun.model.mode import Mode, Switch, Switches
 from nightrun.model.state import ANYWHERE, GROUP
 from nightrun.timing.series import just_before
 from nightrun.timing.timetable import Timetable
+from nightrun.timing.wall_clock import wall_time
 
 
 class ModePlan:
@@ -45,7 +48,7 @@ class ModePlan:
             name
             for name, switch in self.current(now).items()
             if name in self.switches.owed
-            or (switch.at > self.switches.seen and not switch.by_hand and not self._takes_over(switch))
+            or (switch.at > self.switches.seen and not switch.by_hand and not self._has_begun(switch))
         ]
 
     def next_look(self, now: float) -> float:
@@ -57,11 +60,24 @@ class ModePlan:
     def beginnings(self, name: str, after: float) -> Iterator[float]:
         """When the timetable raises the mode's event."""
         for switch in self._timetable([self.target_of(name)]).beginnings(name, after):
-            if not self._takes_over(switch):
+            if not self._has_begun(switch):
                 yield switch.at
 
-    def _takes_over(self, switch: Switch) -> bool:
-        """A mode that was switched on early by hand goes on; it does not begin a second time."""
+    def counterparts(self, new: "ModePlan", now: float) -> Iterator[tuple[Switch, Switch]]:
+        """Around now, each switch with that which takes its place on the same date in a changed timetable."""
+        today = wall_time(now, self._zone).date()
+        for name, days in product(sorted(self.modes.keys() & new.modes.keys()), (-1, 0, 1)):
+            before, after = (
+                plan._timetable([plan.target_of(name)]).on(today + dt.timedelta(days), name)
+                for plan in (self, new)
+            )
+            if len(before) == len(after):
+                yield from zip(before, after, strict=True)
+
+    def _has_begun(self, switch: Switch) -> bool:
+        """By hand, or at the time that it had before a change. It does not begin a second time."""
+        if switch in self.switches.done:
+            return True
         if not self.switches.by_hand:
             return False
         before = self.in_force([self.target_of(switch.mode)], just_before(switch.at))

@@ -59,6 +59,9 @@ class Timetable:
         for day in self._days(after, 1) if weekdays_of(mode) else dates:
             yield from [each for each in self._switches_on(day) if each.mode == name and each.at > after]
 
+    def on(self, day: dt.date, name: str) -> list[Switch]:
+        return [each for each in self._switches_on(day) if each.mode == name]
+
     def _days(self, instant: float, direction: int) -> Iterator[dt.date]:
         # One day more on the other side, since a clock change at midnight moves a switch across it.
         day = wall_time(instant, self._zone).date() - dt.timedelta(days=direction)

@@ -326,11 +326,13 @@ class Changes:
     def write(self, tx: Transaction) -> None:
         if self._has_version:  # which tells more exactly than the audit trail what its author has seen
             tx.seen = None
-        if any(key.kind == MODES for key in self._changes):
-            removed = [key.name for key in self._removed if key.kind == MODES]
-            modes.before_change(tx, stored_modes.plan(tx, self._zone), removed)
+        has_modes = any(key.kind == MODES for key in self._changes)
+        if old_modes := stored_modes.plan(tx, self._zone) if has_modes else None:
+            modes.before_change(tx, old_modes, [key.name for key in self._removed if key.kind == MODES])
         catalog.save(tx, self._entries)
         catalog.remove(tx, [*self._removed, *(Key(JOBS, name) for name in self._renamed)])
+        if old_modes:
+            modes.after_change(tx, old_modes, stored_modes.plan(tx, self._zone))
         if self._secret_variables is not None:
             catalog.set_secret_variables(tx, self._secret_variables)
             system.revise(tx)
