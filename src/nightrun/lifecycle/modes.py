@@ -69,7 +69,7 @@ def move_to_zone(tx: Transaction, zone: str) -> None:
 
 
 def _was_raised(tx: Transaction, switch: Switch) -> bool:
-    last = history.matching(tx, awaited(MODE_SWITCH, switch.mode), 0, newest_first=True)
+    last = history.matching(tx, history.Search(awaited(MODE_SWITCH, switch.mode), newest_first=True))
     return bool(last and last[0].time >= switch.at)
 
 
