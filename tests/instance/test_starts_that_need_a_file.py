@@ -25,7 +25,7 @@ def test_release_now_waives_the_time_and_takes_the_file(system):
     system.client.release(waiting, now=True)
     look(system)
     assert system.statuses([waiting]) == ["released"]
-    with pytest.raises(Refused, match="cannot start without one"):
+    with pytest.raises(Refused, match=f"cannot start without one.*{TODAYS}"):
         system.client.release(waiting, now=True)
     put(system, TODAYS)
     look(system, 2)

@@ -74,7 +74,7 @@ def require_releasable(tx: Transaction, run: RunState, *, now: bool, held: bool 
         raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
     is_next = (run.not_before or 0) <= tx.now and not (held or run.predecessors)
     if now and is_next and _keeps_waiting(tx, run):
-        raise needed_event.refusal(run, definitions.get(tx, run.definition))
+        raise needed_event.refusal(run, definitions.get(tx, run.definition), tx.now)
     if not (now or held or run.bypassed):
         raise Refused(
             f"Run {run.id} ({run.job}) is not held. To start it at once: nightrun release --now {run.id}"

@@ -102,7 +102,7 @@ def await_needed_file(tx: Transaction, run: RunState, definition: Definition) ->
     """A run by hand that reads its file takes that of its date. Where no date tells which, it is refused."""
     if run.awaits != FILE and definition.is_job and needed_event.is_lacking(run, definition):
         if not file_starts.names_day(definition.job):
-            raise needed_event.refusal(run, definition)
+            raise needed_event.refusal(run, definition, tx.now)
         run.awaits, run.event_cursor = FILE, events.last_number(tx)
 
 

@@ -2,11 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
 from msgspec import json, structs
 
+from nightrun.model.errors import BadInput
 from nightrun.model.filled import mask_of
 from nightrun.model.job import Definition, Job
 from nightrun.model.state import RunState
@@ -34,6 +36,13 @@ def patterns(
         text = render_marked(written, _context(run, definition, day, results)) if "{{" in written else written
         found[FilePattern(str(text), mask_of(text))] = day.isoformat()
     return found
+
+
+def shown_path(run: RunState, definition: Definition, now: float) -> str:
+    """The latest of its patterns, or the path as written if that reads a result or is at fault."""
+    with suppress(BadInput):
+        return [*patterns(run, definition, now, None)][-1].text
+    return _path(definition.job)
 
 
 def changed_from(run: RunState, definition: Definition) -> float:

@@ -10,6 +10,7 @@ from nightrun.model.errors import Refused
 from nightrun.model.job import Definition, Job
 from nightrun.model.state import RunState
 from nightrun.model.step import Step
+from nightrun.rules.file_starts import shown_path
 from nightrun.rules.templates.inspecting import reads
 
 _PATH_VARIABLE = re.compile(r"\$(NIGHTRUN_EVENT_PATH\b|\{NIGHTRUN_EVENT_PATH\})")
@@ -40,17 +41,18 @@ def _reads_event(work: Step, given: Collection[str]) -> bool:
     return any(_reads_event(part, given) for part in parts)
 
 
-def refusal(run: RunState, definition: Definition) -> Refused:
+def refusal(run: RunState, definition: Definition, now: float) -> Refused:
     start = definition.job.start
     assert start
     lacks = (
         f"has none for {run.date}" if run.by_hand and run.due != run.created else "cannot start without one"
     )
     again = "To use an earlier one again, repeat the run that had it."
-    if file := start.on_file:
+    if start.file:
+        path = shown_path(run, definition, now)
         return Refused(
             f"Job '{run.job}' reads the path of its file, and {lacks}. "
-            f"Its waiting run takes a file that matches {file.path!r}. {again}"
+            f"Its waiting run takes a file that matches {path!r}. {again}"
         )
     way_out = "Raise it on the system that it follows."
     if event := start.on_event:

@@ -1,17 +1,15 @@
 """Why a run still waits for what a watcher brings: a file, or another system's event."""
 
-from contextlib import suppress
 from math import isfinite
 
 from nightrun.explain.advice import advice
 from nightrun.explain.facts import Facts
 from nightrun.explain.sentences import one_line, when
 from nightrun.model.blocker import Advice, Cause, Finding
-from nightrun.model.errors import BadInput
 from nightrun.model.follows.sap_options import LOCAL, followed_by
 from nightrun.model.state import ANYWHERE, RunState
 from nightrun.rules import series
-from nightrun.rules.file_starts import changed_from, patterns
+from nightrun.rules.file_starts import changed_from, shown_path
 from nightrun.store.triggers import watches
 
 
@@ -54,9 +52,7 @@ def file(facts: Facts, run: RunState, finding: Finding) -> None:
     definition = facts.definition(run)
     assert definition.job.start
     assert definition.job.start.on_file
-    path = definition.job.start.on_file.path
-    with suppress(BadInput):  # it reads a result, or is at fault, of which the watcher's note tells
-        path = [*patterns(run, definition, facts.now, None)][-1].text
+    path = shown_path(run, definition, facts.now)
     place = "" if run.target == ANYWHERE else f" on {run.target}"
     finding.cause, finding.subject = Cause.FILE, path
     finding.sentence = f"It waits for a file{place}: {one_line(path)}"
