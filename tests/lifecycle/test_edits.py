@@ -132,6 +132,15 @@ def test_a_weekly_or_monthly_start_that_moves_into_the_past_is_not_lost(system, 
     assert dates(system) == result
 
 
+def test_a_weekly_start_that_moves_into_the_past_and_gets_an_event_waits_for_that(system):
+    apply(system, cron("* * thu"))
+    system.start()
+    at(system, "03 12:00")
+    apply(system, cron("* * tue") + ", event: GO")
+    system.settle()
+    assert dates(system) == ["03-02 released"]
+
+
 def test_a_weekly_run_that_waits_for_a_lock_stands_for_its_week(system):
     apply(system, cron("* * tue"), "locks: [l]")
     system.start()

@@ -91,7 +91,7 @@ class _Change:
     ) -> None:
         assert old.job.start
         assert new.job.start
-        self._run, self._new, self._now = run, new, now
+        self._run, self._new, self._now, self._applied = run, new, now, old.anchor
         self._was, self._start = old.job.start, new.job.start
         self._before, self._times = series.recurrence(old), series.recurrence(new)
         self._served_on, self._pairs = served, cache(self._pair)
@@ -145,7 +145,7 @@ class _Change:
             return Move(own, keeps_time=True) if own.due <= self._now and self._spans(own.due) else None
         if due > self._now:
             return None
-        if self._period is not periods.day and due < min(self._new.anchor, own.due):
+        if self._period is not periods.day and due < min(self._applied, own.due):
             return None  # the job had not been applied by then
         note = _overtaken(self._run, self._new, due, self._now) if self._run and own.due > self._now else None
         return Move(series.ahead_of(self._times, due, own.date), note=note)
