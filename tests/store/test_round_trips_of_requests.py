@@ -12,19 +12,9 @@ from nightrun.home import create_home, find_home
 
 MOST = 25
 # These ask more, but as much at any size. Lower a number when you can.
-ALLOWED = {
-    "why": 45,
-    "/": 40,
-    "/runs/{run}": 62,
-    "/days/{job}": 36,
-    "/jobs/{job}": 31,
-    "/jobs/{job}/edit": 30,
-    # They read every table, a thousand rows at a time.
-    "check_database": 66,
-    "doctor": 86,
-}
-# A run takes its place in a lock's line by itself, and one of a backfill is inserted by itself.
-FOR_EACH_RUN = {"backfill": 2, "release_runs": 1}
+ALLOWED = {"why": 27, "/": 27, "/runs/{run}": 33}
+# A released run takes its place in a lock's line by itself.
+FOR_EACH_RUN = {"release_runs": 1}
 # Sets grow eightfold, and some are read only for many jobs, so a larger installation may need a few more.
 MORE_WHEN_LARGE = 8
 SMALL, LARGE = 4, 16
@@ -43,6 +33,7 @@ def counted(postgres, folder, size):
                 night.database._definitions.clear()  # as a command has none at hand
                 found[name] = trips.of(ask)
             for name, address in night.pages():
+                night.database._definitions.clear()
                 found[name] = trips.of(lambda address=address: http.get(address).raise_for_status())
             return found | {name: trips.of(change) for name, change in night.changes(2 * size)}
         finally:
@@ -65,3 +56,17 @@ def test_round_trips_are_few_and_do_not_grow(postgres, tmp_path_factory):
         if count > most:
             too_many[name] = f"{small[name]} when small, {count} when large"
     assert too_many == {}
+
+
+@pytest.mark.databases("postgres")
+def test_showing_a_chain_does_not_ask_for_each_member(system, monkeypatch):
+    counts, trips = [], RoundTrips(monkeypatch)
+    for size in (2, 30):
+        members = ", ".join(f"m{n}: {{run: 'true'}}" for n in range(size))
+        system.apply(f"jobs: {{chain-{size}: {{members: {{{members}}}}}}}")
+        system.client.start(f"chain-{size}")
+        system.database._definitions.clear()
+        before = trips.count
+        assert len(system.client.show(f"chain-{size}").members) == size
+        counts.append(trips.count - before)
+    assert counts[0] == counts[1]

@@ -108,7 +108,7 @@ def _paragraphs(facts: Facts, row: OutboxRow, envelope: Envelope, run: RunState 
         yield "What is raised there meanwhile is fetched once it answers again."
     elif run:
         yield (why := _why(facts, run))
-        log = facts.tail(run, "log", _LOG_LINES)
+        (log,) = facts.tails(run, _LOG_LINES, "log")
         if not all(f"| {one_line(line)}" in why for line in log):
             yield "\n".join(
                 [f"The log of run {run.id} ends with:", *(f"  | {one_line(line)}" for line in log)]

@@ -26,6 +26,7 @@ from nightrun.store.work import definitions, engine_steps, runs
 from nightrun.timing import wall_clock
 
 _AUDIT_ENTRIES = 200
+_FIRST_OF_LINE = 16
 
 
 class Facts:
@@ -36,6 +37,8 @@ class Facts:
         self._dependencies: dict[int, list[Dependency]] = {}
         self._plan = Plan(tx, releasing=True)
         self._usual = BySets[tuple[str, int], float](partial(figures.usual_before, tx))
+        self._last_runs = BySets[str, RunState](self._read_last_runs, _FIRST_OF_LINE)
+        self._next_runs = BySets[str, RunState](self._read_next_runs, _FIRST_OF_LINE)
 
     @cached_property
     def system(self) -> System:
@@ -114,11 +117,30 @@ class Facts:
         self._usual.expect((run.job, run.id) for run in coming)
         self._plan.expect(need.job for run in coming for need in self.definition(run).job.matched)
 
+    def last_run(self, job: str) -> RunState | None:
+        """Whoever asks goes on up the job's line, so that is read along."""
+        if job not in self._last_runs.known:
+            line = [each.name for each in self._plan.line(job)]
+            self._last_runs.expect(line)
+            self._next_runs.expect(line)
+        return self._last_runs.get(job)
+
+    def next_run(self, job: str) -> RunState | None:
+        return self._next_runs.get(job)
+
+    def _read_last_runs(self, names: list[str]) -> dict[str, RunState]:
+        return Plan(self.tx).last_runs(names)
+
+    def _read_next_runs(self, names: list[str]) -> dict[str, RunState]:
+        found = runs.standing(self.tx, names)
+        self.expect(list(found.values()))
+        return found
+
     def usual_duration(self, run: RunState) -> float | None:
         return self._usual.get((run.job, run.id))
 
-    def tail(self, run: RunState, stream: Stream, count: int) -> list[str]:
-        return output.last_lines(self.tx, run.id, stream, count)
+    def tails(self, run: RunState, count: int, *streams: Stream) -> list[list[str]]:
+        return output.last_lines(self.tx, run.id, streams, count)
 
     def last_action(self, action: str, subject: RunState | str) -> tuple[float, str, str | None] | None:
         """When, by whom and why, unless it is long ago."""

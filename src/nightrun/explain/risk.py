@@ -12,9 +12,10 @@ from nightrun.explain.sentences import when
 from nightrun.explain.why.waiting import awaited_run
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
+from nightrun.readiness.by_sets import BySets
 from nightrun.readiness.predecessors import Verdict
 from nightrun.rules import outcome, times
-from nightrun.rules.locks import HOLDING, stages
+from nightrun.rules.locks import HOLDING, Request, stages
 from nightrun.store.work import children, edges, locks, runs
 from nightrun.timing.durations import spell
 
@@ -37,6 +38,8 @@ class Outlook:
         self._facts, self._tx, self._now = facts, facts.tx, facts.now
         self._spans: dict[int, Span] = {}
         self._usual: dict[str, float] = {}
+        self._lines = BySets[str, tuple[int, list[Request]]](self._read_lines)
+        self._earlier: dict[int, list[tuple[RunState, str]]] = {}
 
     def will_miss(self, run: RunState) -> bool:
         span = self.span(run)
@@ -46,6 +49,7 @@ class Outlook:
         unknown, most = Span(self._now, self._now), len(self._spans) + _FOLLOWED
         pending: list[tuple[RunState, Estimate]] = []
         wanted = run
+        self._expect_all_before(run)
         while True:
             answer = self._spans.get(wanted.id, unknown if len(self._spans) >= most else None)
             if answer is None:
@@ -62,6 +66,16 @@ class Outlook:
             else:
                 return self._spans[run.id]
 
+    def _expect_all_before(self, run: RunState) -> None:
+        """An estimate goes down one line of runs after the other, but they are read level by level."""
+        level, waiting = [run], list[RunState]()
+        while level and len(waiting) < _FOLLOWED:
+            self._facts.expect(level)
+            new = [each for each in level if each.id not in self._earlier and _waits(each)]
+            waiting += new
+            self._lines.expect(name for each in new for name in self._locks_of(each))
+            level = list({earlier.id: earlier for each in new for earlier, _ in self._before(each)}.values())
+
     def _estimate(self, run: RunState) -> Estimate:
         definition = self._facts.definition(run)
         if run.stop:
@@ -75,7 +89,7 @@ class Outlook:
                     end = max(end, span.end)
             return Span(began, end)
         start, likely = max(self._now, run.not_before or 0), True
-        for earlier, needs in self._predecessors(run):
+        for earlier, needs in self._before(run):
             span = yield earlier
             likely &= needs != "failed" and (span.likely or needs in ("ended", "not_failed"))
             start = max(start, span.start if needs == "started" else span.end)
@@ -84,6 +98,11 @@ class Outlook:
         if not run.started and (window := times.window(run, definition, start)):
             start = max(start, window[0])
         return Span(start, start + self._remaining(run) if likely else start, likely)
+
+    def _before(self, run: RunState) -> list[tuple[RunState, str]]:
+        if run.id not in self._earlier:
+            self._earlier[run.id] = list(self._predecessors(run))
+        return self._earlier[run.id]
 
     def _predecessors(self, run: RunState) -> Iterator[tuple[RunState, str]]:
         if run.predecessors:
@@ -101,20 +120,17 @@ class Outlook:
 
     def _locks_free(self, run: RunState) -> Generator[RunState, Span, float]:
         """Serve each lock's line in order, up to this run."""
-        free_at = self._now
-        wanted = {
-            name: units for stage in stages(self._facts.definition(run)) for name, units in stage.items()
-        }
+        free_at, wanted = self._now, self._locks_of(run)
         shared = locks.of_ancestors(self._tx, run) if wanted else set()
         for name in wanted.keys() - shared:
-            capacity = locks.capacity(self._tx, name)
-            line = locks.line(self._tx, name, capacity + _WAITERS)
+            capacity, line = self._lines.get(name) or (1, [])
             place = next((index for index, request in enumerate(line) if request.run == run.id), None)
             if place is not None and line[place].rank == HOLDING:
                 continue
             # One that has yet to join the line cannot tell who will be ahead of it, but for the holders.
             ahead = line[:place] if run.locking else [request for request in line if request.rank == HOLDING]
             others = {other.id: other for other in runs.load(self._tx, [request.run for request in ahead])}
+            self._facts.expect(list(others.values()))
             units = [self._now] * capacity  # when each unit is free
             for request in ahead:
                 other, taken = others[request.run], min(request.units, capacity)
@@ -123,6 +139,15 @@ class Outlook:
                 units = sorted([end] * taken + units[taken:])
             free_at = max(free_at, units[min(wanted[name], capacity) - 1])
         return free_at
+
+    def _locks_of(self, run: RunState) -> dict[str, int]:
+        return {name: units for stage in stages(self._facts.definition(run)) for name, units in stage.items()}
+
+    def _read_lines(self, names: list[str]) -> dict[str, tuple[int, list[Request]]]:
+        """Each with the lock's capacity."""
+        capacities = {name: locks.capacity(self._tx, name) for name in names}
+        lines = locks.lines(self._tx, {name: each + _WAITERS for name, each in capacities.items()})
+        return {name: (capacities[name], lines[name]) for name in names}
 
     def _remaining(self, run: RunState) -> float:
         """From the beginning of its current step on."""
@@ -133,6 +158,10 @@ class Outlook:
             step.ended - step.started for step in steps if step.ended and step.started and not step.failed
         )
         return max(self._usual[run.job] - done, 0)
+
+
+def _waits(run: RunState) -> bool:
+    return not run.stop and run.status != Status.ACTIVE
 
 
 def deadline_lines(facts: Facts, run: RunState, deadline: float) -> Iterator[str]:

@@ -78,13 +78,7 @@ def prepare(tx: Transaction, run: RunState, needs: Sequence[edges.Need]) -> None
 def by_hand(tx: Transaction, like: RunState, copy: Copy) -> int:
     """Start a saved job. If it has no condition, its scheduled run is the one that starts."""
     definition = copy.definition
-    like.due = like.due or like.not_before or tx.now
-    like.date = like.date or series.day_of(like.due, definition)
-    await_needed_file(tx, like, definition)
-    if not like.no_deliver:
-        like.awaits = like.awaits or series.awaits_turn(definition)
-    if like.for_due is None and like.not_before is None:
-        count_as_extra(tx, like, definition)
+    _set_by_hand(tx, like, definition)
     is_now = not (definition.job.has_condition or like.not_before)
     scheduled = runs.standing(tx, [like.job]).get(like.job) if is_now else None
     if scheduled is None or scheduled.held or scheduled.status != Status.SCHEDULED:
@@ -104,6 +98,26 @@ def await_needed_file(tx: Transaction, run: RunState, definition: Definition) ->
         if not file_starts.names_day(definition.job):
             raise needed_event.refusal(run, definition, tx.now)
         run.awaits, run.event_cursor = FILE, events.last_number(tx)
+
+
+def backfill(tx: Transaction, new: Sequence[RunState], copy: Copy) -> list[RunState]:
+    """As `by_hand` for each. Only the first can be the scheduled run, so the others are stored together."""
+    first, *others = new
+    made = runs.load(tx, [by_hand(tx, first, copy)])
+    for run in others:
+        _set_by_hand(tx, run, copy.definition)
+        prepare(tx, run, ())
+    return made + (runs.add(tx, *others) if others else [])
+
+
+def _set_by_hand(tx: Transaction, run: RunState, definition: Definition) -> None:
+    run.due = run.due or run.not_before or tx.now
+    run.date = run.date or series.day_of(run.due, definition)
+    await_needed_file(tx, run, definition)
+    if not run.no_deliver:
+        run.awaits = run.awaits or series.awaits_turn(definition)
+    if run.for_due is None and run.not_before is None:
+        count_as_extra(tx, run, definition)
 
 
 def set_slot(plan: Plan, run: RunState, definition: Definition, slot: Slot) -> None:

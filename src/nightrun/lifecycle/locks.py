@@ -25,7 +25,7 @@ def take(tx: Transaction, run: RunState, definition: Definition) -> str | None:
         names.update(stage)
         locks.join(tx, [Request(run.id, name, units, place, since) for name, units in stage.items()])
         for name in stage:
-            if not _has_turn(tx, run.id, name):
+            if (run.backfill and _is_behind_its_backfill(tx, run)) or not _has_turn(tx, run.id, name):
                 return name
     if run.locking:
         locks.grant(tx, run.id, names)
@@ -47,6 +47,14 @@ def give_back(tx: Transaction, leaving: Sequence[RunState]) -> None:
 def wake_front(tx: Transaction, names: Iterable[str]) -> None:
     """Wake the waiters who may now have their turn."""
     queue.wake(tx, runs.load(tx, [request.run for name in names for request in _front(tx, name)]))
+
+
+def _is_behind_its_backfill(tx: Transaction, run: RunState) -> bool:
+    """Runs that fall due together stand in line by their numbers, so the loaded ones can show that it is full."""
+    before = (tx.runs.by_number.get(run.id - step) for step in range(1, (run.backfill_at_once or 1) + 1))
+    return run.fell_due == tx.now and all(
+        each and each.locking and (each.backfill, each.fell_due) == (run.backfill, tx.now) for each in before
+    )
 
 
 def _has_turn(tx: Transaction, run: int, name: str) -> bool:

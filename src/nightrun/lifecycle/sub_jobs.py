@@ -71,7 +71,7 @@ def resize(tx: Transaction, parent: RunState, at_once: int) -> None:
 def judge(tx: Transaction, run: RunState, patterns: Sequence[str]) -> None:
     """Fail a sub-job that has finished with one of the `errors` as its last word."""
     if run.result is None:
-        what, text = "last log line", "".join(output.last_lines(tx, run.id, "log", 1))
+        what, text = "last log line", "".join(output.last_lines(tx, run.id, ["log"], 1)[0])
     else:
         result = decode(run.result)
         what, text = "result", result if isinstance(result, str) else run.result

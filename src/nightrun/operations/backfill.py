@@ -25,7 +25,7 @@ from nightrun.rules import past_times
 from nightrun.store.administration import audit, instances
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import backfills, definitions, runs
+from nightrun.store.work import backfills, definitions
 from nightrun.timing import wall_clock
 from nightrun.timing.workdays import days_from
 
@@ -81,9 +81,10 @@ def backfill(
             run.backfill_at_once, run.stops_backfill = most, stop_on_failure
             create.set_slot(plan, run, copy.definition, slot)
             new.append(run)
-        if new:
-            refuse_overlap(tx, copy)
-        made = runs.load(tx, [create.by_hand(tx, run, copy) for run in new])
+        if not new:
+            return []
+        refuse_overlap(tx, copy)
+        made = create.backfill(tx, new, copy)
         for run in made:
             run.backfill = made[0].id
         for run in made:

@@ -89,7 +89,6 @@ def _may_have_failed(plan: Plan, names: list[str], first: dt.date, last: dt.date
 def _rows(
     plan: Plan, names: list[str], dates: list[dt.date], at_once: int, *, failed: bool
 ) -> Iterator[DayRow]:
-    disabled = {name for name, job in plan.load_jobs().items() if job.disabled}
     for start in range(0, len(names), at_once):
         part, found = names[start : start + at_once], defaultdict(list)
         for each in _days(plan, part, dates[0], dates[-1]):
@@ -98,7 +97,8 @@ def _rows(
             own = (found.get((name, date)) for date in dates)
             cells = [DayCell(state=gravest(each).word, count=len(each)) if each else None for each in own]
             if not failed or any(cell and cell.state in (State.FAILED, State.MISSED) for cell in cells):
-                yield DayRow(job=name, disabled=name in disabled, cells=cells)
+                job = plan.job(name)
+                yield DayRow(job=name, disabled=bool(job and job.disabled), cells=cells)
 
 
 def _names(tx: Transaction, job: str | None) -> list[str]:

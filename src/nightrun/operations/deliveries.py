@@ -167,12 +167,12 @@ def _find(
 ) -> list[OutboxRow]:
     number = None if run is None else lookup.find(tx, run).id
     jobs: Sequence[str | None] = history.seen_names(tx) if tx.jobs and number is None else [None]
-    pages = (
-        outbox.page(tx, limit, run=number, status=each, job=job, before=before)
+    pages = [
+        outbox.query_page(limit, run=number, status=each, job=job, before=before)
         for each in statuses
         for job in jobs
-    )
-    return sorted((row for page in pages for row in page), key=lambda row: -row.id)
+    ]
+    return sorted(outbox.pages(tx, pages), key=lambda row: -row.id)
 
 
 def _chosen(tx: Transaction, ids: Sequence[int], run: RunName | None, all_: bool) -> list[OutboxRow]:

@@ -36,13 +36,15 @@ class _Tree:
         shown = {run.id for run in sorted(found.values(), key=_is_unremarkable)[: self._room]}
         self._room -= len(shown)
         self.left_out += len(found) - len(shown)
+        definitions.fetch(self._tx, [found[number].definition for number in shown] if written else [])
+        parents = children.parents_among(self._tx, sorted(shown))
         return [
             Member(
                 **views.run_fields(run, self._zone),
                 sub_job=views.sub_job_view(parts.get(runs.first_try(run))),
                 after=[need.job for need in after.get(run.id, ())],
                 when={need.job: need.when for need in after.get(run.id, ()) if need.when != "finished"},
-                members=self.below(run),
+                members=self.below(run) if run.origin or run.id in parents else [],
                 condition=definitions.get(self._tx, run.definition).job.condition if written else None,
             )
             for run in found.values()

@@ -36,6 +36,7 @@ def night_graph(call: Call, run: RunName, *, date: str | dt.date | None = None) 
     """
     zone = call.zone
     with call.read() as tx:
+        tx.remember_answers()
         plan = Plan(tx)
         job, slot = _named(plan, run)
         if date is not None:

@@ -22,8 +22,7 @@ from nightrun.store.administration import audit
 from nightrun.store.reports import history, search
 from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions, splits
-from nightrun.store.work import runs as stored
+from nightrun.store.work import approvals, children, definitions, splits
 
 _STATUSES = (*Status, history.FAILED, history.INTERCEPTED, history.HELD, *history.TAKEN_UP)
 
@@ -147,9 +146,21 @@ def show(call: Call, run: RunName) -> RunDetail:
     with call.read() as tx:
         tx.remember_answers()
         found = lookup.find(tx, run)
+        sent, actions = outbox.query_page(20, run=found.id), audit.query_of_run(found.id, 100)
+        tx.ask(
+            [
+                sent,
+                actions,
+                outbox.query_count(found.id),
+                output.query_last(found.id, "dump"),
+                splits.query_part(found),
+                attachments.query_of_run(found.id),
+                approvals.EVERY,
+            ]
+        )
         job = definitions.get(tx, found.definition).job
         dump = output.last(tx, found.id, "dump") if found.status != Status.FINISHED else b""
-        earlier = [each.id for each in stored.lineage(tx, found) if each.id < found.id]
+        earlier = children.tries(tx, found)[:-1]
         members, left_out = member_views(tx, found, zone)
         ahead = step_progress(tx, found)
         found = structs.replace(found, progress=ahead.progress) if ahead else found
@@ -173,13 +184,10 @@ def show(call: Call, run: RunName) -> RunDetail:
             members_left_out=left_out,
             dump=dump.decode() or None,
             files=[AttachedFile(name=name, size=size) for name, size, _ in attachments.of_run(tx, found.id)],
-            deliveries=[deliveries.view(call, row, zone) for row in outbox.page(tx, 20, run=found.id)[::-1]],
+            deliveries=[deliveries.view(call, row, zone) for row in outbox.pages(tx, [sent])[::-1]],
             delivery_counts=outbox.count_of_run(tx, found.id),
             approval=views.open_requests(tx, [found], zone).get(found.id),
-            history=[
-                views.audit_view(row, zone)
-                for row in reversed(audit.page(tx, audit.Filter(run=found.id), 100))
-            ],
+            history=[views.audit_view(row, zone) for row in reversed(tx.rows(*actions))],
         )
         return views.with_successors(tx, [found], [detail])[0]
 

@@ -43,7 +43,7 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
         found = runs.load_listed(tx, [number for _, number, _ in shown])
         latest = {run.id: run for run in views.listed_views(tx, found, zone)}
         trees = {run.id: views.tree_of(tx, run) for run in found}
-        ended = stored.ended_spans(tx, begin, _MOST_SPANS)
+        going_on, ended = stored.spans(tx, begin, _MOST_SPANS)
         return Tonight(
             since=local(begin, zone),
             counts=_counts(call, tx, begin),
@@ -54,7 +54,7 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
             attention_left_out=len(troubles) - len(shown),
             spans=[
                 span
-                for row in stored.open_spans(tx, _MOST_SPANS) + ended
+                for row in going_on + ended
                 if call.actor.sees(row[1])
                 for span in _spans(tx, row, begin, zone)
             ],

@@ -10,9 +10,10 @@ from nightrun.operations.call import Call
 from nightrun.operations.lookup import RunName
 from nightrun.operations.operation import Cli, Section, operation
 from nightrun.readiness.plan import Plan
+from nightrun.store.administration import instances, system
 from nightrun.store.reports.history import sees_run
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import runs
+from nightrun.store.work import approvals, runs
 from nightrun.store.work.damaged_runs import DamagedRun
 
 _NOT_SEEN = "That run is of another job, so it takes a user who may work on that job."
@@ -40,6 +41,7 @@ def why(call: Call, run: RunName) -> Why:
     zone = call.zone
     with call.read() as tx:
         tx.remember_answers()
+        tx.ask([system.STATE, instances.EVERY, approvals.EVERY])
         facts, found = Facts(tx, call.database, zone), lookup.find(tx, run)
         answer = explain(facts, found, partial(_refusal, tx))
         answer.possible = offers.possible(tx, found)
@@ -57,7 +59,8 @@ def _refusal(tx: Transaction, advice: Advice) -> str | None:
 
     if not (advice.operation and "run" in advice.arguments):
         return None
-    (target,) = runs.load(tx, [advice.arguments["run"]])
+    target = runs.get(tx, advice.arguments["run"])
+    assert target
     action = advice.operation + " now" * ("now" in advice.arguments)
     return offers.refusal(tx, target, action) if sees_run(tx, target) else _NOT_SEEN
 

@@ -4,7 +4,7 @@ import datetime as dt
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby, takewhile
 from typing import NamedTuple
@@ -93,6 +93,10 @@ class Plan:
 
     def next_run(self, job: str) -> RunState | None:
         return self._standing.get(job)
+
+    def next_runs(self, names: Collection[str]) -> dict[str, RunState]:
+        self._standing.expect(names)
+        return {name: run for name in names if (run := self.next_run(name))}
 
     def timed_head(self, job: str) -> Definition | None:
         """The definition whose due times the job has, if it has any."""
@@ -247,11 +251,13 @@ class Plan:
         self._load_lines(names)
         names = sorted({each.name for name in names for each in self.line(name)})
         begin, end = first.isoformat(), last.isoformat()
-        if len(found := occurrences.runs_on_days(self.tx, names, begin, end, most + 1)) > most:
+        earliest = day_start(first, zone("UTC")) - _MOVED_BACK
+        found, passing = occurrences.on_days_with_gaps(self.tx, names, begin, end, earliest, most + 1)
+        if len(found) > most:
             return False
         self._standing.expect(names)
         gaps: dict[str, list[RunState]] = {name: [] for name in names}
-        for gap in occurrences.gaps_between(self.tx, names, day_start(first, zone("UTC")) - _MOVED_BACK, end):
+        for gap in passing:
             gaps[gap.job].append(gap)
         for name in names:
             self._loaded[name] = _Loaded(

@@ -70,10 +70,19 @@ class Transaction(ABC):
         self._precede(sql)
         return self._ask([(sql, values)])[0]
 
+    def large_rows(self, sql: str, values: Sequence[Any]) -> list[Row]:
+        """They are never remembered, so that reading piece by piece holds one piece in memory."""
+        self._precede(sql)
+        return self._ask([(sql, values)])[0]
+
     def remember_answers(self) -> None:
-        """From now on, no query is asked twice. It is for a reader that comes to the same facts by many ways."""
+        """From now on, no query is asked twice. It is for a reader that comes to the same facts by many ways.
+
+        Such a reader can also `ask` several queries in one round trip, and then call the functions that read them.
+        """
         assert self.mode == "read", "only a reader's answers stay the same"
-        self.answers = {}
+        if self.answers is None:
+            self.answers = {}
 
     def ask(self, queries: Sequence[Query]) -> list[list[Row]]:
         """The rows of each, in one round trip."""

@@ -20,7 +20,6 @@ from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import is_by_condition
 from nightrun.rules import chains, times
 from nightrun.store.reports import figures
-from nightrun.store.work import runs
 from nightrun.timing import durations, wall_clock, windows
 from nightrun.timing.start_words import describe_triggers
 
@@ -62,7 +61,7 @@ class Dependants:
 
     def __init__(self, plan: Plan, jobs: Mapping[str, Definition], *, members: bool) -> None:
         self._tx, self._plan, self._jobs, self._lists_members = plan.tx, plan, jobs, members
-        self.standing = runs.standing(plan.tx, list(jobs))
+        self.standing = plan.next_runs(jobs)
         self._matching = Matching(plan, {name: self.standing.get(name) for name in jobs})
         self._changes = Changes(plan, self._matching)
         self._usual = BySets[str, float](partial(figures.usual_durations, plan.tx), _DURATIONS)

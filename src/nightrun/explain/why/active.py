@@ -149,6 +149,6 @@ def _vitals(facts: Facts, run: RunState) -> Iterator[str]:
 def _last_output(facts: Facts, run: RunState) -> list[str]:
     return [
         f"Last line of its {stream}: {one_line(line)}"
-        for stream in ("log", "spool")
-        for line in facts.tail(run, stream, 1)
+        for stream, lines in zip(("log", "spool"), facts.tails(run, 1, "log", "spool"), strict=True)
+        for line in lines
     ] or ["It has written no output."]

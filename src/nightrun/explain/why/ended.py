@@ -70,9 +70,10 @@ def _passed_over(facts: Facts, run: RunState) -> list[str]:
 
 
 def _last_words(facts: Facts, run: RunState) -> Iterator[str]:
-    if log := facts.tail(run, "log", _LOG_LINES):
+    log, dump = facts.tails(run, _LOG_LINES, "log", "dump")
+    if log:
         yield from ["The end of its log:", *(f"  | {one_line(line)}" for line in log)]
-    yield from (f"The last line of its dump: {one_line(line)}" for line in facts.tail(run, "dump", 1))
+    yield from (f"The last line of its dump: {one_line(line)}" for line in dump[-1:])
 
 
 def _cause(facts: Facts, run: RunState) -> str:

@@ -19,7 +19,6 @@ from nightrun.model.run import Reason, Status
 from nightrun.model.start import VERBS
 from nightrun.model.state import RunState
 from nightrun.model.text import counted
-from nightrun.readiness.plan import Plan
 from nightrun.readiness.predecessors import Verdict, ending_for, gravest
 from nightrun.rules import blockers, needed_event, outcome, series
 from nightrun.store.applied import jobs
@@ -62,11 +61,11 @@ def awaited_run(facts: Facts, run: RunState) -> RunState | None:
     name = next((each.subject for each in _unmet(facts, run) if each.cause == Cause.JOB), None)
     if name is None:
         return None
-    latest = Plan(facts.tx).last_runs([name]).get(name)
+    latest = facts.last_run(name)
     needs_start = name_and_param(run.awaits or "")[0] == START_OF_JOB
     if latest and latest.ended is None and not latest.alone and not (needs_start and latest.started):
         return latest
-    return runs.standing(facts.tx, [name]).get(name)
+    return facts.next_run(name)
 
 
 def _own(facts: Facts, run: RunState) -> Iterator[Finding]:

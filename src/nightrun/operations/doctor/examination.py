@@ -135,8 +135,7 @@ def _mail(call: Call, home: Home, send_test: bool) -> Iterator[Symptom]:
             yield (
                 ("error", f"The test to {to} failed: {error}") if error else ("ok", f"A test is sent to {to}")
             )
-    for stage in (Stage.FAILED, Stage.HELD):
-        with call.read() as tx:
-            stuck = outbox.page(tx, 1, status=stage)
-        if stuck:
-            yield "warning", f"There are {stage} deliveries. See: nightrun deliveries --status {stage}"
+    with call.read() as tx:
+        stuck = outbox.pages(tx, [outbox.query_page(1, status=each) for each in (Stage.FAILED, Stage.HELD)])
+    for stage in (row.status for row in stuck):
+        yield "warning", f"There are {stage} deliveries. See: nightrun deliveries --status {stage}"

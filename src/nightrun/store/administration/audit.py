@@ -9,11 +9,12 @@ from nightrun.model.state import RunState
 from nightrun.model.values import clean_text
 from nightrun.store import statements
 from nightrun.store.reports import history, names
-from nightrun.store.transaction import Row, Transaction
+from nightrun.store.transaction import Query, Row, Transaction
 from nightrun.timing import durations
 
 _TEXT_LENGTH = 2000
 _MOST_TOLD = 3
+NEWEST: Query = "SELECT coalesce(max(id), 0) FROM audit", ()
 _SHOWN = "time, username, action, subject, reason"
 _INSERT = f"INSERT INTO audit ({_SHOWN}, run, job) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _EXISTING = "(SELECT id FROM runs WHERE runs.id = audit.run), (SELECT name FROM jobs WHERE name = audit.job)"
@@ -68,7 +69,7 @@ def _row(
 
 
 def newest(tx: Transaction) -> int:
-    return int(tx.rows("SELECT coalesce(max(id), 0) FROM audit")[0][0])
+    return int(tx.rows(*NEWEST)[0][0])
 
 
 def last_user(tx: Transaction, action: str, about: str) -> str | None:
@@ -134,7 +135,7 @@ def add_for(tx: Transaction, user: str, action: str, run: RunState, reason: str 
 
 def recent(tx: Transaction, limit: int, run: int | None = None) -> list[Row]:
     """Time, user, action, subject and reason, newest first."""
-    return [row[1:6] for row in _select(tx, {"run = ?": run}, limit)]
+    return [row[1:6] for row in tx.rows(*_query({"run = ?": run}, limit))]
 
 
 def page(tx: Transaction, wanted: Filter, limit: int) -> list[Row]:
@@ -153,11 +154,11 @@ def page(tx: Transaction, wanted: Filter, limit: int) -> list[Row]:
         names.matching(tx, "audit", "action", wanted.action) if wanted.action else [None],
         history.seen_names(tx) if tx.jobs and wanted.run is None else [None],
     )
-    rows = (
-        row
+    queries = [
+        _query({"username = ?": user, "action = ?": action, "job = ?": job, **tests}, limit)
         for user, action, job in each
-        for row in _select(tx, {"username = ?": user, "action = ?": action, "job = ?": job, **tests}, limit)
-    )
+    ]
+    rows = [row for answer in tx.ask(queries) for row in answer] if queries else []
     return sorted(rows, reverse=True)[:limit]
 
 
@@ -166,9 +167,14 @@ def job_of_run(tx: Transaction, run: int) -> str | None:
     return next((job for (job,) in tx.rows("SELECT job FROM audit WHERE run = ? LIMIT 1", (run,))), None)
 
 
-def _select(tx: Transaction, tests: Mapping[str, object], limit: int) -> list[Row]:
+def query_of_run(run: int, limit: int) -> Query:
+    """For rows as `page` gives them."""
+    return _query({"run = ?": run}, limit)
+
+
+def _query(tests: Mapping[str, object], limit: int) -> Query:
     clauses, values = statements.where(tests)
-    return tx.rows(
+    return (
         f"SELECT id, {_SHOWN}, {_EXISTING} FROM audit WHERE {clauses} ORDER BY audit.id DESC LIMIT ?",
         (*values, limit),
     )

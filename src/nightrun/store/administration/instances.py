@@ -6,16 +6,16 @@ from msgspec.structs import astuple
 
 from nightrun.model.state import InstanceRecord
 from nightrun.store import statements
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
 
 _FIELDS = InstanceRecord.__struct_fields__
 _CHANGING = ("work_processes", "reserved_for_a", "scheduler_interval", "stopping", "drained", "mode")
+EVERY: Query = f"SELECT {', '.join(_FIELDS)} FROM instances ORDER BY name", ()
 changing = attrgetter(*_CHANGING)
 
 
 def every(tx: Transaction) -> list[InstanceRecord]:
-    rows = tx.rows(f"SELECT {', '.join(_FIELDS)} FROM instances ORDER BY name")
-    return [InstanceRecord(*row) for row in rows]
+    return [InstanceRecord(*row) for row in tx.rows(*EVERY)]
 
 
 def add(tx: Transaction, instance: InstanceRecord) -> None:

@@ -8,14 +8,15 @@ from msgspec.json import Decoder, decode, encode
 
 from nightrun.model.intercept import Intercept
 from nightrun.model.state import System
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
 
 COLUMNS = "revision, running_since, paused, settings, timezone, octet_length(intercepts) > 2, changed_jobs"
+STATE: Query = f"SELECT {COLUMNS} FROM system", ()
 _decode_intercepts = lru_cache(maxsize=1)(Decoder(tuple[Intercept, ...]).decode)
 
 
 def read(tx: Transaction) -> System:
-    return from_row(tx.rows(f"SELECT {COLUMNS} FROM system")[0])
+    return from_row(tx.rows(*STATE)[0])
 
 
 def from_row(row: Sequence[Any]) -> System:

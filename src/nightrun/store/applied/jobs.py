@@ -8,19 +8,33 @@ from nightrun.model.state import JobState, RunState
 from nightrun.model.wildcards import covers
 from nightrun.store import statements
 from nightrun.store.transaction import Transaction
+from nightrun.store.work import definitions
 
-_SELECT = "SELECT name, definition, disabled, last_run, dropped FROM jobs"
+_COLUMNS = "name, definition, disabled, last_run, dropped"
+_SELECT = f"SELECT {_COLUMNS} FROM jobs"
+_BODY = "SELECT body FROM definitions WHERE id = jobs.definition"
+_WITH_BODIES = f"SELECT {_COLUMNS}, ({_BODY}) FROM jobs WHERE name IN each(?)"
 EVERY_JOB = f"{_SELECT} ORDER BY name"
 _SAVE = statements.upsert("jobs", ("name", "definition", "disabled", "dropped"), ("name",))
 
 
 def get(tx: Transaction, name: str) -> JobState | None:
+    if tx.mode == "read":
+        return named(tx, [name]).get(name)
     found = tx.rows(f"{_SELECT} WHERE name = ?", (name,))
     return JobState(*found[0]) if found else None
 
 
 def named(tx: Transaction, names: Sequence[str]) -> dict[str, JobState]:
-    return {row[0]: JobState(*row) for row in tx.rows(f"{_SELECT} WHERE name IN each(?)", (tx.each(names),))}
+    """A reader gets their definitions in the same round trip. A writer is mostly an instance, which has them."""
+    if tx.mode != "read":
+        rows = tx.rows(f"{_SELECT} WHERE name IN each(?)", (tx.each(names),))
+        return {row[0]: JobState(*row) for row in rows}
+    found = {}
+    for *row, body in tx.rows(_WITH_BODIES, (tx.each(names),)):
+        job = found[row[0]] = JobState(*row)
+        definitions.keep(tx, job.definition, body)
+    return found
 
 
 def seen(tx: Transaction) -> dict[str, JobState]:

@@ -11,19 +11,38 @@ _DEFINED = {"runs": "id", "jobs": "name", "activities": "id"}
 
 
 def faults(tx: Transaction) -> list[str]:
-    """It reads the whole database."""
+    """It reads the whole database, and must be the last thing that the transaction does."""
     found: list[str] = []
     if isinstance(tx, SQLiteConnection):
         found += [text for (text,) in tx.rows(f"PRAGMA integrity_check({_LISTED})") if text != "ok"]
-    else:
-        from nightrun.store.maintenance import backup
-
-        for _ in backup.batches(tx):  # the server checks each page as it reads it
-            pass
-    for table, key in _DEFINED.items():
-        sql = f"SELECT {key} FROM {table} WHERE NOT EXISTS ({_DEFINITION} = {table}.definition) LIMIT ?"
-        found += [f"row {row} of {table} has no definition" for (row,) in tx.rows(sql, (_LISTED,))]
+    queries = [
+        (
+            f"SELECT {key} FROM {table} WHERE NOT EXISTS ({_DEFINITION} = {table}.definition) LIMIT ?",
+            (_LISTED,),
+        )
+        for table, key in _DEFINED.items()
+    ]
+    for table, rows in zip(_DEFINED, tx.ask(queries), strict=True):
+        found += [f"row {row} of {table} has no definition" for (row,) in rows]
+    if not isinstance(tx, SQLiteConnection):
+        _read_on_server(tx)
     return found
+
+
+def _read_on_server(tx: Transaction) -> None:
+    """Every row, by its primary key. PostgreSQL checks each page as it reads it, so no row needs to be sent."""
+    from nightrun.store.postgres.sql import SCHEMA
+    from nightrun.store.postgres.transaction import Connection as PostgresConnection
+
+    assert isinstance(tx, PostgresConnection)
+    sums = []
+    for table in tables(tx):
+        order = ", ".join(f'"{column}"' for column in table.key) or "1"
+        rows = (
+            f'SELECT octet_length(CAST(t AS TEXT)) AS size FROM {SCHEMA}."{table.name}" AS t ORDER BY {order}'
+        )
+        sums.append(f"(SELECT sum(size) FROM ({rows}) AS sizes)")
+    tx.outside(f"SELECT {', '.join(sums)}")
 
 
 def size(tx: Transaction) -> int:

@@ -88,17 +88,16 @@ def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[T
     return [row for rows in answers for row in rows]
 
 
-def open_spans(tx: Transaction, limit: int) -> list[Row]:
-    """The runs that have a work process, and some of those that wait for another."""
+def spans(tx: Transaction, since: float, limit: int) -> tuple[list[Row], list[Row]]:
+    """The runs that have a work process with some of those that wait for another, and those that ended last."""
     between = (
         f"{_SPAN} ended IS NULL AND process_history IS NOT NULL AND (queue IS NULL OR queue <> ?) LIMIT ?"
     )
-    at_work, waiting = tx.ask(
-        [(f"{_SPAN} ended IS NULL AND queue = ?", (IN_PROCESS,)), (between, (IN_PROCESS, limit))]
+    at_work, waiting, ended = tx.ask(
+        [
+            (f"{_SPAN} ended IS NULL AND queue = ?", (IN_PROCESS,)),
+            (between, (IN_PROCESS, limit)),
+            (f"{_SPAN} ended >= ? ORDER BY ended DESC LIMIT ?", (since, limit)),
+        ]
     )
-    return at_work + waiting
-
-
-def ended_spans(tx: Transaction, since: float, limit: int) -> list[Row]:
-    """The latest first."""
-    return tx.rows(f"{_SPAN} ended >= ? ORDER BY ended DESC LIMIT ?", (since, limit))
+    return at_work + waiting, ended

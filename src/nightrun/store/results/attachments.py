@@ -1,7 +1,7 @@
 """The files that runs have attached to their spool, in pieces."""
 
 from nightrun.model import limits
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
 
 _PIECE_BYTES = limits.MIB
 
@@ -18,17 +18,21 @@ def drop_step(tx: Transaction, run: int, step: int) -> None:
     tx.write("DELETE FROM attachments WHERE run = ? AND step = ?", (run, step))
 
 
+def query_of_run(run: int) -> Query:
+    sql = "SELECT name, max(position + length(data)), max(step) FROM attachments WHERE run = ? GROUP BY name"
+    return sql, (run,)
+
+
 def of_run(tx: Transaction, run: int) -> list[tuple[str, int, int]]:
     """Each file's name, size and step, by name."""
-    sql = "SELECT name, max(position + length(data)), max(step) FROM attachments WHERE run = ? GROUP BY name"
-    return sorted(tx.rows(sql, (run,)))
+    return sorted(tx.rows(*query_of_run(run)))
 
 
 def read(tx: Transaction, run: int, name: str, position: int, pieces: int) -> list[bytes]:
     sql = (
         "SELECT data FROM attachments WHERE run = ? AND name = ? AND position >= ? ORDER BY position LIMIT ?"
     )
-    return [data for (data,) in tx.rows(sql, (run, name, position, pieces))]
+    return [data for (data,) in tx.large_rows(sql, (run, name, position, pieces))]
 
 
 def whole(tx: Transaction, run: int, name: str) -> bytes:

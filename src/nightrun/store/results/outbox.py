@@ -7,7 +7,7 @@ from typing import Any
 
 from nightrun.model.outbox import UNDELIVERED, Envelope, Kind, Lane, OutboxRow, Stage
 from nightrun.store import statements
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
 
 _FIELDS = OutboxRow.__struct_fields__
 _COLUMNS = ", ".join(_FIELDS)
@@ -71,15 +71,14 @@ def document_bytes(tx: Transaction, run: int) -> int:
     return int(tx.rows(sql, (run,))[0][0])
 
 
-def page(
-    tx: Transaction,
+def query_page(
     limit: int,
     *,
     run: int | None = None,
     status: Stage | None = None,
     job: str | None = None,
     before: int | None = None,
-) -> list[OutboxRow]:
+) -> Query:
     """Newest first. A run's deliveries include those of its members, sub-jobs and other children."""
     tests = {
         _OF_RUN: run,
@@ -90,12 +89,23 @@ def page(
     }
     clauses, values = statements.where(tests)
     order = f"ORDER BY id{' + 0' if run else ''} DESC"
-    return _select(tx, f"lane <> 'new' AND {clauses} {order} LIMIT ?", *values, limit)
+    return f"SELECT {_COLUMNS} FROM outbox WHERE lane <> 'new' AND {clauses} {order} LIMIT ?", (
+        *values,
+        limit,
+    )
+
+
+def pages(tx: Transaction, queries: Sequence[Query]) -> list[OutboxRow]:
+    """The rows of all these, which come from `query_page`."""
+    return [OutboxRow(*row) for rows in tx.ask(queries) for row in rows] if queries else []
+
+
+def query_count(run: int) -> Query:
+    return f"SELECT status || '', count(*) FROM outbox WHERE {_OF_RUN} AND lane <> 'new' GROUP BY 1", (run,)
 
 
 def count_of_run(tx: Transaction, run: int) -> dict[str, int]:
-    sql = f"SELECT status || '', count(*) FROM outbox WHERE {_OF_RUN} AND lane <> 'new' GROUP BY 1"
-    return dict(tx.rows(sql, (run,)))
+    return dict(tx.rows(*query_count(run)))
 
 
 def due_lanes(tx: Transaction, lanes: Sequence[Lane]) -> list[Lane]:

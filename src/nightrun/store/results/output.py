@@ -6,13 +6,17 @@ from typing import NamedTuple, get_args
 from nightrun.model import limits
 from nightrun.model.errors import Refused
 from nightrun.model.messages import Stream
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Row, Transaction
 
 SIZE = "coalesce(full_size, length(data))"  # of a piece, in SQL
 _COMPRESSED_FROM = 4 * limits.KIB
 _COMPRESSION_LEVEL = 1
 _TAIL_PIECES = 20
 _TAIL_BYTES = 16384
+_BACK = (
+    "SELECT position, data, full_size FROM output WHERE run = ? AND stream = ? AND position < ? "
+    "ORDER BY position DESC LIMIT ?"
+)
 _STREAMS = get_args(Stream)
 _SIZES = "SELECT CAST(value AS BIGINT), {} FROM each(?)".format(
     ", ".join(
@@ -84,7 +88,7 @@ def sizes(tx: Transaction, runs: Sequence[int]) -> dict[int, dict[str, int]]:
 
 def read(tx: Transaction, run: int, stream: Stream, position: int, pieces: int) -> list[tuple[int, bytes]]:
     """The next pieces from a position on, each with its own."""
-    rows = tx.rows(
+    rows = tx.large_rows(
         "SELECT position, data, full_size FROM output WHERE run = ? AND stream = ? AND position >= ? "
         "ORDER BY position LIMIT ?",
         (run, stream, position, pieces),
@@ -94,7 +98,7 @@ def read(tx: Transaction, run: int, stream: Stream, position: int, pieces: int) 
 
 def between(tx: Transaction, run: int, stream: Stream, stretch: range) -> bytes:
     """The pieces that begin in this stretch."""
-    rows = tx.rows(
+    rows = tx.large_rows(
         "SELECT data, full_size FROM output WHERE run = ? AND stream = ? AND position >= ? AND position < ? "
         "ORDER BY position",
         (run, stream, stretch.start, stretch.stop),
@@ -106,20 +110,29 @@ def read_back(
     tx: Transaction, run: int, stream: Stream, position: int, pieces: int
 ) -> list[tuple[int, bytes]]:
     """The pieces before a position, the last first."""
-    rows = tx.rows(
-        "SELECT position, data, full_size FROM output WHERE run = ? AND stream = ? AND position < ? "
-        "ORDER BY position DESC LIMIT ?",
-        (run, stream, position, pieces),
-    )
+    rows = tx.large_rows(_BACK, (run, stream, position, pieces))
     return [(begin, _as_written(run, stream, *stored)) for begin, *stored in rows]
 
 
-def last(tx: Transaction, run: int, stream: Stream, pieces: int = 1) -> bytes:
-    return b"".join(data for _, data in reversed(read_back(tx, run, stream, 2**62, pieces)))
+def query_last(run: int, stream: Stream, pieces: int = 1) -> Query:
+    return _BACK, (run, stream, 2**62, pieces)
 
 
-def last_lines(tx: Transaction, run: int, stream: Stream, count: int) -> list[str]:
-    """Those that are not blank."""
-    data = last(tx, run, stream, 1 if stream == "dump" else _TAIL_PIECES)
+def last(tx: Transaction, run: int, stream: Stream) -> bytes:
+    """The last piece."""
+    return _joined(run, stream, tx.rows(*query_last(run, stream)))
+
+
+def last_lines(tx: Transaction, run: int, streams: Sequence[Stream], count: int) -> list[list[str]]:
+    """Of each stream, those that are not blank."""
+    answers = tx.ask([query_last(run, each, 1 if each == "dump" else _TAIL_PIECES) for each in streams])
+    return [_lines(_joined(run, *each), count) for each in zip(streams, answers, strict=True)]
+
+
+def _joined(run: int, stream: Stream, backwards: list[Row]) -> bytes:
+    return b"".join(_as_written(run, stream, *stored) for _, *stored in reversed(backwards))
+
+
+def _lines(data: bytes, count: int) -> list[str]:
     lines = data[-_TAIL_BYTES:].decode(errors="replace").splitlines()
     return [line for line in lines if line.strip()][-count:]

@@ -14,6 +14,7 @@ from nightrun.store.transaction import Transaction
 
 _NOTE = "INSERT INTO output (run, stream, position, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _READ = "SELECT data FROM output WHERE run = ? AND stream = ? ORDER BY position"
+_DELETIONS = "SELECT stream, data FROM output WHERE run = ? AND stream IN ('deleted log', 'deleted spool')"
 
 
 class Attempt(NamedTuple):
@@ -48,7 +49,8 @@ def note_deleted(tx: Transaction, runs: Iterable[int], stream: str, by: str = ""
 
 def deletion(tx: Transaction, run: int, stream: str) -> str | None:
     """If the stream was deleted before its run, a sentence that says so."""
-    for (user,) in tx.rows(_READ, (run, f"deleted {stream}")):
+    notes: dict[str, bytes] = dict(tx.rows(_DELETIONS, (run,)))
+    if (user := notes.get(f"deleted {stream}")) is not None:
         if user:
             return f"The {stream} of run {run} has been deleted by {user.decode()}."
         return f"The {stream} of run {run} was past its retention, and has been deleted."

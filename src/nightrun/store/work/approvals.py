@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
+
+EVERY: Query = "SELECT run, action, username, time, reason, result FROM approvals", ()
 
 
 class Request(NamedTuple):
@@ -16,13 +18,12 @@ class Request(NamedTuple):
 
 
 def get(tx: Transaction, run: int) -> Request | None:
-    rows = tx.rows("SELECT run, action, username, time, reason, result FROM approvals WHERE run = ?", (run,))
-    return Request(*rows[0]) if rows else None
+    return next(iter(of_runs(tx, [run])), None)
 
 
 def of_runs(tx: Transaction, runs: Collection[int]) -> list[Request]:
     """The table is small, since `add` clears it out."""
-    rows = tx.rows("SELECT run, action, username, time, reason, result FROM approvals") if runs else []
+    rows = tx.rows(*EVERY) if runs else []
     return [Request(*row) for row in rows if row[0] in runs]
 
 

@@ -13,6 +13,12 @@ def of(tx: Transaction, parents: Sequence[int]) -> list[RunState]:
     return sorted(runs.select(tx, "parent IN each(?)", (tx.each(parents),)), key=lambda run: run.id)
 
 
+def parents_among(tx: Transaction, numbers: Sequence[int]) -> set[int]:
+    first = "SELECT id FROM runs WHERE parent = CAST(value AS BIGINT) LIMIT 1"
+    sql = f"SELECT CAST(value AS BIGINT) FROM each(?) WHERE ({first}) IS NOT NULL"
+    return {number for (number,) in tx.rows(sql, (tx.each(numbers),))} if numbers else set()
+
+
 def awaited_parents(tx: Transaction, limit: int) -> list[RunState]:
     """The runs that wait for children while they hold a lock or have a successor."""
     clauses = "children > 0 AND (locking OR followed) AND ended + 0 IS NULL ORDER BY children LIMIT ?"
@@ -21,7 +27,8 @@ def awaited_parents(tx: Transaction, limit: int) -> list[RunState]:
 
 def tries(tx: Transaction, parent: RunState) -> list[int]:
     """A run's number and those of the runs that it restarts."""
-    return [run.id for run in runs.lineage(tx, parent) if run.id <= parent.id]
+    lineage = runs.lineage(tx, parent) if parent.origin else [parent]
+    return [run.id for run in lineage if run.id <= parent.id]
 
 
 def latest_members(tx: Transaction, chain: RunState) -> dict[str, RunState]:

@@ -66,6 +66,12 @@ def of_jobs(tx: Transaction, jobs: Collection[JobState]) -> dict[str, Definition
     }
 
 
+def keep(tx: Transaction, number: int, body: bytes | None) -> None:
+    """One that came with the answer to another query."""
+    if body is not None and number not in tx.definitions:
+        _remember(tx, _decoded(number, body))
+
+
 def _read(tx: Transaction, numbers: list[int]) -> list[Copy]:
     rows = tx.rows("SELECT id, body FROM definitions WHERE id IN each(?)", (tx.each(numbers),))
     return [_remember(tx, _decoded(number, body)) for number, body in rows]

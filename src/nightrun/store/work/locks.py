@@ -1,7 +1,7 @@
 """The line at each lock: its holders, then its waiters."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from nightrun.model.state import RunState
 from nightrun.rules.locks import AT_ONCE, BACKFILL, HOLDING, Request, is_private, is_shared
@@ -21,8 +21,13 @@ def capacity(tx: Transaction, name: str) -> int:
 
 
 def line(tx: Transaction, name: str, limit: int) -> list[Request]:
-    rows = tx.rows(f"{_SELECT} WHERE name = ? ORDER BY rank, since, run LIMIT ?", (name, limit))
-    return [Request(*row) for row in rows]
+    return lines(tx, {name: limit})[name]
+
+
+def lines(tx: Transaction, limits: Mapping[str, int]) -> dict[str, list[Request]]:
+    sql = f"{_SELECT} WHERE name = ? ORDER BY rank, since, run LIMIT ?"
+    answers = tx.ask([(sql, each) for each in limits.items()])
+    return {name: [Request(*row) for row in rows] for name, rows in zip(limits, answers, strict=True)}
 
 
 def first_waiters(tx: Transaction, name: str, capacity: int, most: int) -> tuple[list[Request], int]:
@@ -39,7 +44,8 @@ def first_waiters(tx: Transaction, name: str, capacity: int, most: int) -> tuple
 
 
 def requests_of(tx: Transaction, runs: Sequence[int]) -> list[Request]:
-    return [Request(*row) for row in tx.rows(f"{_SELECT} WHERE run IN each(?)", (tx.each(runs),))]
+    rows = tx.rows(f"{_SELECT} WHERE run IN each(?)", (tx.each(runs),)) if runs else []
+    return [Request(*row) for row in rows]
 
 
 def of_ancestors(tx: Transaction, run: RunState) -> set[str]:

@@ -11,6 +11,7 @@ from nightrun.model.state import RunState
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs
 
+_ON_DAYS = "job IN each(?) AND for_date >= ? AND for_date <= ? LIMIT ?"
 _HAS_FAILED = f"reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)})"
 
 
@@ -21,14 +22,23 @@ def runs_between(tx: Transaction, jobs: Sequence[str], first: float, last: float
 
 
 def runs_on_days(tx: Transaction, jobs: Sequence[str], first: str, last: str, limit: int) -> list[RunState]:
-    clauses = "job IN each(?) AND for_date >= ? AND for_date <= ? LIMIT ?"
-    return runs.select_listed(tx, clauses, (tx.each(jobs), first, last, limit))
+    return runs.select_listed(tx, _ON_DAYS, (tx.each(jobs), first, last, limit))
 
 
-def gaps_between(tx: Transaction, jobs: Sequence[str], instant: float, date: str) -> list[RunState]:
-    """The runs that stand for times that were passed over, from an instant up to a date."""
-    clauses = "job IN each(?) AND passed_until >= ? AND for_date || '' <= ?"
-    return runs.select_listed(tx, clauses, (tx.each(jobs), instant, date))
+def on_days_with_gaps(
+    tx: Transaction, jobs: Sequence[str], first: str, last: str, instant: float, limit: int
+) -> tuple[list[RunState], list[RunState]]:
+    """The runs for these dates, and those that stand for times that were passed over from an instant up to them."""
+    names = tx.each(jobs)
+    own, gaps = tx.ask(
+        [
+            runs.query_listed(_ON_DAYS, (names, first, last, limit)),
+            runs.query_listed(
+                "job IN each(?) AND passed_until >= ? AND for_date || '' <= ?", (names, instant, last)
+            ),
+        ]
+    )
+    return runs.from_listed_rows(own), runs.from_listed_rows(gaps)
 
 
 def jobs_with_failures(tx: Transaction, jobs: Sequence[str], first: str, last: str) -> set[str]:
@@ -44,18 +54,19 @@ def jobs_with_failures(tx: Transaction, jobs: Sequence[str], first: str, last: s
 def last_begun(tx: Transaction, jobs: Sequence[str], until: float) -> list[RunState]:
     """Of each job, the runs of its latest due time that fell due or failed, and its last that passed over times."""
     ours = "FROM runs WHERE job = jobs.name AND"
-    sql = (
-        f"SELECT (SELECT id {ours} for_due >= 0 AND for_due <= ? AND (fell_due IS NOT NULL OR {_HAS_FAILED}) "
-        f"ORDER BY for_due DESC LIMIT 1), (SELECT id {ours} passed_until > 0 ORDER BY passed_until DESC LIMIT 1) "
-        "FROM jobs WHERE name IN each(?)"
+    latest = (
+        f"SELECT id {ours} for_due >= 0 AND for_due <= ? AND (fell_due IS NOT NULL OR {_HAS_FAILED}) "
+        "ORDER BY for_due DESC LIMIT 1"
     )
-    rows = tx.rows(sql, (until, tx.each(jobs)))
-    same = tx.rows(
-        "SELECT other.id FROM runs AS one JOIN runs AS other ON other.job = one.job || '' "
-        "AND other.for_due = one.for_due + 0 WHERE one.id IN each(?)",
-        (tx.each([number for number, _ in rows if number]),),
+    gap = f"SELECT id {ours} passed_until > 0 ORDER BY passed_until DESC LIMIT 1"
+    rows = tx.rows(f"SELECT ({latest}), ({gap}) FROM jobs WHERE name IN each(?)", (until, tx.each(jobs)))
+    clauses = (
+        "id IN listed(SELECT other.id FROM runs AS one JOIN runs AS other ON other.job = one.job || '' "
+        "AND other.for_due = one.for_due + 0 WHERE one.id IN each(?))"
     )
-    return runs.load_listed(tx, [*(number for (number,) in same), *(gap for _, gap in rows if gap)])
+    begun = [number for number, _ in rows if number]
+    same = runs.select_listed(tx, clauses, (tx.each(begun),)) if begun else []
+    return same + runs.load_listed(tx, sorted({gap for _, gap in rows if gap} - {run.id for run in same}))
 
 
 def latest_failures(tx: Transaction, job: str, limit: int) -> list[RunState]:

@@ -34,6 +34,8 @@ TRIED_AGAIN = (
     f"OR EXISTS ({_LATER} AND later.origin = runs.repeats) "
     f"OR EXISTS ({_LATER} AND later.repeats = coalesce(runs.repeats, runs.origin, runs.id)))"
 )
+_REPEATS = "repeats = ? AND id > ? ORDER BY id"
+_RESTARTS = "origin = ? ORDER BY id"
 _PARAMS_AT_ONCE = 8
 _number = attrgetter("id")
 
@@ -140,9 +142,16 @@ def select_listed(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> 
 
 def select_listed_for_each(tx: Transaction, clauses: str, each: Sequence[Sequence[Any]]) -> list[RunState]:
     """With each set of values in turn, in one round trip."""
-    sql = f"SELECT {_LISTED} FROM runs WHERE {clauses}"
-    answers = tx.ask([(sql, values) for values in each])
-    return [readable(StoredRun(*row), UNREAD) for rows in answers for row in rows]
+    sql, _ = query_listed(clauses, ())
+    return from_listed_rows([row for rows in tx.ask([(sql, values) for values in each]) for row in rows])
+
+
+def query_listed(clauses: str, values: Sequence[Any]) -> Query:
+    return f"SELECT {_LISTED} FROM runs WHERE {clauses}", values
+
+
+def from_listed_rows(rows: Sequence[Row]) -> list[RunState]:
+    return [readable(StoredRun(*row), UNREAD) for row in rows]
 
 
 def load_listed(tx: Transaction, numbers: Sequence[int]) -> list[RunState]:
@@ -153,7 +162,7 @@ def params_of(tx: Transaction, numbers: Sequence[int]) -> Iterator[tuple[int, st
     """A few at a time, since they are large."""
     for start in range(0, len(numbers), _PARAMS_AT_ONCE):
         some = tx.each(numbers[start : start + _PARAMS_AT_ONCE])
-        yield from tx.rows("SELECT id, params FROM runs WHERE id IN each(?)", (some,))
+        yield from tx.large_rows("SELECT id, params FROM runs WHERE id IN each(?)", (some,))
 
 
 def get(tx: Transaction, number: int) -> RunState | None:
@@ -251,13 +260,14 @@ def ancestors(tx: Transaction, run: RunState) -> list[RunState]:
 
 def repeats_of(tx: Transaction, run: RunState) -> list[RunState]:
     """The later runs that do its work again from the top, with their restarts. Oldest first."""
-    return select(tx, "repeats = ? AND id > ? ORDER BY id", (first_try(run), run.id))
+    return select(tx, _REPEATS, (first_try(run), run.id))
 
 
 def tries_since(tx: Transaction, run: RunState) -> list[RunState]:
     """The later runs that do its work, by a repeat or by a restart of any of them. Oldest first."""
-    restarts = select(tx, "origin = ? AND id > ?", (first_try(run), run.id))
-    return sorted({each.id: each for each in restarts + repeats_of(tx, run)}.values(), key=_number)
+    since = first_try(run), run.id
+    restarts, repeats = tx.ask([query("origin = ? AND id > ?", since), query(_REPEATS, since)])
+    return sorted({each.id: each for each in from_rows(tx, restarts + repeats)}.values(), key=_number)
 
 
 def is_withdrawn_repeat(run: RunState) -> bool:
@@ -276,4 +286,7 @@ def first_try(run: RunState) -> int:
 def lineage(tx: Transaction, run: RunState) -> list[RunState]:
     """A run with those it restarts and those that restart it, oldest first."""
     origin = run.origin or run.id
-    return load(tx, [origin]) + select(tx, "origin = ? ORDER BY id", (origin,))
+    if first := tx.runs.by_number.get(origin):
+        return [first, *select(tx, _RESTARTS, (origin,))]
+    firsts, later = tx.ask([query("id = ?", (origin,)), query(_RESTARTS, (origin,))])
+    return from_rows(tx, firsts + later)

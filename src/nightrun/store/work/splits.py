@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nightrun.model.state import RunState
-from nightrun.store.transaction import Transaction
+from nightrun.store.transaction import Query, Transaction
 from nightrun.store.work import runs
 
 
@@ -61,8 +61,12 @@ def add_parts(tx: Transaction, parts: Sequence[Part]) -> None:
     tx.write_many("INSERT INTO sub_jobs VALUES (?, ?, ?, ?, ?, ?)", parts)
 
 
+def query_part(run: RunState) -> Query:
+    return "SELECT * FROM sub_jobs WHERE run = ?", (runs.first_try(run),)
+
+
 def part_of(tx: Transaction, run: RunState) -> Part | None:
-    found = tx.rows("SELECT * FROM sub_jobs WHERE run = ?", (runs.first_try(run),))
+    found = tx.rows(*query_part(run))
     return Part(*found[0]) if found else None
 
 

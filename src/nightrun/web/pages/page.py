@@ -27,6 +27,7 @@ from nightrun.web.pages import fields, sessions, templating
 
 T = TypeVar("T")
 
+FOR_EVERY_PAGE = (audit.NEWEST, system.STATE, instances.EVERY)  # its stamp and its header
 _NOTICE_LENGTH = 300  # percent-encoded, it has to fit a cookie
 
 

@@ -1,7 +1,7 @@
 """Serve the pages: who may come in, what every answer carries, and errors as pages."""
 
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from starlette import routing
@@ -12,6 +12,7 @@ from nightrun.model import limits
 from nightrun.model.errors import BadInput, NotFound, TooManyAttempts, Unauthenticated
 from nightrun.model.seen import Stale
 from nightrun.operations.call import Call
+from nightrun.operations.snapshot_call import snapshot
 from nightrun.web.bodies import read_body
 from nightrun.web.errors import status_of
 from nightrun.web.gateway import Gateway
@@ -35,7 +36,7 @@ from nightrun.web.pages import (
     trees,
     users,
 )
-from nightrun.web.pages.page import Page, Visit
+from nightrun.web.pages.page import FOR_EVERY_PAGE, Page, Visit
 from nightrun.web.routing import Endpoint, routes_of
 
 PAGES: list[Page] = [
@@ -102,8 +103,10 @@ async def _answer(gateway: Gateway, page: Page, request: Request) -> Response:
 def _visit(page: Page, request: Request, body: bytes, call: Call) -> Response:
     visit = Visit(call, request, body)
     try:
-        visit.stamp()
-        return _by_query_or_without(page, visit)
+        only_reads = page.method == "GET" and not page.public
+        with snapshot(call, FOR_EVERY_PAGE) if only_reads else nullcontext(call) as visit.call:
+            visit.stamp()
+            return _by_query_or_without(page, visit)
     except Exception as error:
         return _error_page(visit, error)
 

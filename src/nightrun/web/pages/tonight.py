@@ -25,9 +25,11 @@ pages.action("/deliveries/discard", deliveries.discard, "It is given up.")
 def tonight_page(visit: Visit) -> Response:
     night, state = visit.ask(tonight, **visit.arguments(tonight)), visit.ask(system.status, brief=True)
     starts = [each for each in visit.ask(forecast, count=_STARTS) if each.start]
+    # This asks for all three stages at once, and the page's snapshot keeps the answers.
+    has_any = visit.ask(deliveries.deliveries, status="undelivered", limit=_DELIVERIES)
     undelivered = [
         delivery
-        for stage in (Stage.FAILED, Stage.HELD, Stage.WAITING)
+        for stage in ((Stage.FAILED, Stage.HELD, Stage.WAITING) if has_any else ())
         for delivery in visit.ask(deliveries.deliveries, status=stage, limit=_DELIVERIES)
         if stage != Stage.WAITING or delivery.attempts > 1 or delivery.error
     ]
