@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from nightrun.model import limits
 from nightrun.model.errors import KeyPath, Problem
@@ -50,6 +51,13 @@ def check_member_name(name: str) -> str | None:
 
 
 def unstorable_text(value: object, path: KeyPath) -> Iterator[Problem]:
+    with suppress(ValueError, TypeError, OverflowError, RecursionError):
+        if rb"\u0000" not in json.encode(value):  # which spares nearly all definitions the walk
+            return
+    yield from _unstorable(value, path)
+
+
+def _unstorable(value: object, path: KeyPath) -> Iterator[Problem]:
     if isinstance(value, str):
         if found := _NOT_TEXT.search(value):
             what = "a NUL character" if found[0] == "\0" else "bytes that are not UTF-8"
@@ -58,14 +66,14 @@ def unstorable_text(value: object, path: KeyPath) -> Iterator[Problem]:
     elif isinstance(value, Struct):
         for key, item in zip(value.__struct_encode_fields__, structs.astuple(value), strict=True):
             if item:
-                yield from unstorable_text(item, (*path, key))
+                yield from _unstorable(item, (*path, key))
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from unstorable_text(key, (*path, key))
-            yield from unstorable_text(item, (*path, key))
+            yield from _unstorable(key, (*path, key))
+            yield from _unstorable(item, (*path, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from unstorable_text(item, (*path, index))
+            yield from _unstorable(item, (*path, index))
 
 
 def check_target(job: Job | Mode | Parallel) -> Iterator[Problem]:

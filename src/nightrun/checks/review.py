@@ -246,7 +246,7 @@ class Review:
         for each in members:
             self._check_placed(key, each)
         self._passes(key, check_follows(definition))
-        if key not in self._broken:
+        if key not in self._broken and (job.steps or job.members):
             work = [each.definition for each in members if not each.definition.job.members]
             signed = [(each, self._installed.signatures(each)) for each in work]
             self._passes(key, check_misspelt(definition, signed))

@@ -113,8 +113,9 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
         return Scope(known, shared.vars, settled_params(placed, params))
 
     if definition.saved:
-        yield from under(("params",), scope({}).param_problems(job.params))
-        if job.steps:
+        if is_templated(job.params):
+            yield from under(("params",), scope({}).param_problems(job.params))
+        if job.steps and is_templated(job.env):
             yield from _env(job, scope(job.params))
         if job.start and (file := job.start.on_file):
             before = scope(
@@ -129,10 +130,10 @@ def check_templates(placed: Placed, shared: JobFile) -> Iterator[Problem]:
     for path, step in job.placed_steps:
         own = job.params | step.params
         variant = {name: value for name, value in variant_of(definition, step).items() if name not in own}
-        for problem in scope(job.params).param_problems(variant):
+        for problem in scope(job.params).param_problems(variant) if variant else ():
             yield Problem((*path, "variant"), f"variant {step.variant!r}: {problem.cause}")
         if definition.saved:
-            if job.steps:
+            if job.steps and is_templated(step.params):
                 yield from under((*path, "params"), scope(job.params).param_problems(step.params))
             seen = scope(variant | own)
             yield from under(path, _step(step, definition, seen))

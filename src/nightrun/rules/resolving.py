@@ -25,7 +25,7 @@ from nightrun.model.parallel import RowSource
 from nightrun.model.step import Step
 from nightrun.model.trees.definition import Activity, Tree
 from nightrun.rules.applied_vars import applied_vars, fill_vars
-from nightrun.rules.templates.inspecting import used_names, used_vars
+from nightrun.rules.templates.inspecting import templates_in, used_names, used_vars
 from nightrun.rules.trees import activities
 
 
@@ -38,7 +38,9 @@ def define(name: str, job: Job, shared: JobFile, zone: str, *, saved: bool, anch
             variants.setdefault(step.program, {})[step.variant] = shared.variants[step.program][step.variant]
         if step.command and step.command in shared.commands:
             commands[step.command] = shared.commands[step.command]
-    templated = [variants, [templated_parts(each) for each in with_members(job)] if saved else []]
+    templated = templates_in(
+        [variants, [templated_parts(each) for each in with_members(job)] if saved else []]
+    )
     names = used_vars(templated)
     calendars = (shared.calendars.get(each.calendar) for each in with_members(job) if each.calendar)
     results = used_names("results", templated)

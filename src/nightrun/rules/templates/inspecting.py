@@ -33,6 +33,11 @@ def problems(value: Any, known: Known) -> list[Problem]:
     return found
 
 
+def templates_in(value: Any) -> list[str]:
+    """The texts that have any, for whoever asks several questions about them."""
+    return [text for _, text in _templates(value)]
+
+
 def used_vars(value: Any) -> set[str]:
     return used_names("vars", value)
 

@@ -71,11 +71,17 @@ def parse(text: str) -> tuple[str | Expression, ...]:
         if not match:
             raise fault(text[start:], f"it, or a quote in it, is never closed. {_LITERAL}")
         try:
-            pieces += [text[position:start], Expression(match[0], parsed(match[1], as_term, _LITERAL))]
+            pieces += [text[position:start], Expression(match[0], _term(match[1]))]
         except BadInput as error:
             raise fault(match[0], error) from None
         position = match.end()
     return tuple(piece for piece in (*pieces, text[position:]) if piece)
+
+
+@lru_cache(maxsize=512)
+def _term(source: str) -> Term:
+    """Many different texts have the same few expressions."""
+    return parsed(source, as_term, _LITERAL)
 
 
 @cache
