@@ -68,7 +68,7 @@ def test_templates_and_the_folder_are_as_in_a_run(system):
 
 @pytest.mark.parametrize("value", ["{from_env: ONLY_FOR_THE_INSTANCE}", "'{{ event.param }}'"])
 def test_a_value_that_only_a_run_has_fails_no_check(system, value):
-    job = "jobs: {a: {start: {event: GO}, program: 'db:%s', env: {DB: %s}}}"
+    job = "jobs: {a: {start: {event: GO}, if: event.name is defined, program: 'db:%s', env: {DB: %s}}}"
     write(system)
     assert system.apply(job % ("work", value)).warnings == []
     with pytest.raises(BadInput, match="count"):
