@@ -70,6 +70,9 @@ class Machine:
     def uptime(self):
         return self._clock.uptime() - self._booted
 
+    def stand_still(self, seconds):
+        self._booted += seconds
+
 
 def new_client(system):
     """On a machine without an instance."""
@@ -300,3 +303,25 @@ def test_instances_that_come_and_go_under_a_jumping_clock_agree_on_the_time(syst
             for _, watch in instances.values():
                 watch.look()
         assert set(times()) == {round(clock.uptime())}
+
+
+@pytest.mark.parametrize(("paused", "most_alerts"), [(31, 1), (120, 0), (7200, 0)])
+def test_a_machine_whose_uptime_stood_still_goes_by_the_time_of_the_others(system, paused, most_alerts):
+    clock = system.clock
+    virtual = Machine(clock, "virtual")
+    with (
+        closing(open_home(system.home, clock=virtual)) as one,
+        closing(open_home(system.home, clock=Machine(clock, "other"))) as two,
+    ):
+        watch, other = ClockWatch(one, lambda: None), ClockWatch(two, lambda: None)
+        watch.look()
+        other.look()
+        clock.advance(seconds=paused)
+        virtual.stand_still(paused)
+        for _ in range(10):
+            other.look()
+            watch.look()
+            clock.advance(seconds=10)
+        with one.transaction("read") as tx:
+            assert tx.now == clock()
+    assert len(alerts(system)) <= most_alerts

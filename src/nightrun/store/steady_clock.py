@@ -52,11 +52,14 @@ class SteadyClock:
     def origin(self, state: ClockState) -> float | None:
         """The time at this machine's uptime of 0, if it is known.
 
-        A virtual machine's uptime stands still while it is paused, so one that no instance keeps up runs out.
+        A virtual machine's uptime stands still while it is paused. So an origin runs out if no instance keeps it up,
+        or if another machine has seen a later time than it gives.
         """
-        origin = state.origins.get(self.boot)
-        is_current = origin is not None and (self.is_watched or state.is_recent(origin + self.uptime()))
-        return origin if is_current else None
+        if (origin := state.origins.get(self.boot)) is None:
+            return None
+        now = origin + self.uptime()
+        has_fallen_behind = now < state.seen - JUMP_SECONDS / 2
+        return origin if not has_fallen_behind and (self.is_watched or state.is_recent(now)) else None
 
     def use(self, tx: Transaction, now: float) -> None:
         tx.now, tx.clock_offset = now, tx.now + tx.clock_offset - now
