@@ -233,13 +233,15 @@ def test_a_parallel_step_gives_a_list_also_after_a_sub_job_is_repeated(system):
     assert ended(system, system.client.restart(parent.id)).result == ["01", "02", "03"]
 
 
-def test_a_list_beyond_the_limit_is_left_out(system):
+def test_a_list_beyond_the_limit_fails_only_the_step_that_reads_it(system):
     system.write("orders.csv", "customer\n1\n2\n")
     system.apply(SPLIT % (limits.RESULT_BYTES // 2))
     system.start()
     parent = ended(system, system.client.start("bill"))
-    assert (parent.status, parent.result) == ("finished", None)
-    assert "The step has no result" in system.client.log(parent.id)
+    _, split, reader = system.client.show(parent.id).steps
+    assert (split.status, reader.status) == ("finished", "failed")
+    assert list(split.result) == ["nightrun.too_large"]
+    assert f"too large to be passed on. The results of the sub-jobs of run {parent.id} are" in parent.message
 
 
 def test_only_an_admin_gives_what_can_choose_an_option_in_a_successor(system):

@@ -19,6 +19,7 @@ _NAMES = ("date", "due", "params", "vars", "event", "results")
 _DATE_PARTS = ("year", "month", "day")
 _SAMPLE = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 ONLY_IN_A_RUN = object()
+TOO_LARGE = "nightrun.too_large"  # the key of what stands in for a result that could not be stored
 
 
 class Missing(BadInput):
@@ -144,7 +145,16 @@ def _follow(value: Any, lookup: Lookup) -> Any:
         if key not in parts:
             raise _unknown(place, key, parts)
         value, place = parts[key], f"{place}.{key}"
+        if lookup.name == "results":
+            _require_stored(value, place)
     return value
+
+
+def _require_stored(result: Any, place: str) -> None:
+    """It is not `Missing`, which a condition would take for no value. `match: all` reads a list of results."""
+    for each in result if isinstance(result, list) else [result]:
+        if isinstance(each, dict) and TOO_LARGE in each:
+            raise BadInput(f"'{place}' is too large to be passed on. {each[TOO_LARGE]}")
 
 
 def _parts(value: Any) -> Mapping[Any, Any]:

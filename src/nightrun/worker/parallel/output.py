@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO, Literal
 
-from msgspec import structs
+from msgspec import json, structs
 
 from nightrun.lifecycle.sub_jobs import PAGE
 from nightrun.model import limits
@@ -17,6 +17,7 @@ from nightrun.model.state import RunState
 from nightrun.operations.call import Call
 from nightrun.operations.output import read_output
 from nightrun.rules import outcome
+from nightrun.rules.templates.names import TOO_LARGE
 from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs, splits
@@ -53,12 +54,13 @@ def combine(call: Call, job: Job, parallel: Parallel, number: int) -> Done:
     if not unfinished:
         if size <= limits.RESULT_BYTES:
             return Done(Report(number, return_code=0, result=f"[{','.join(results)}]"))
-        # The work is done, and no restart could make the list shorter, so this does not fail the step.
-        note(
-            f"The step has no result, since those of its sub-jobs are {size:,} bytes together, and the limit is "
-            f"{limits.RESULT_BYTES:,}. Each sub-job still has its own."
+        # The work is done, and no restart could make the list shorter. So only what reads it fails.
+        cause = (
+            f"The results of the sub-jobs of run {number} are {size:,} bytes together, and the limit is "
+            f"{limits.RESULT_BYTES:,}. Have each write its data to a file, and give the path as its result."
         )
-        return Done(Report(number, return_code=0))
+        note(cause)
+        return Done(Report(number, return_code=0, result=json.encode({TOO_LARGE: cause}).decode()))
     more = f" and {unfinished - _NAMED:,} more" if unfinished > _NAMED else ""
     message = f"{unfinished:,} of {total:,} sub-jobs did not finish: {', '.join(named)}{more}."
     stop_at(DebugPoint.ERROR)
