@@ -68,6 +68,26 @@ def test_an_hour_shows_active_runs_and_how_long_runs_were_ready(system):
 
 
 @pytest.mark.databases("sqlite")
+def test_busy_counts_every_attempt_but_not_the_wait_between_them(system):
+    system.apply("""
+        jobs:
+          load:
+            shell: touch begun; until test -e gate; do sleep 0.01; done; rm gate begun; exit 1
+            retry: {times: 1, delay: 5m}
+    """)
+    system.start()
+    number = system.client.start("load")
+    for _ in range(2):
+        system.until((system.folder / "begun").exists)
+        system.clock.advance(minutes=15)
+        (system.folder / "gate").touch()
+        system.until(lambda: system.client.get(number).status != "active")
+        system.clock.advance(minutes=5)
+    system.clock.advance(hours=1)
+    assert [hour.busy for hour in system.client.stats().hours] == [0.5]
+
+
+@pytest.mark.databases("sqlite")
 def test_runs_are_counted_again_after_a_clock_that_was_far_ahead(system):
     for time in ("2037-03-01T12:00", "2027-03-01T12:00"):
         system.clock.set(time)

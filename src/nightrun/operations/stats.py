@@ -53,10 +53,8 @@ def stats(call: Call, job: str | None = None, *, since: Moment = "30d", brief: b
         while page := stored.ended_after(tx, mark, float("inf"), _BATCH):
             figures.merge(_figures_of(tx, page, zone))
             mark = _mark_of(page[-1])
-        at_work = runs.in_process(tx)
-        definitions.fetch(tx, [run.definition for run in at_work])
-        for run in at_work:
-            occupy(figures, run, definitions.get(tx, run.definition).job, now, zone)
+        for run in runs.in_process(tx):
+            occupy(figures, run, now, zone)
         figures.merge(_work_process_figures(call, tx, zone))
     days: dict[str, dict[str, JobFigures]] = defaultdict(dict)
     for (day, name), each in figures.jobs.items():
@@ -108,16 +106,13 @@ def _mark_of(run: RunState) -> stored.Mark:
 
 
 def _figures_of(tx: Transaction, ended: Sequence[RunState], zone: ZoneInfo) -> Figures:
-    figures, last_children = Figures(), stored.last_children(tx, [run.id for run in ended])
+    figures = Figures()
     definitions.fetch(tx, [run.definition for run in ended])
     for run in ended:
         definition = definitions.get(tx, run.definition)
         name = definition.name if definition.sub_job_of else run.job  # sub-jobs count under one name
         count(figures, run, name, definition.is_job and not (run.by_hand or run.event), zone)
-        # A parent has no work process while it waits for its children.
-        occupy(
-            figures, run, definition.job, min(run.ended or 0, last_children.get(run.id, float("inf"))), zone
-        )
+        occupy(figures, run, run.ended or 0, zone)
     return figures
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from nightrun.model.figures import Figures
-from nightrun.model.job import Job
 from nightrun.model.run import FAILURES
 from nightrun.model.state import RunState
-from nightrun.rules import outcome, process_history
-from nightrun.rules.engines import engines_of
+from nightrun.rules import process_history
 from nightrun.timing.wall_clock import local
 
 HOUR = 3600
@@ -35,9 +33,9 @@ def count(figures: Figures, run: RunState, name: str, by_clock: bool, zone: Zone
             day.duration.add(run.ended - run.started)
 
 
-def occupy(figures: Figures, run: RunState, job: Job, until: float, zone: ZoneInfo) -> None:
-    """Add a run to the hours in which it had a work process, which it gave up at `until`."""
-    if run.started is None or not (stretches := list(_stretches(run, job, run.started, until))):
+def occupy(figures: Figures, run: RunState, until: float, zone: ZoneInfo) -> None:
+    """Add a run to the hours before `until` in which it had a work process."""
+    if run.started is None or not (stretches := list(_stretches(run, run.started, until))):
         return
     first = figures.hour(hour_of(run.started, zone))
     first.started += 1
@@ -50,19 +48,9 @@ def occupy(figures: Figures, run: RunState, job: Job, until: float, zone: ZoneIn
             began = hour + HOUR
 
 
-def _stretches(run: RunState, job: Job, started: float, until: float) -> Iterator[tuple[float, float]]:
-    if run.process_history and engines_of(job):
+def _stretches(run: RunState, started: float, until: float) -> Iterator[tuple[float, float]]:
+    if run.process_history:
         for use in process_history.decode(run.process_history):
             yield use.began, min(use.ended or until, until)
-        return
-    if run.process is None:
-        return
-    if run.attempt == 1:
+    elif run.process is not None:
         yield started, until
-        return
-    # It had no work process between its attempts, and only each step's last one is on record.
-    latest = run.step_started or until
-    for step in outcome.step_records(run).values():
-        if step.started and step.ended and started <= step.started < latest:
-            yield step.started, min(step.ended, until)
-    yield latest, until

@@ -43,12 +43,6 @@ def in_order_of_end(
     return same + select(later, (ended, before, limit - len(same)))
 
 
-def last_children(tx: Transaction, parents: Sequence[int]) -> dict[int, float]:
-    """When each of those that have children made its last."""
-    sql = "SELECT parent, max(created) FROM runs WHERE parent IN each(?) GROUP BY parent"
-    return dict(tx.rows(sql, (tx.each(parents),)))
-
-
 def since(tx: Transaction, day: str, hour: float) -> Figures:
     days = tx.rows("SELECT day, job, body FROM job_figures WHERE day >= ?", (day,))
     hours = tx.rows("SELECT hour, body FROM hour_figures WHERE hour >= ?", (int(hour),))
