@@ -231,3 +231,15 @@ def test_a_restore_leaves_claimed_tasks_in_doubt(system, new_system, file):
     new.client.restore(file)
     assert [task.status for task in new.client.tree_tasks("T1")] == ["finished", "in-doubt"]
     assert new.outcomes() == ["lost"]
+
+
+def test_the_next_backup_deletes_the_part_of_a_killed_one_but_not_of_one_under_way(file):
+    def batches():
+        yield backup_file.Batch("vars", ["value"], [(os.urandom(100_000),)])
+        (own,) = file.parent.iterdir()
+        assert own.stat().st_size
+        (file.parent / ".nightrun-backup-killed.part").write_bytes(b"begun")
+        backup_file.write(file.with_name("two.backup"), 1, [], overwrite=False)
+
+    backup_file.write(file, 1, batches(), overwrite=False)
+    assert sorted(os.listdir(file.parent)) == ["one.backup", "two.backup"]

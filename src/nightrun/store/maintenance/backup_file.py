@@ -5,6 +5,7 @@ MessagePack that each hold some rows of one table, then an empty frame.
 """
 
 import errno
+import fcntl
 import gzip
 import os
 import re
@@ -23,6 +24,7 @@ from nightrun.model.errors import BadInput, Refused, Unavailable
 _HEAD = re.compile(rb"nightrun backup, format ([1-9]\d{0,8})\n")
 _HEAD_BYTES = 40
 _LENGTH_BYTES = 4
+_PART_PREFIX, _PART_SUFFIX = ".nightrun-backup-", ".part"
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, MsgspecError, UnicodeError)
 
 
@@ -56,8 +58,11 @@ def write(path: Path, version: int, batches: Iterable[Batch], overwrite: bool) -
 
 @contextmanager
 def _appearing(path: Path, overwrite: bool) -> Iterator[int]:
-    descriptor, temporary = tempfile.mkstemp(".part", ".nightrun-backup-", path.parent)
+    _delete_abandoned_parts(path.parent)
+    descriptor, temporary = tempfile.mkstemp(_PART_SUFFIX, _PART_PREFIX, path.parent)
     try:
+        with suppress(OSError):  # on a file system without locks, no part is taken for abandoned either
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield descriptor
         os.fsync(descriptor)
         if overwrite:
@@ -74,6 +79,15 @@ def _appearing(path: Path, overwrite: bool) -> Iterator[int]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _delete_abandoned_parts(folder: Path) -> None:
+    """Those of backups that were killed. One that is under way locks its part before it writes to it."""
+    for part in folder.glob(f"{_PART_PREFIX}*{_PART_SUFFIX}"):
+        with suppress(OSError), open(os.open(part, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            if os.fstat(file.fileno()).st_size:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                part.unlink()
 
 
 def _rename_to_new(temporary: str, path: Path) -> None:
