@@ -49,7 +49,7 @@ def test_it_finds_what_has_stopped_fitting_since_it_was_applied(system):
     system.start()
     assert [
         each.check for each in system.client.doctor() if each.status != "ok" and each.check != "disk"
-    ] == ["mail"]
+    ] == ["mail", "backup"]
 
     for job in system.client.jobs("nightrun-*"):
         system.client.disable(job.name)
@@ -78,6 +78,17 @@ def test_it_finds_what_has_stopped_fitting_since_it_was_applied(system):
     ]
     found = [line for line in found if not line.startswith(("mail", "disk"))]
     assert [line[: len(start)] for line, start in zip(found, expected, strict=True)] == expected
+
+
+def test_it_warns_of_backups_on_the_databases_disk(system):
+    install(Call(system.database, system.home))
+    (warning,) = troubles(system, "backup")
+    assert ".nightrun/backups are on the database's disk" in warning
+    system.apply("""
+        jobs:
+          nightrun-db-backup: {program: "nightrun.standard.database:backup", params: {folder: /dev/backups}}
+    """)
+    assert troubles(system, "backup") == []
 
 
 @pytest.mark.databases("postgres")

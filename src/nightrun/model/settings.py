@@ -11,6 +11,8 @@ from nightrun.model.follows.workstation import Workstation
 from nightrun.model.step import Secret
 from nightrun.model.web import Web
 
+BACKUP_FOLDER = ".nightrun/backups"  # of the standard job, in the home
+
 
 class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A users' database whose password is kept apart from its URL."""

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import nightrun
 from nightrun.model.errors import BadInput, Refused
+from nightrun.model.settings import BACKUP_FOLDER
 
 _OWN_BACKUP = re.compile(r"nightrun-\d{8}T\d{6}Z-\d+\.backup").fullmatch
 
 
 @nightrun.program
-def backup(folder: str = ".nightrun/backups", keep: int = 7) -> str:
+def backup(folder: str = BACKUP_FOLDER, keep: int = 7) -> str:
     """Write a backup into a folder, then delete all but the newest few that were written there."""
     if keep < 1:
         raise BadInput(f"'keep' must be 1 or more, not {keep}.")

@@ -1,6 +1,8 @@
 """Whether the applied jobs can start: their programs, calendars, users and targets, and the housekeeping."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from nightrun.checks import applied, matching
 from nightrun.checks.delivery import unreachable_parts
@@ -12,6 +14,7 @@ from nightrun.home import Home
 from nightrun.model.engine import LOCAL
 from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
+from nightrun.model.settings import BACKUP_FOLDER
 from nightrun.model.state import ANYWHERE
 from nightrun.model.views.system import Symptom
 from nightrun.operations.call import Call
@@ -27,6 +30,7 @@ from nightrun.store.triggers import followers
 from nightrun.store.work import definitions, runs
 
 _DELETE_RUNS = f"{BUILT_IN}standard.housekeeping:delete_runs"
+_BACKUP = f"{BUILT_IN}standard.database:backup"
 _SILENT_DAYS = 7
 
 
@@ -40,6 +44,7 @@ def checks(call: Call, home: Home) -> dict[str, Iterator[Symptom]]:
         "jobs": state.starts(),
         "deadlocks": _deadlocks(call),
         "housekeeping": state.housekeeping(),
+        **({} if call.database.needs_leases else {"backup": state.backup(Path(home.database))}),
     }
 
 
@@ -49,6 +54,10 @@ def _deadlocks(call: Call) -> Iterator[Symptom]:
         found = [deadlocks.finding(facts, cycle) for cycle in facts.deadlocks.cycles]
     for each in found:
         yield "error", " ".join([each.sentence, *each.details, f"{each.purpose}: {each.command}"])
+
+
+def _disk_of(path: Path) -> int:
+    return next(each for each in (path, *path.parents) if os.path.exists(each)).stat().st_dev
 
 
 def _is_built_in(job: Definition) -> bool:
@@ -149,3 +158,19 @@ class _Applied:
         for run in self._last_runs:
             if run.reason in FAILURES and _is_built_in(self._jobs[run.job]):
                 yield "error", f"The last run of {run.job!r} failed. See: nightrun why {run.id}"
+
+    def backup(self, database: Path) -> Iterator[Symptom]:
+        """Only a folder that stands in the job itself is known before its run."""
+        for each in self._enabled:
+            job, folder = each.job, str(each.job.params.get("folder", BACKUP_FOLDER))
+            if job.program != _BACKUP or job.variant or job.cwd or "{{" in folder:
+                continue
+            path = self._home / os.path.expanduser(folder)
+            if _disk_of(path) != _disk_of(database):
+                yield "ok", str(path)
+            else:
+                yield (
+                    "warning",
+                    f"The backups in {path} are on the database's disk, and would be lost with it. Copy them "
+                    f"away, or apply the job with another 'folder'. To begin: nightrun export {each.name}",
+                )
