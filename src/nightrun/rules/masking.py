@@ -35,7 +35,8 @@ class Secrets:
         """What can be shown now, masked, and the end that must wait because a secret may start there."""
         pieces = []
         position, cut = 0, self._undecided(data, 0)
-        for match in self._in_bytes.finditer(data):
+        # Most output holds none, which plain searches show far sooner than the pattern.
+        for match in self._in_bytes.finditer(data) if any(map(data.__contains__, self._encoded)) else ():
             if match.start() >= cut:
                 break
             pieces.append(data[position : match.start()])
