@@ -32,6 +32,15 @@ def test_loading_stores_what_inserting_does(system, text):
     assert loaded == inserted
 
 
+@pytest.mark.databases("postgres")
+@pytest.mark.parametrize("position", ["first", 0.5, 2**63])
+def test_a_value_that_does_not_fit_its_column_is_refused(system, position):
+    rows = [(1, "log", 0, b"text"), (1, "spool", position, b"text")]
+    with system.database.transaction("write") as tx:
+        assert tx.attempt(lambda: tx.load("output", ["run", "stream", "position", "data"], [rows]))
+        assert tx.rows("SELECT 1 FROM output") == []
+
+
 def test_an_error_between_batches_comes_through_and_can_be_undone(system):
     def batches():
         yield [(1, "log", 0, b"text")]

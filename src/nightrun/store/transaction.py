@@ -105,8 +105,7 @@ class Transaction(ABC):
 
     def load(self, table: str, columns: Sequence[str], batches: Iterable[Sequence[Row]]) -> None:
         """Insert any number of rows, with one batch of them in memory at a time."""
-        names = ", ".join(f'"{column}"' for column in columns)
-        self._load(f'"{table}" ({names})', batches)
+        self._load(f'"{table}"', ", ".join(f'"{column}"' for column in columns), batches)
 
     def store_runs(self) -> None:
         for fields, rows in self.runs.take_changes():
@@ -124,7 +123,7 @@ class Transaction(ABC):
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
     @abstractmethod
-    def _load(self, into: str, batches: Iterable[Sequence[Row]]) -> None: ...
+    def _load(self, table: str, columns: str, batches: Iterable[Sequence[Row]]) -> None: ...
 
     def _update_runs(self, fields: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
         """Each row has the values of the fields, and then a run's number."""

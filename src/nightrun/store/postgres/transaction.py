@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import psycopg
@@ -154,10 +155,14 @@ class Connection(Transaction):
         statement = postgres_sql.statement(sql)
         self._queue([(statement, values) for values in rows])
 
-    def _load(self, into: str, batches: Iterable[Sequence[Row]]) -> None:
-        self.flush()
+    def _load(self, table: str, columns: str, batches: Iterable[Sequence[Row]]) -> None:
+        self._waiting.append((f"SELECT {columns} FROM {table} LIMIT 0".encode(), ()))
+        empty = self._flush(self._timeouts.answer)[-1]
         self._open_wire().copy(
-            f"COPY {into} FROM STDIN".encode(), map(postgres_sql.without_nul, batches), self._timeouts.answer
+            f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)".encode(),
+            [empty.ftype(place) for place in range(empty.nfields)],
+            chain.from_iterable(map(postgres_sql.without_nul, batches)),
+            self._timeouts.answer,
         )
 
     def _update_runs(self, fields: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
@@ -211,6 +216,8 @@ class Connection(Transaction):
             return str(error)
         if isinstance(error, LockNotAvailable):
             return "another program keeps it locked"
+        if isinstance(error, psycopg.DataError):  # one from psycopg itself has no code either
+            return None
         if isinstance(error, psycopg.Error) and (error.sqlstate or "08").startswith(_OUTAGES):
             return error.diag.message_primary or "the connection broke"
         return None

@@ -6,7 +6,7 @@ It uses libpq's pipeline through psycopg's `pq` layer. The cursor layer has no d
 import math
 import os
 import select
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -60,14 +60,14 @@ _ADAPTERS = AdaptersMap(psycopg.adapters)
 _ADAPTERS.register_loader("numeric", _Number)
 
 
-class _CopyText(Writer):
+class _CopyData(Writer):
     """Takes what psycopg would send for a COPY."""
 
-    def __init__(self) -> None:
-        self.data = bytearray()
+    def __init__(self, send: Callable[[Buffer], None]) -> None:
+        self._send = send
 
     def write(self, data: Buffer) -> None:
-        self.data += data
+        self._send(data)
 
 
 class Wire:
@@ -137,8 +137,8 @@ class Wire:
             raise Broken(_cause(error)) from None
         self._is_owed_answer = True
 
-    def copy(self, sql: bytes, batches: Iterable[Sequence[Row]], seconds: float) -> None:
-        """Run a COPY FROM STDIN, which a pipeline does not take. The server stores a batch while the next is made."""
+    def copy(self, sql: bytes, types: Sequence[int], rows: Iterable[Row], seconds: float) -> None:
+        """Run a binary COPY FROM STDIN, which a pipeline does not take. The server stores rows while more are made."""
         libpq, failure = self._libpq, None
         try:
             libpq.exit_pipeline_mode()
@@ -146,8 +146,7 @@ class Wire:
             answer = self._next_answer(seconds)
             if answer and answer.status == pq.ExecStatus.COPY_IN:
                 try:
-                    for rows in batches:
-                        self._send_rows(rows, seconds)
+                    self._send_rows(types, rows, seconds)
                 except (Broken, psycopg.OperationalError):
                     raise
                 except Exception as error:  # of the rows, so the connection can serve on
@@ -166,14 +165,16 @@ class Wire:
         if answer and answer.status == _FAILED:
             raise failure or psycopg.errors.error_from_result(answer)
 
-    def _send_rows(self, rows: Sequence[Row], seconds: float) -> None:
-        text = _CopyText()
-        with Copy(self._connection.cursor(), binary=False, writer=text) as copy:
+    def _send_rows(self, types: Sequence[int], rows: Iterable[Row], seconds: float) -> None:
+        def send(data: Buffer) -> None:
+            while not self._libpq.put_copy_data(data):
+                self._flush(seconds)
+            self._flush(seconds)
+
+        with Copy(self._connection.cursor(), binary=True, writer=_CopyData(send)) as copy:
+            copy.set_types(types)
             for row in rows:
                 copy.write_row(row)
-        while not self._libpq.put_copy_data(text.data):
-            self._flush(seconds)
-        self._flush(seconds)
 
     def rows(self, answer: PGresult, sql: bytes | None = None) -> list[Row]:
         """Given the statement, it keeps what it has found out about the columns for the next time."""

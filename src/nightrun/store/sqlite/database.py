@@ -107,9 +107,9 @@ class Connection(Transaction):
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._cursor.executemany(_translate(sql), rows)
 
-    def _load(self, into: str, batches: Iterable[Sequence[Row]]) -> None:
+    def _load(self, table: str, columns: str, batches: Iterable[Sequence[Row]]) -> None:
         for rows in filter(None, batches):
-            self._write(f"INSERT INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self._write(f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
     def _insert_last(self, sql: str, values: Sequence[Any]) -> int:
         # RETURNING would build a temporary table, which costs as much as the insert.
