@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import compress, repeat
+from itertools import repeat
 from numbers import Integral, Real
-from operator import is_not, itemgetter, ne
+from operator import itemgetter
 from typing import Any
 
 from nightrun.model.errors import BadInput
@@ -23,10 +23,8 @@ class Documents:
         self.weights: dict[Any, Weight] = {}
         self._place, self._kind = place, kind
         self._repeats = False  # whether a key has come twice
-        self._first_of_group: dict[Any, Any] = {}
-        # A group goes by its first key. A key in several groups joins them.
-        self._group_of_key: dict[Any, Any] = {}
-        self._leaders: dict[Any, Any] = {}  # for a group that was joined to another, that other
+        self._members: dict[Any, list[Any]] = defaultdict(list)  # by group, which is None for those without
+        self._latest: dict[Any, list[Any]] = {}  # by key, so that its further rows in a group take no room
 
     def add(self, keys: list[Any], weights: list[Any], groups: list[Any] | None = None) -> None:
         """Many rows, column by column. They are checked at once, which is much faster."""
@@ -52,40 +50,29 @@ class Documents:
 
     def groups(self) -> list[list[Any]]:
         """The keys that stay together, ascending, and in the order of their lowest. Empty if no key has a group."""
-        if not self._group_of_key:
+        groups = [keys for group, keys in self._members.items() if group is not None]
+        if not groups:
             return []
-        found: dict[Any, list[Any]] = defaultdict(list)
-        deque(map(list.append, map(found.__getitem__, self._group_of_key.values()), self._group_of_key), 0)
-        for group in self._leaders:
-            found[self._leader(group)] += found.pop(group, ())
-        groups = list(map(sorted, found.values()))
-        if len(self._group_of_key) < len(self.weights):
-            groups += ([key] for key in self.weights.keys() - self._group_of_key.keys())
+        groups += ([key] for key in self._members.get(None, ()))
+        if self._repeats:
+            groups = _merged(groups)
+        deque(map(list.sort, groups), maxlen=0)
         return sorted(groups, key=itemgetter(0))
 
     def _group(self, keys: list[Any], groups: list[Any]) -> None:
-        has_group = list(map(is_not, groups, repeat(None)))
-        if not all(has_group):
-            keys, groups = list(compress(keys, has_group)), list(compress(groups, has_group))
-        firsts: list[Any] = []
+        lists: list[list[Any]] = []
         try:
-            firsts += map(self._first_of_group.setdefault, groups, keys)
+            lists += map(self._members.__getitem__, groups)
         except TypeError:
-            wrong = groups[len(firsts)]
+            wrong = groups[len(lists)]
             raise BadInput(f"{self._place}: 'group_by' needs single values, not {shown(wrong)}.") from None
-        known = list(map(self._group_of_key.setdefault, keys, firsts))
-        if known != firsts:
-            for one, other in compress(zip(known, firsts, strict=True), map(ne, known, firsts)):
-                if (one := self._leader(one)) != (other := self._leader(other)):
-                    self._leaders[other] = one
-
-    def _leader(self, key: Any) -> Any:
-        leaders, top = self._leaders, key
-        while top in leaders:
-            top = leaders[top]
-        while key != top:  # so that the next search is short
-            leaders[key], key = top, leaders[key]
-        return top
+        if not self._repeats:
+            deque(map(list.append, lists, keys), maxlen=0)
+            return
+        for members, key in zip(lists, keys, strict=True):
+            if self._latest.get(key) is not members:
+                self._latest[key] = members
+                members.append(key)
 
     def _keys(self, keys: list[Any]) -> list[Any]:
         kind = self._kind
@@ -131,6 +118,27 @@ class Documents:
             has = "no weight" if weight is None else f"the weight {shown(weight)}"
             raise BadInput(f"{self._place}: key {shown(key)} has {has}. A weight is a number of 0 or more.")
         return int(number) if number.is_integer() else number
+
+
+def _merged(groups: list[list[Any]]) -> list[list[Any]]:
+    """With each key once. Groups that share a key become one."""
+    group_of: dict[Any, int] = {}
+    leaders = list(range(len(groups)))
+
+    def leader(index: int) -> int:
+        while leaders[index] != index:
+            leaders[index] = leaders[leaders[index]]  # so that the next search is short
+            index = leaders[index]
+        return index
+
+    for index, keys in enumerate(groups):
+        for other in set(map(group_of.setdefault, keys, repeat(index))) - {index}:
+            leaders[leader(index)] = leader(other)
+    found: dict[int, list[Any]] = defaultdict(list)
+    top = list(map(leader, range(len(groups))))
+    for key, index in group_of.items():
+        found[top[index]].append(key)
+    return list(found.values())
 
 
 def _is_whole(number: Any) -> bool:

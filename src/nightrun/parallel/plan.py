@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 from datetime import date
-from itertools import chain, compress, count, pairwise, repeat
-from operator import is_, ne, sub
+from itertools import chain, repeat
+from operator import eq, is_, sub
 from typing import Any
 
 from nightrun.model.errors import BadInput, NightrunError
@@ -140,8 +140,8 @@ def _runs(keys: list[Any], kind: type) -> list[tuple[int, int]]:
     if kind not in (int, date):
         return []
     numbers = keys if kind is int else list(map(date.toordinal, keys))
-    gaps = compress(count(1), map(ne, map(sub, numbers[1:], numbers), repeat(1)))
-    return [(first, end - 1) for first, end in pairwise([0, *gaps, len(keys)]) if end - first > 2]
+    is_next = bytes(map(eq, map(sub, numbers[1:], numbers), repeat(1)))
+    return [found.span() for found in re.finditer(b"\1\1+", is_next)]
 
 
 def _values(keys: list[Any], kind: type) -> list[Any]:

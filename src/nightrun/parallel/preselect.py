@@ -10,6 +10,8 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from msgspec import DecodeError, json
+
 from nightrun.model.errors import BadInput
 from nightrun.model.parallel import DebugPoint, Worklist
 from nightrun.model.scalars import shown
@@ -133,6 +135,8 @@ def _numbers(values: list[Any], spelled: Callable[[str], str]) -> list[Any]:
     """Most columns hold only digits, which need no closer look."""
     with suppress(TypeError, ValueError):  # not all are text, or one is too long
         if "".join(values).isdecimal():
+            with suppress(DecodeError):  # twice as quick as int(), but it takes no leading zeros
+                return json.decode(f"[{','.join(values)}]", type=list[int])
             return list(map(int, values))
     return _spelled(values, spelled)
 
