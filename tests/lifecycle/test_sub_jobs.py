@@ -102,6 +102,30 @@ def test_sub_jobs_start_in_order_and_their_spools_are_combined(shop):
 
 
 @on_sqlite
+def test_a_selection_that_fits_no_column_reaches_every_sub_job(shop):
+    shop.write(
+        "regional.py",
+        """
+        import nightrun
+
+        @nightrun.program
+        def bill(customer: nightrun.Selection[int], region: nightrun.Selection[str]):
+            regions = {1: "north", 2: "south", 3: "north", 4: "south"}
+            return [each for each in regions if each in customer and regions[each] in region]
+        """,
+    )
+    shop.apply("""
+        jobs:
+          bill:
+            program: regional:bill
+            params: {region: south}
+            parallel: {at_once: 2, split: customer, worklist: {csv: orders.csv}}
+    """)
+    parent = run(shop)
+    assert sorted(number for billed in parent.result for number in billed) == [2, 4]
+    assert "no column for parameter 'region'" in shop.client.log(parent.id)
+
+
 def test_output_keeps_the_plans_order_whatever_ends_first(shop):
     define(shop, more="log: always")
     touch(shop, "hold-1")

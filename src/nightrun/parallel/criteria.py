@@ -71,8 +71,8 @@ def wanted(
 
 def unmatched_note(criterion: Criterion) -> str:
     return (
-        f"The worklist has no column for {criterion.what}, so that does not restrict it. "
-        "If it should, name the column under 'columns'."
+        f"The worklist has no column for {criterion.what}, so only the program applies that, and the weights "
+        "may count rows that it skips. If a column holds these values, name it under 'columns'."
     )
 
 
