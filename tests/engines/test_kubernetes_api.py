@@ -4,7 +4,7 @@ import base64
 import json
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,8 +13,10 @@ from served import until
 
 from nightrun.engines import Launch, Setup
 from nightrun.engines.kubernetes import Kubernetes
+from nightrun.engines.kubernetes.api import Api
 from nightrun.engines.kubernetes.kubeconfig import find_context
 from nightrun.engines.kubernetes.log_lines import Position, new_lines
+from nightrun.engines.kubernetes.log_reader import LogReader
 from nightrun.model.errors import BadInput, Refused, Unavailable
 
 
@@ -107,7 +109,7 @@ def scripted(tmp_path):
             self.send_response(status)
             self.send_header("Retry-After", "30")
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode() + b"\n")
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode() + b"\n")
 
         do_POST = do_GET
 
@@ -175,3 +177,18 @@ def test_a_log_is_resumed_after_any_line_although_stamps_repeat_and_go_back():
     assert list(new_lines([*log[:5], log[5][:-1]], lines[4][0], is_whole=False)) == []
     assert list(new_lines(log[5:], lines[3][0], is_whole=False)) == [None, lines[5]]
     assert list(new_lines([b"unable to retrieve container logs"], Position(), is_whole=True)) == [None]
+
+
+@pytest.mark.parametrize("was_skipped", [True, False])
+def test_a_file_that_the_node_skips_is_told_from_a_pause(scripted, tmp_path, monkeypatch, was_skipped):
+    monkeypatch.setattr("nightrun.engines.kubernetes.log_reader._ROTATION_SECONDS", 0)
+    one, two = b"2027-01-01T00:00:00Z one\n", b"2027-01-01T00:00:20Z two\n"
+    scripted.answers = [(200, one + two), (200, two if was_skipped else one + two)]
+    with closing(Api(tmp_path / "config", None, None)) as api:
+        reader = LogReader(api, "a", None, "", lambda: None)
+        while scripted.answers:
+            reader.read()
+            until(lambda: not reader.is_reading)
+    first, *marks, last = reader.take()[1].splitlines()
+    assert (first, last) == (b"one", b"two")
+    assert [b"Output may be missing" in mark for mark in marks] == [True] * was_skipped

@@ -15,6 +15,7 @@ _HELD_BYTES = 2 * 2**20
 _TURN_SECONDS = 5.0
 _WHOLE_LOG_SECONDS = 60.0
 _PAUSE_SECONDS = 1.0
+_ROTATION_SECONDS = 5.0  # by default, a node rotates a log at most every 10
 
 
 class LogReader:
@@ -90,14 +91,24 @@ class LogReader:
         if (position := self._position).stamp:
             query["sinceTime"] = position.since
         silence = _WHOLE_LOG_SECONDS if is_last else _TURN_SECONDS
-        turn_ends = None
+        turn_ends, began = None, time.monotonic()
         with self._api.stream("GET", f"pods/{self._pod}/log", None, query, silence) as answer:
             for line in new_lines(lines_of(answer), position, is_whole=is_last):
+                has_advanced = self._position is not position
+                if line and has_advanced and not is_last and self._may_have_skipped_to(line[0], began):
+                    return  # a new request shows whether the line before it is in the same file
                 turn_ends = turn_ends or time.monotonic() + _TURN_SECONDS
                 if not self._keep(line):
                     return
                 if line and self.others_wait and not is_last and time.monotonic() > turn_ends:
                     return
+
+    def _may_have_skipped_to(self, following: Position, began: float) -> bool:
+        """A stream that is two rotations behind goes on in the newest file. That looks like a pause."""
+        return (
+            time.monotonic() - began > _ROTATION_SECONDS
+            and (following.time - self._position.time).total_seconds() > _ROTATION_SECONDS
+        )
 
     def _keep(self, line: Line | None) -> bool:
         with self._changed:
