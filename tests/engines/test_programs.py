@@ -66,6 +66,18 @@ def test_sub_jobs_get_their_selections_and_a_kill_reaches_the_program(site):
     ]
 
 
+def test_sub_jobs_do_not_pass_over_the_default_of_their_selection(site_of):
+    site = site_of("background")
+    site.serve(TOKEN="canary-4711")
+    parallel = "parallel: {at_once: 1, split: customer, worklist: {program: 'far_programs:customers'}}"
+    unsaid = start(site, "bill_but_one", parallel, "unsaid")
+    said = start(site, "bill_but_one", f"{parallel}\nparams: {{customer: '!c2'}}", "said")
+
+    assert (site.outcome(unsaid), site.spool(unsaid)) == ("error", "")
+    assert "Give 'customer' in the job's params" in site.client.log(unsaid)
+    assert (site.outcome(said), sorted(site.spool(said).split())) == ("finished", ["c0", "c1", "c3"])
+
+
 def test_what_a_template_fills_in_does_not_widen_a_selection(site_of):
     site = site_of("background")
     site.serve(TOKEN="canary-4711")

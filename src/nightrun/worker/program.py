@@ -54,7 +54,9 @@ def _call(step: PreparedStep, run: CurrentRun, programs: Programs, reuse: Reuse)
         arguments = loaded.arguments(params_for(step, loaded))
         if step.definition.sub_job_of:
             from nightrun.worker.parallel.debugging import stop_at
+            from nightrun.worker.parallel.keys import require_known_selection
 
+            require_known_selection(step, loaded.signature)
             stop_at(DebugPoint.START)
         try:
             value = call(reuse.context(), loaded.function, arguments)

@@ -61,6 +61,11 @@ def bill(customer: nightrun.Selection[str]):
 
 
 @nightrun.program
+def bill_but_one(customer: nightrun.Selection[str] = nightrun.Selection[str](["!c2"])):  # noqa: B008
+    bill(customer)
+
+
+@nightrun.program
 def child(number: int = 0):
     print("child", number)
     return [sys.orig_argv[3], os.getenv("KEY") == "canary-4711", os.getenv("DAY")]
