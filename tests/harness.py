@@ -53,6 +53,7 @@ class Clock:
     def __init__(self, text="2027-03-01T12:00:00+00:00"):
         self.now, self.elapsed = None, 0.0
         self.jumped = 0.0
+        self.on_time_passed = lambda: None
         self.set(text)
 
     def uptime(self):
@@ -74,11 +75,13 @@ class Clock:
         moment = dt.datetime.fromisoformat(text)
         before, self.now = self.now, moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
         self.elapsed += abs(self.now - (before or self.now))
+        self.on_time_passed()
 
     def advance(self, **duration):
         seconds = dt.timedelta(**duration).total_seconds()
         self.now += seconds
         self.elapsed += abs(seconds)
+        self.on_time_passed()
 
 
 class System:
@@ -95,6 +98,14 @@ class System:
         self.database = open_home(self.home, clock=self.clock)
         self.client = self.local = Client(Call(self.database, self.home, "ada"))
         self.instances = []
+        self.clock.on_time_passed, self._watched = self._watch_the_clock, 0.0
+
+    def _watch_the_clock(self):
+        """In production a thread does this. Time that no instance has seen pass does not age the history."""
+        if self.clock.elapsed - self._watched >= 1800:
+            self._watched = self.clock.elapsed
+            for instance in self.instances:
+                instance.clock_watch.look()
 
     @cached_property
     def web(self):

@@ -123,7 +123,7 @@ def test_the_database_is_level_after_the_retention(system, monkeypatch):
     assert {name for name, each in growing.items() if each[89] > max(each[31:40])} == KEPT_LONGER
     assert [job.runs for job in system.client.stats("close", since="100d").jobs] == [90]
 
-    system.stop()
     system.clock.advance(days=401)
+    system.stop()
     tidy_and_measure()
     assert [name for name in KEPT_LONGER if counts[name][-1] > 10] == []

@@ -201,8 +201,8 @@ def test_housekeeping_over_http_gives_its_space_back(system):
 
 def test_housekeeping_gives_its_space_back(sqlite):
     loud(sqlite), loud(sqlite, megabytes=0)
-    sqlite.stop()
     sqlite.clock.advance(days=91)
+    sqlite.stop()
     assert sqlite.client.delete_runs()
     assert file_bytes(sqlite) < MB
 

@@ -26,8 +26,8 @@ def test_figures_are_the_same_before_and_after_the_runs_are_collected_and_delete
     system.client.submit_many("work:fail", [{}] * 5)
     system.client.cancel(system.client.submit("work:ok"))
     system.settle()
-    system.stop()
     system.clock.advance(days=31)
+    system.stop()
     incidents.route(system.database, system.home.settings)
 
     before = system.client.stats(since="90d")

@@ -43,6 +43,9 @@ class ClockWatch:
             if clock.origin(state) is None and not state.is_recent(tx.now):
                 self._begin_anew(tx, state)
             news = self._judge(tx, state)
+            # The uptime of an instance that has been running vouches for the time since its last look.
+            if clock.is_watched and clock.origin(state) is not None:
+                state.seen = tx.now
             state.gaps, state.seen = state.gaps_until(tx.now), tx.now
             if is_prompt := after - before < _PROMPT_SECONDS:
                 state.note_origin(clock.boot, tx.now - after)
