@@ -11,6 +11,7 @@ from aiosmtpd.controller import Controller
 
 import nightrun
 from benchmarks import processes
+from benchmarks.growth.cases import engines
 from benchmarks.growth.sweep import Sweep
 from benchmarks.running import free_port, seconds_until
 
@@ -21,6 +22,8 @@ def measure(system: Any, case: Callable[[Sweep, int], None], size: int) -> dict[
     port = free_port()
     system.client.add_user("bench", role="admin")
     token = system.client.create_token("bench")
+    if case is engines.engine_steps:
+        engines.install()
     with _mail_server():
         system.client = nightrun.connect()  # it reads the settings once
         serve = [system.shell_command[0], "serve", "--port", str(port), "--name", "one", "--group", "batch"]

@@ -132,6 +132,7 @@ class Sweep:
         as_browser = {"cookie": f"{self._cookie}={self.session}", "origin": self.url}
         if method == "POST":  # a GET is for the whole page, not the part that a script refreshes
             as_browser["nightrun-script"] = "1"
+            as_browser["nightrun-seen"] = str(self.client.audit(limit=1)[0].id)  # as on a fresh page
         headers = as_browser if target.interface == PAGES else {"authorization": f"Bearer {self._token}"}
         connection = http.client.HTTPConnection("127.0.0.1", self._port)
         try:

@@ -2,8 +2,10 @@
 
 from benchmarks.growth.cases import (
     definitions,
+    engines,
     housekeeping,
     long_jobs,
+    nights,
     output,
     trees,
     triggers,
@@ -25,6 +27,11 @@ USUAL_SIZES = {
     triggers.files: 20,
     triggers.successors: 50,
     triggers.timetables: 20,
+    nights.backfills: 50,
+    nights.coming_days: 30,
+    nights.wide_night: 50,
+    nights.branches: 50,
+    engines.engine_steps: 10,
     definitions.job_files: 50,
     trees.activities: 50,
     trees.tasks: 400,
