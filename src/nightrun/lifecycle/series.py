@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import structs
@@ -27,9 +28,8 @@ from nightrun.store.work.definitions import Copy
 from nightrun.timing import durations, wall_clock
 from nightrun.timing.periods import Days
 
-_MOVED_BY = (
-    32 * durations.DAY
-)  # how far from its date a start is looked for, which closed days may have moved
+# How far from its date a start is looked for, since closed days or a zone may have moved it.
+_MOVED_BY = 33 * durations.DAY
 
 
 class Edited(NamedTuple):
@@ -38,10 +38,6 @@ class Edited(NamedTuple):
     old: Definition | None
     new: Definition
     disabled: bool
-
-
-class _Unread(Exception):
-    """Dates whose runs have yet to be read, and the times between which those may be due."""
 
 
 def install(tx: Transaction, coming: Sequence[Definition], renamed: Mapping[str, str]) -> None:
@@ -91,52 +87,32 @@ def install(tx: Transaction, coming: Sequence[Definition], renamed: Mapping[str,
 
 
 def moves_of(tx: Transaction, edited: Sequence[Edited]) -> dict[str, Move | None]:
-    """Where each job's series goes on, if its schedule changes.
+    """Where each job's series goes on, if its schedule changes."""
+    changed = {
+        each.name for each in edited if each.old and series.schedule(each.old) != series.schedule(each.new)
+    }
 
-    Which dates a move asks about shows only as it is worked out. So those that lack one are put off, and their
-    dates are read together.
-    """
-    moves: dict[str, Move | None] = {}
-    served: defaultdict[str, dict[Days, list[float]]] = defaultdict(dict)
-    while edited:
-        lacking: list[tuple[Edited, Days, float, float]] = []
-        for each in edited:
-            try:
-                moves[each.name] = _move(each, served[each.name], tx.now)
-            except _Unread as unread:
-                days, first, last = unread.args
-                lacking.append((each, days, first, last))
-        wanted = [
-            (each.name, first, last, str(days.first), str(days.last)) for each, days, first, last in lacking
-        ]
-        for (each, days, _, _), found in zip(
-            lacking, occurrences.served(tx, wanted) if wanted else (), strict=True
-        ):
-            served[each.name][days] = found
-        edited = [each for each, *_ in lacking]
-    return moves
+    @cache
+    def served_on(days: Days) -> dict[str, list[float]]:
+        """For all of these jobs at once, since they mostly ask about the same few dates."""
+        first, last = (wall_clock.day_start(day, wall_clock.zone("UTC")) for day in days)
+        return occurrences.served(tx, sorted(changed), days, first - _MOVED_BY, last + _MOVED_BY)
+
+    def move(each: Edited) -> Move | None:
+        name, standing, old, new, disabled = each
+        if old is None:
+            return Move(after_all_at(tx.now))
+        if name not in changed:
+            return None
+        return edits.move(standing, old, new, lambda days: served_on(days)[name], tx.now, disabled=disabled)
+
+    return {each.name: move(each) for each in edited}
 
 
 def move_of(
     tx: Transaction, standing: RunState | None, old: Definition | None, new: Definition, *, disabled: bool
 ) -> Move | None:
     return moves_of(tx, [Edited(new.name, standing, old, new, disabled)])[new.name]
-
-
-def _move(edited: Edited, read: Mapping[Days, list[float]], now: float) -> Move | None:
-    _, standing, old, new, disabled = edited
-    if old is None:
-        return Move(after_all_at(now))
-    if series.schedule(old) == series.schedule(new):
-        return None
-
-    def served(days: Days) -> list[float]:
-        if days not in read:
-            first, last = (wall_clock.day_start(day, wall_clock.zone(old.zone)) for day in days)
-            raise _Unread(days, first - _MOVED_BY, last + _MOVED_BY)
-        return read[days]
-
-    return edits.move(standing, old, new, served, now, disabled=disabled)
 
 
 def _source_of_events(definition: Definition) -> object:

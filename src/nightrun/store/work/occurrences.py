@@ -10,6 +10,7 @@ from nightrun.model.run import FAILURES
 from nightrun.model.state import RunState
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import runs
+from nightrun.timing.periods import Days
 
 _ON_DAYS = "job IN each(?) AND for_date >= ? AND for_date <= ? LIMIT ?"
 _HAS_FAILED = f"reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)})"
@@ -125,18 +126,23 @@ def _values_around(job: str, instant: float, count: int) -> tuple[str | float, .
     return job, job, instant, count - 1, job, instant, count - 1
 
 
-def served(tx: Transaction, wanted: Sequence[tuple[str, float, float, str, str]]) -> list[list[float]]:
-    """For each job, first and last time, and first and last date: the scheduled due times that have been dealt with.
+def served(
+    tx: Transaction, jobs: Sequence[str], days: Days, first: float, last: float
+) -> dict[str, list[float]]:
+    """By job, the scheduled due times of these days that have been dealt with, between two instants.
 
     Their run has fallen due or was withdrawn, or was missed and made up for.
     """
     sql = (
-        "SELECT for_due FROM runs WHERE job = ? AND for_due >= ? AND for_due <= ? "
-        "AND for_date >= ? AND for_date <= ? AND NOT standing "
-        "GROUP BY for_due HAVING count(CASE WHEN NOT by_hand THEN 1 END) > 0 AND count(CASE WHEN "
+        "SELECT job, for_due FROM runs WHERE job IN each(?) AND for_date >= ? AND for_date <= ? "
+        "AND for_due + 0 >= ? AND for_due + 0 <= ? AND NOT standing "
+        "GROUP BY job, for_due HAVING count(CASE WHEN NOT by_hand THEN 1 END) > 0 AND count(CASE WHEN "
         "coalesce(reason, '') <> 'missed' AND NOT (by_hand AND coalesce(reason, '') = 'withdrawn') THEN 1 END) > 0"
     )
-    return [[due for (due,) in rows] for rows in tx.ask([(sql, values) for values in wanted])]
+    found: dict[str, list[float]] = {job: [] for job in jobs}
+    for job, due in tx.rows(sql, (tx.each(jobs), str(days.first), str(days.last), first, last)):
+        found[job].append(due)
+    return found
 
 
 def backfill_before(tx: Transaction, job: str, due: float) -> RunState | None:
