@@ -16,9 +16,8 @@ def waiting(tx: Transaction, job: str) -> list[RunState]:
 
 def stop(tx: Transaction, run: RunState, message: str) -> None:
     """Have the runs withdrawn that have not started, of this one's backfill."""
-    fields = {"stop": Reason.WITHDRAWN, "message": message, "wake_at": tx.now}
     clauses = f"{_OPEN} AND job = ? AND backfill = ? AND started IS NULL"
-    runs.change_all(tx, fields, clauses, (run.job, run.backfill))
+    runs.stop_all(tx, Reason.WITHDRAWN, message, clauses, (run.job, run.backfill))
 
 
 def dates(tx: Transaction) -> set[tuple[str, str]]:

@@ -73,6 +73,5 @@ def latest_member(tx: Transaction, chain: RunState, name: str) -> RunState | Non
 
 
 def stop(tx: Transaction, parent: int, message: str) -> None:
-    fields = {"stop": Reason.KILLED, "message": message, "wake_at": tx.now}
     clauses = "parent = ? AND ended + 0 IS NULL AND coalesce(stop, '') <> ?"
-    runs.change_all(tx, fields, clauses, (parent, Reason.KILLED))
+    runs.stop_all(tx, Reason.KILLED, message, clauses, (parent, Reason.KILLED))

@@ -30,7 +30,7 @@ def occurrence_runs(tx: Transaction, job: str, after: float) -> Sequence[RunStat
 
 
 def wake_waiting(tx: Transaction, after: float) -> None:
-    runs.change_all(tx, {"wake_at": tx.now}, "wake_at > ?", (after,))
+    runs.wake_all(tx, "wake_at > ?", (after,))
 
 
 def bring_back(tx: Transaction, step: float) -> None:

@@ -154,4 +154,4 @@ def backfill_before(tx: Transaction, job: str, due: float) -> RunState | None:
 def wake_waiting(tx: Transaction) -> None:
     """Wake the runs whose time has come and that wait for another job, whose schedule may have changed."""
     clauses = "awaits IS NOT NULL AND ended + 0 IS NULL AND for_due + 0 > 0 AND not_before IS NULL"
-    runs.change_all(tx, {"wake_at": tx.now}, clauses, ())
+    runs.wake_all(tx, clauses)

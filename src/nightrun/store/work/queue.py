@@ -80,7 +80,7 @@ def wake(tx: Transaction, chosen: Sequence[RunState]) -> None:
 def wake_released(tx: Transaction) -> None:
     """Wake the released runs that do not simply wait for a later time."""
     clauses = "ended IS NULL AND queue IS NULL AND status = 'released' AND coalesce(not_before, 0) <= ?"
-    runs.change_all(tx, {"wake_at": tx.now}, clauses, (tx.now,))
+    runs.wake_all(tx, clauses, (tx.now,))
 
 
 def first(tx: Transaction, targets: Sequence[str], queued_by: float, limit: int) -> list[RunState]:

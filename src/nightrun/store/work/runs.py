@@ -1,6 +1,6 @@
 """Insert and load runs, by sets. In a write transaction, a loaded run is changed by assigning to its fields."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import compress
 from operator import attrgetter, ne
@@ -106,15 +106,26 @@ def _adopt_new(tx: Transaction, new: Sequence[RunState]) -> list[RunState]:
     return tx.runs.adopt(map(structs.astuple, new))
 
 
-def change_all(tx: Transaction, fields: Mapping[str, Any], clauses: str, values: Sequence[Any]) -> None:
-    """Wake runs of which there may be too many to load."""
-    sql = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in fields)} WHERE {clauses} RETURNING id"
-    for (number,) in tx.rows(sql, (*fields.values(), *values)):
-        if run := tx.runs.by_number.get(number):
-            for name, value in fields.items():
-                setattr(run, name, value)
-        else:
-            tx.runs.note_unloaded_change()
+def wake_all(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> None:
+    """For runs of which there may be too many to load."""
+    for run in _update_all(tx, "wake_at = ?", clauses, (tx.now, *values)):
+        run.wake_at = tx.now
+
+
+def stop_all(tx: Transaction, reason: Reason, message: str, clauses: str, values: Sequence[Any]) -> None:
+    """Likewise, have them cancelled as soon as nothing of them runs."""
+    given = (reason, message, tx.now, *values)
+    for run in _update_all(tx, "stop = ?, message = ?, wake_at = ?", clauses, given):
+        run.stop, run.message, run.wake_at = reason, message, tx.now
+
+
+def _update_all(tx: Transaction, settings: str, clauses: str, values: Sequence[Any]) -> list[RunState]:
+    """Give the loaded ones among them, whose objects have yet to follow."""
+    rows = tx.rows(f"UPDATE runs SET {settings} WHERE {clauses} RETURNING id", values)
+    loaded: list[RunState] = [run for (number,) in rows if (run := tx.runs.by_number.get(number))]
+    if len(loaded) < len(rows):
+        tx.runs.note_unloaded_change()
+    return loaded
 
 
 def select(tx: Transaction, clauses: str, values: Sequence[Any] = ()) -> list[RunState]:
