@@ -18,7 +18,7 @@ from nightrun.model.signature import Signature
 from nightrun.model.step import Secret, Step
 from nightrun.programs.isolated import Answers, Inspector, ModuleFault
 from nightrun.rules import code_folders
-from nightrun.rules.engines import engine_for, image_for
+from nightrun.rules.engines import image_for, is_elsewhere
 from nightrun.rules.masking import MASK, Secrets
 from nightrun.rules.templates.inspecting import is_templated, reads
 
@@ -48,7 +48,7 @@ class UncertainFailure(str):
 def import_context(definition: Definition, step: Step) -> ImportContext:
     job = definition.job
     written: dict[str, Any] = {f"env {name}": value for name, value in (job.env | step.env).items()}
-    if (cwd := step.cwd or job.cwd) and not (step.host or job.host or engine_for(job, step)):
+    if (cwd := step.cwd or job.cwd) and not is_elsewhere(job, step):
         written["cwd"] = cwd
     guessed = []
     if definition.saved and is_templated(written):

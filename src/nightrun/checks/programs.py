@@ -33,7 +33,7 @@ from nightrun.rules import code_folders
 from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words
-from nightrun.rules.engines import engine_for
+from nightrun.rules.engines import engine_for, is_elsewhere
 from nightrun.rules.resolving import define_leaves
 from nightrun.rules.shell_text import invocation
 from nightrun.rules.templates.inspecting import is_templated
@@ -94,10 +94,6 @@ def _named(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, str]]:
     for path, rows in _row_sources(definition, step):
         if rows.program:
             yield (*path, "program"), rows.program
-
-
-def _is_elsewhere(job: Job, step: Step) -> bool:
-    return bool(step.host or job.host or engine_for(job, step))
 
 
 def _row_sources(definition: Definition, step: Step) -> Iterator[tuple[KeyPath, RowSource]]:
@@ -166,7 +162,7 @@ class Installed:
         """`on_path` collects the executables that are found, so that one check looks for each only once."""
         on_path = set() if on_path is None else on_path
         job = definition.job
-        is_here = not all(_is_elsewhere(job, step) for step in job.all_steps)
+        is_here = not all(is_elsewhere(job, step) for step in job.all_steps)
         if self._runs_steps and job.code and is_here and not code_folders.resolve(self.folder, job.code):
             yield Problem(("code",), code_folders.missing(self.folder, job.code))
             return
@@ -177,7 +173,7 @@ class Installed:
             for place, rows in _row_sources(definition, step):
                 if rows.source and (cause := unknown_source(rows.source, self._sources)):
                     yield Problem((*path, *place, "source"), cause)
-            if self._runs_steps and not (step.program or _is_elsewhere(job, step)):
+            if self._runs_steps and not (step.program or is_elsewhere(job, step)):
                 key, executable = _executable(definition, step)
                 if executable and job.code and key != "shell":
                     folder = code_folders.absolute(self.folder, job.code)

@@ -52,10 +52,8 @@ def require_unstarted(tx: Transaction, run: RunState) -> None:
             f"Run {run.id} ({run.job}) has failed and waits for its next attempt. "
             f"To end it first: nightrun cancel {run.id}"
         )
-    job = jobs.get(tx, run.job) if run.standing else None
-    if job and job.disabled:
-        raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
-    if job and not definitions.get(tx, run.definition).job.has_condition:
+    control.require_enabled(tx, run)
+    if run.standing and not definitions.get(tx, run.definition).job.has_condition:
         raise Refused(f"Job '{run.job}' starts only by hand, so run {run.id} has no start to go past.")
 
 

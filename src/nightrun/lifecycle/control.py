@@ -70,8 +70,8 @@ def require_releasable(tx: Transaction, run: RunState, *, now: bool, held: bool 
     """With `held`, it counts as held."""
     require_status([run], *WAITING, action="release")
     held = held or run.held
-    if _is_disabled(tx, run) and (now or not held):
-        raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
+    if now or not held:
+        require_enabled(tx, run)
     is_next = (run.not_before or 0) <= tx.now and not (held or run.predecessors)
     if now and is_next and _keeps_waiting(tx, run):
         raise needed_event.refusal(run, definitions.get(tx, run.definition), tx.now)
@@ -86,6 +86,11 @@ def _keeps_waiting(tx: Transaction, run: RunState) -> bool:
     definition = definitions.get(tx, run.definition)
     can_come = run.awaits == FILE or bool(run.awaits and run.standing)
     return can_come and needed_event.is_lacking(run, definition)
+
+
+def require_enabled(tx: Transaction, run: RunState) -> None:
+    if _is_disabled(tx, run):
+        raise Refused(f"Job '{run.job}' is disabled. To go on with its times: nightrun enable {run.job}")
 
 
 def _is_disabled(tx: Transaction, run: RunState) -> bool:

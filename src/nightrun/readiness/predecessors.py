@@ -17,7 +17,7 @@ from nightrun.readiness.plan import JobTimes, Plan
 from nightrun.rules import occurrences as rules
 from nightrun.rules import outcome, series
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions, occurrences, runs
+from nightrun.store.work import backfills, definitions, occurrences, runs
 
 _LATEST_RUNS = 100
 
@@ -95,7 +95,7 @@ def _previous_occurrence(plan: Plan, job: str, slot: Slot) -> Dependency:
     earlier = plan.before(job, slot)
     found = plan.get(job, earlier) if earlier else None
     if not (found and found.state not in (State.FINISHED, State.SKIPPED)):
-        behind = occurrences.backfill_before(plan.tx, job, slot.due)
+        behind = backfills.one_before(plan.tx, job, slot.due)
         found = plan.of(behind) if behind else None
     return Dependency(After(job=job), Verdict.WAIT if found else Verdict.MET, found)
 

@@ -16,6 +16,11 @@ def image_for(job: Job, step: Step) -> str | None:
     return step.image or job.image
 
 
+def is_elsewhere(job: Job, step: Step) -> bool:
+    """Whether the step runs on another host, or on an engine."""
+    return bool(step.host or job.host or engine_for(job, step))
+
+
 def engines_of(job: Job) -> set[str]:
     """Those of its own steps. A chain has none."""
     return set() if job.members else {name for step in job.all_steps if (name := engine_for(job, step))}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from nightrun.model.run import ENDED, FAILURES, Status
+from nightrun.model.run import ENDED, Status
 from nightrun.model.state import RunState
 from nightrun.model.wildcards import covers, is_plain, matches
 from nightrun.store import statements
@@ -16,7 +16,7 @@ FAILED = "failed"
 INTERCEPTED = "intercepted"
 HELD = "held"
 TAKEN_UP = {"restarted": restarts.RESTARTED, "bypassed": restarts.BYPASSED}
-_FAILED = f"reason IS NOT NULL AND reason IN ({', '.join(repr(str(reason)) for reason in FAILURES)})"
+_FAILED = f"reason IS NOT NULL AND reason IN ({runs.FAILURE_REASONS})"
 SINCE = "SELECT id FROM runs WHERE ended >= ? UNION ALL SELECT id FROM runs WHERE ended IS NULL"
 _FEW = 500
 _A_NIGHT = 50_000

@@ -3,7 +3,7 @@
 Failures that ended earlier still need attention, and a fixed number of them is looked at.
 """
 
-from nightrun.model.run import FAILURES, Reason
+from nightrun.model.run import Reason
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.model.views.tonight import Trouble
 from nightrun.store.transaction import Row, Transaction
@@ -11,11 +11,10 @@ from nightrun.store.work import runs
 
 EARLIER_FAILURES = 1000
 
-_REASONS = ", ".join(repr(str(each)) for each in FAILURES)
 # A child's failure is told as its parent's, or the parent has got over it.
 _IS_OWN = "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 # `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
-_FAILED = f"ended >= ? AND reason || '' IN ({_REASONS}) AND NOT dismissed AND {_IS_OWN}"
+_FAILED = f"ended >= ? AND reason || '' IN ({runs.FAILURE_REASONS}) AND NOT dismissed AND {_IS_OWN}"
 _UNDISMISSED = "reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed"  # as in the index runs_failed
 _LATEST_EARLIER = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
 _FAILED_EARLIER = f"id IN ({_LATEST_EARLIER}) AND {_IS_OWN}"

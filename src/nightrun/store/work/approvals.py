@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from nightrun.store.transaction import Query, Transaction
 
-EVERY: Query = "SELECT run, action, username, time, reason, result FROM approvals", ()
+_COLUMNS = "run, action, username, time, reason, result"
+EVERY: Query = f"SELECT {_COLUMNS} FROM approvals", ()
 
 
 class Request(NamedTuple):
@@ -31,10 +32,7 @@ def add(tx: Transaction, request: Request) -> None:
     """It replaces the run's earlier one, and clears out those of runs that ended by themselves."""
     is_open = "SELECT 1 FROM runs WHERE runs.id = approvals.run AND ended IS NULL"
     tx.write(f"DELETE FROM approvals WHERE run = ? OR NOT EXISTS ({is_open})", (request.run,))
-    tx.write(
-        "INSERT INTO approvals (run, action, username, time, reason, result) VALUES (?, ?, ?, ?, ?, ?)",
-        request,
-    )
+    tx.write(f"INSERT INTO approvals ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", request)
 
 
 def remove(tx: Transaction, run: int) -> None:

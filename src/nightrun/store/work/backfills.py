@@ -14,6 +14,12 @@ def waiting(tx: Transaction, job: str) -> list[RunState]:
     return sorted((run for run in found if run.started is None), key=lambda run: run.id)
 
 
+def one_before(tx: Transaction, job: str, due: float) -> RunState | None:
+    """For an earlier occurrence."""
+    clauses = f"{_OPEN} AND job = ? AND for_due + 0 < ? LIMIT 1"
+    return next(iter(runs.select_listed(tx, clauses, (job, due))), None)
+
+
 def stop(tx: Transaction, run: RunState, message: str) -> None:
     """Have the runs withdrawn that have not started, of this one's backfill."""
     clauses = f"{_OPEN} AND job = ? AND backfill = ? AND started IS NULL"

@@ -13,7 +13,7 @@ from nightrun.store.work import runs
 from nightrun.timing.periods import Days
 
 _ON_DAYS = "job IN each(?) AND for_date >= ? AND for_date <= ? LIMIT ?"
-_HAS_FAILED = f"reason || '' IN ({', '.join(repr(str(each)) for each in FAILURES)})"
+_HAS_FAILED = f"reason || '' IN ({runs.FAILURE_REASONS})"
 
 
 def runs_between(tx: Transaction, jobs: Sequence[str], first: float, last: float) -> list[RunState]:
@@ -143,12 +143,6 @@ def served(
     for job, due in tx.rows(sql, (tx.each(jobs), str(days.first), str(days.last), first, last)):
         found[job].append(due)
     return found
-
-
-def backfill_before(tx: Transaction, job: str, due: float) -> RunState | None:
-    """A run of a backfill that has not ended, for an earlier occurrence."""
-    clauses = "backfill IS NOT NULL AND ended + 0 IS NULL AND job = ? AND for_due + 0 < ? LIMIT 1"
-    return next(iter(runs.select_listed(tx, clauses, (job, due))), None)
 
 
 def wake_waiting(tx: Transaction) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from nightrun.model import limits
-from nightrun.model.run import Reason
+from nightrun.model.run import FAILURES, Reason
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.store.loaded_runs import StoredRun
 from nightrun.store.transaction import Query, Row, Transaction
@@ -36,6 +36,7 @@ TRIED_AGAIN = (
 )
 _REPEATS = "repeats = ? AND id > ? ORDER BY id"
 _RESTARTS = "origin = ? ORDER BY id"
+FAILURE_REASONS = ", ".join(f"'{reason}'" for reason in FAILURES)  # in SQL
 _PARAMS_AT_ONCE = 8
 _number = attrgetter("id")
 
