@@ -35,7 +35,9 @@ def check_delivery(job: Job) -> Iterator[Problem]:
         if not (step.parallel and step.parallel.spool_name):
             continue
         place = (*path, "parallel", "spool_name")
-        yield from _no_template(place, step.parallel.spool_name)
+        if "{{" in step.parallel.spool_name:
+            cause = "'spool_name' takes no template, and the braces would go out as they are. Remove them."
+            yield Problem(place, cause)
         if not any(each.printer for each in job.recipients):
             yield Problem(place, "'spool_name' prints each sub-job's list. Add a printer to 'recipients'.")
         elif len(job.all_steps) == 1:
@@ -86,10 +88,3 @@ def _recipient(recipient: Recipient) -> Iterator[Problem]:
             yield Problem(("options", name), "an option is one word with one word, such as media: A4.")
     if not 0 < len("-" if recipient.subject is None else recipient.subject) <= limits.SUBJECT_LENGTH:
         yield Problem(("subject",), f"a subject has 1 to {limits.SUBJECT_LENGTH} characters.")
-
-
-def _no_template(place: KeyPath, title: str | None) -> Iterator[Problem]:
-    if title and "{{" in title:
-        yield Problem(
-            place, f"{place[-1]!r} takes no template, and the braces would go out as they are. Remove them."
-        )

@@ -14,6 +14,7 @@ from nightrun.rules.engines import engine_for
 # Nothing that a program could take for an option, or for more than one word.
 _IMAGE = re.compile(r"(?!-)[!-~]+")
 _IMAGE_LENGTH = 1000
+_NEEDS_ENGINE = "'cpus' has no effect without 'engine' or 'image'. Remove it."
 _NOT_ON_ENGINES = {
     "host": "Keep one of them.",
     "os_user": "The engine or the image chooses the user.",
@@ -36,7 +37,7 @@ def check_engine_keys(whole: Job) -> Iterator[Problem]:
             for key, cause in _conflicts(job, step):
                 yield Problem(() if whole.members else (*path, key) if getattr(step, key) else (key,), cause)
     if whole.cpus and not any(engine_for(job, step) for job in jobs for step in job.all_steps):
-        yield Problem(("cpus",), _needs_engine())
+        yield Problem(("cpus",), _NEEDS_ENGINE)
 
 
 def _conflicts(job: Job, step: Step) -> Iterator[tuple[str, str]]:
@@ -46,11 +47,7 @@ def _conflicts(job: Job, step: Step) -> Iterator[tuple[str, str]]:
             if getattr(step, key) or getattr(job, key):
                 yield key, f"{key!r} cannot go with {chosen_by!r}. {advice}"
     elif step.cpus and step is not job:
-        yield "cpus", _needs_engine()
-
-
-def _needs_engine() -> str:
-    return "'cpus' has no effect without 'engine' or 'image'. Remove it."
+        yield "cpus", _NEEDS_ENGINE
 
 
 def _values(step: Step) -> Iterator[Problem]:

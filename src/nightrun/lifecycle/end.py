@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from nightrun.lifecycle import backfills, children, create, deadlines, edges, events, locks, outbox, restart
+from nightrun.lifecycle import children, create, deadlines, edges, events, locks, outbox, restart
 from nightrun.model.run import FAILURES, Reason, Status
 from nightrun.model.state import RunState
 from nightrun.store.applied import jobs
 from nightrun.store.transaction import Transaction
-from nightrun.store.work import definitions
+from nightrun.store.triggers import watches
+from nightrun.store.work import backfills, definitions
 
 
 def end(tx: Transaction, ending: Sequence[RunState]) -> None:
@@ -32,9 +33,21 @@ def _tell_jobs(tx: Transaction, ended: Sequence[RunState]) -> None:
     for run in ended:
         if run.fell_due is None and run.reason in FAILURES:
             jobs.note_latest(tx, run)
-    backfills.note_ends(tx, [run for run in ended if run.backfill])
+    _tell_backfills(tx, [run for run in ended if run.backfill])
     events.announce(tx, ended)
     deadlines.take_back(tx, [run for run in ended if run.reason and run.reason not in FAILURES])
+
+
+def _tell_backfills(tx: Transaction, ended: Sequence[RunState]) -> None:
+    """What the end of a backfill's run means for its date, and for the rest of the backfill."""
+    withdrawn = [run for run in ended if run.reason == Reason.WITHDRAWN]
+    for run in withdrawn:
+        run.for_due = run.for_date = None  # so its date is as it was before, not skipped
+    if released := [run.id for run in withdrawn if run.event]:
+        watches.give_back_files(tx, released)
+    for run in ended:
+        if run.stops_backfill and run.reason in FAILURES:
+            backfills.stop(tx, run, f"Run {run.id} of its backfill failed, which has --stop-on-failure.")
 
 
 def cancel(tx: Transaction, ending: Sequence[RunState], reason: Reason, message: str) -> None:

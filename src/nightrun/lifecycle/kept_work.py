@@ -71,14 +71,14 @@ def require_same_selection(
     )
     changed = next((what for what in old | new if old.get(what) != new.get(what)), None)
     if (not fits) if force else changed:
-        changed = changed or "the step"
+        what = changed if changed and new else "the step"
         whole = [planner, *(run for run in runs.ancestors(tx, planner) if run.ended)][-1]
         latest = runs.lineage(tx, whole)[-1].id
         afresh = f"restart {latest} --from-step {split.step + 1}" if whole is planner else f"repeat {latest}"
         forcing = f"\nTo keep the split and its finished sub-jobs: nightrun restart {latest} --force"
         raise Refused(
             f"Step {split.step + 1} of run {planner.id} ({planner.job}) has been split into sub-jobs, but would "
-            f"now select something else: {changed if new else 'the step'} has changed. "
+            f"now select something else: {what} has changed. "
             f"Undo that, or preselect again and run all sub-jobs: nightrun {afresh}{forcing * fits}"
         )
 

@@ -78,15 +78,8 @@ def _wait(
     cause = first.occurrence and first.occurrence.run
     run.awaits = awaited_job(cause.job if cause and cause.ended is None else first.need.job)
     # One index entry serves one job. A failure of any other is to be noticed at once, too.
-    _link(
-        tx,
-        run,
-        [
-            each
-            for each in found
-            if each.verdict == Verdict.WAIT and each is not first and each.need.job != run.job
-        ],
-    )
+    others = [each for each in found if each is not first and each.need.job != run.job]
+    _link(tx, run, [each for each in others if each.verdict == Verdict.WAIT])
     start = definition.job.start
     gives_way = run.standing and start and start.timed and definition.job.when_missed != "all"
     if run.due and not gives_way:

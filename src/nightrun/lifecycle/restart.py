@@ -143,13 +143,10 @@ def restart(
 def require_restartable(tx: Transaction, old: RunState) -> None:
     latest = runs.lineage(tx, old)[-1]
     if latest.id != old.id:
-        instead = (
-            f"restart {latest.id}"
-            if latest.reason
-            else f"repeat {old.id}"
-            if latest.ended
-            else f"why {latest.id}"
-        )
+        if latest.reason:
+            instead = f"restart {latest.id}"
+        else:
+            instead = f"repeat {old.id}" if latest.ended else f"why {latest.id}"
         deed = "bypassed" if latest.bypassed else "restarted"
         raise Refused(
             f"Run {old.id} has been {deed} already, as run {latest.id}, which is {latest.status}. "

@@ -79,11 +79,7 @@ def readers(job: str, in_force: Iterable[Definition]) -> list[Definition]:
     return list(found.values())
 
 
-def awaited_events(definition: Definition) -> list[OnEvent]:
-    return events_of(definition.job)
-
-
-def events_of(job: Job) -> list[OnEvent]:
+def awaited_events(job: Job) -> list[OnEvent]:
     """Those of this system that it or a member waits for."""
     starts = [each.start for each in with_members(job) if each.start]
     followed = (read_follows(start.follows) for start in starts if start.follows)

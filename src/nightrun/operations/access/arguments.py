@@ -156,6 +156,6 @@ def _waiters(tx: Transaction, name: str, param: str | None) -> list[tuple[Defini
     return [
         (definition, event.param is None)
         for definition in in_force
-        for event in awaited_events(definition)
+        for event in awaited_events(definition.job)
         if event.name == name and event.param in (None, param)
     ]

@@ -19,7 +19,7 @@ from nightrun.model.user import Actor
 from nightrun.operations.call import Call
 from nightrun.programs.discovery import discover_programs, is_in_home
 from nightrun.rules.access import admin_parts, fields_set
-from nightrun.rules.access_inputs import command_inputs, events_of
+from nightrun.rules.access_inputs import awaited_events, command_inputs
 from nightrun.rules.resolving import define, uses, with_members
 
 _LOCK_CYCLE = (
@@ -152,7 +152,7 @@ def _job_name_chooses_command(content: JobFile) -> bool:
     return any(
         command_inputs(define(name, job, content, "UTC", saved=True)).event
         for name, job in content.jobs.items()
-        if any(each.name in (START_OF_JOB, END_OF_JOB) and each.param is None for each in events_of(job))
+        if any(each.name in (START_OF_JOB, END_OF_JOB) and each.param is None for each in awaited_events(job))
     )
 
 

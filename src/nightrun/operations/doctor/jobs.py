@@ -1,17 +1,20 @@
 """Whether the applied jobs can start: their programs, calendars, users and targets, and the housekeeping."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from nightrun.checks import applied, matching
 from nightrun.checks.delivery import unreachable_parts
 from nightrun.checks.programs import Installed, programs_of
+from nightrun.engines.installed import open_engine
 from nightrun.explain.facts import Facts
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.explain.why import deadlocks
 from nightrun.home import Home
 from nightrun.model.engine import LOCAL
+from nightrun.model.errors import NightrunError
 from nightrun.model.job import BUILT_IN, Definition
 from nightrun.model.run import FAILURES
 from nightrun.model.settings import BACKUP_FOLDER
@@ -19,7 +22,6 @@ from nightrun.model.state import ANYWHERE
 from nightrun.model.views.system import Symptom
 from nightrun.operations.call import Call
 from nightrun.operations.definitions.applied import shared_definitions
-from nightrun.operations.doctor.engines import check_engines
 from nightrun.programs.isolated import library_faults
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.engines import engines_of, offers_of
@@ -97,7 +99,7 @@ class _Applied:
             for each in jobs_with_steps(job.job)
             for name in engines_of(each)
         }
-        yield from check_engines(home, users)
+        yield from _check_engines(home, users)
         for name in sorted(
             users.keys() - {LOCAL, *(self._offered if self._targets else home.settings.engines)}
         ):
@@ -174,3 +176,17 @@ class _Applied:
                     f"The backups in {path} are on the database's disk, and would be lost with it. Copy them "
                     f"away, or apply the job with another 'folder'. To begin: nightrun export {each.name}",
                 )
+
+
+def _check_engines(home: Home, used: Collection[str]) -> Iterator[Symptom]:
+    """Whether each engine could run steps from this machine."""
+    for name in dict.fromkeys([*home.settings.engines, *(each for each in used if each == LOCAL)]):
+        try:
+            with closing(open_engine(home, name)) as engine:
+                engine.check()
+        except NightrunError as error:
+            yield "error", f"engine {name!r}: {error}"
+        except Exception as error:  # it may be a third party's code
+            yield "error", f"engine {name!r}: {type(error).__name__}: {error}"
+        else:
+            yield "ok", f"{name} can run steps"

@@ -246,7 +246,7 @@ def _of_own_jobs(tx: Transaction, name: str | None, param: str | None) -> set[tu
     own = jobs.seen(tx)
     if name in (START_OF_JOB, END_OF_JOB):
         return {(name, job) for job in own if param in (None, job)}
-    waits = (each for job in own.values() for each in awaited_events(definitions.get(tx, job.definition)))
+    waits = (each for job in own.values() for each in awaited_events(definitions.get(tx, job.definition).job))
     return {
         (each.name, each.param or param)
         for each in waits
@@ -263,7 +263,7 @@ def _still_unawaited(tx: Transaction, found: Sequence[Event]) -> set[int]:
     saved = definitions.of_jobs(tx, jobs.every(tx).values()).values()
     waited_for = {
         *(run.awaits for run in runs.awaiting(tx, sorted({key for own in keys.values() for key in own}))),
-        *(awaited(each.name, each.param) for definition in saved for each in awaited_events(definition)),
+        *(awaited(each.name, each.param) for definition in saved for each in awaited_events(definition.job)),
         *(awaited(wait.name, wait.param) for follower in followers.every(tx) for wait in follower.waits),
     }
     return {number for number, own in keys.items() if own.isdisjoint(waited_for)}
