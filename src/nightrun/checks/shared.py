@@ -151,19 +151,19 @@ def settle_calendars(
     faults: list[str] = []
     warnings: list[str] = []
     for key in (key for key in given if key.kind == CALENDARS):
-        source, calendar, uncertain_failures = origins[key], given[key], list[Problem]()
+        source, calendar, doubts = origins[key], given[key], list[Problem]()
         if not (problems := check_shared(key, calendar)):
             try:
                 if calendar.ics is not None:
-                    calendar, uncertain_failures = _with_events(
+                    calendar, doubts = _with_events(
                         calendar, (home or Path(source.place).parent) / calendar.ics
                     )
                 settled[key] = calendars.settle(key.name, calendar)
-                uncertain_failures += calendars.warnings(calendar)
+                doubts += calendars.warnings(calendar)
             except BadInput as error:
                 problems = [Problem(("ics",), str(error))]
         faults += map(source.locate, under(key.path, problems))
-        warnings += map(source.locate, under(key.path, uncertain_failures))
+        warnings += map(source.locate, under(key.path, doubts))
     refuse_all(faults)
     return settled, warnings
 
@@ -173,10 +173,10 @@ def _with_events(calendar: Calendar, path: Path) -> tuple[Calendar, list[Problem
     names, left_open = read_ics(path)
     events = {day.isoformat(): title for day, title in names.items()} | calendar.events
     years = calendar.years or f"{min(names).year}..{max(names).year}"
-    uncertain_failures = []
+    doubts = []
     if undecided := calendars.undecided(calendar, left_open):
         named = ", ".join(f"{day} ({left_open[day]})" for day in undecided[:_DAYS_NAMED])
         more = f" and {len(undecided) - _DAYS_NAMED:,} more" if len(undecided) > _DAYS_NAMED else ""
         cause = f"events fill only a part of {named}{more}, which closes no day. List each under 'closed' or 'open'."
-        uncertain_failures.append(Problem(("ics",), cause))
-    return structs.replace(calendar, ics=None, events=events, years=years), uncertain_failures
+        doubts.append(Problem(("ics",), cause))
+    return structs.replace(calendar, ics=None, events=events, years=years), doubts

@@ -46,12 +46,12 @@ def notify(url: str, outgoing: Outgoing) -> None:
         _send(arguments, kind, outgoing)
         return
     # Each alert of a list is an incident of its own there, or it could not be resolved.
-    singly = [
+    separate = [
         Outgoing(each, f"{outgoing.token}-{place}", each.body) for place, each in enumerate(envelope.listed)
     ]
     kinds = {"recovered": NotifyType.SUCCESS, "finished": NotifyType.INFO}
     accepted: list[str] = []
-    for each in singly or [outgoing]:
+    for each in separate or [outgoing]:
         if each.token in envelope.accepted:
             continue
         own = {key: each.envelope.incident or each.token} | ({"action": "map"} if _maps(plugin) else {})

@@ -7,8 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
-from yaml import MarkedYAMLError, events
-from yaml._yaml import CParser
+from yaml import CBaseLoader, MarkedYAMLError, events
 
 from nightrun.formats.yaml_masks import Masked
 from nightrun.model import limits
@@ -102,7 +101,7 @@ def _syntax_fault(error: Any, text: str) -> Fault:
 class _Tree:
     def __init__(self, masked: Masked) -> None:
         self.masked = masked
-        self.next_event: Any = CParser(masked.text).get_event
+        self.next_event: Any = CBaseLoader(masked.text).get_event
         self.faults: list[Fault] = []
         self.anchors: dict[str, Node] = {}
         self.expanded = 0

@@ -57,7 +57,7 @@ def _inherit(run: RunState, predecessor: RunState) -> None:
 
 
 def _settle(run: RunState, predecessor: RunState, needs: When) -> None:
-    reason = outcome.doom(predecessor, needs)
+    reason = outcome.cancel_reason(predecessor, needs)
     if reason and not run.stop:
         run.message = outcome.needed(predecessor.id, predecessor.job, needs)
         # A skip by a condition waits for the rest, since a join further down must not go past their failure.

@@ -168,7 +168,7 @@ def require_restartable(tx: Transaction, old: RunState) -> None:
     elif old.repeats:
         _place_in_parent(tx, old)
     if old.fell_due is None:
-        _refuse_if_doomed(tx, old, _needs(tx, old))
+        _refuse_if_blocked(tx, old, _needs(tx, old))
 
 
 def keep(
@@ -195,7 +195,7 @@ def revive_successors(tx: Transaction, finished: RunState) -> None:
         if (old.parent and not _goes_on(runs.get(tx, old.parent))) or _was_run_since(tx, old):
             continue
         copy = current_copy(tx, old)
-        if are_mended(tx, old, copy.definition) and not _doomed(tx, old, _needs(tx, old)):
+        if are_mended(tx, old, copy.definition) and not _blocking_run(tx, old, _needs(tx, old)):
             number = restart(tx, old, copy, old.params, {})
             audit.add(tx, "restart", old, f"as run {number}, because run {finished.id} finished")
 
@@ -222,13 +222,15 @@ def _as_mended(tx: Transaction, run: RunState) -> RunState:
     return (done_again(tx, run) if run.reason else None) or run
 
 
-def _doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState | None:
+def _blocking_run(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState | None:
     """The run for which its restart would be cancelled."""
     definition = current_copy(tx, old).definition
     if not (definition.is_job and old.due):
         if old.reason == Reason.PREDECESSOR:  # what was a failure is a skip now, which its restart passes on
             needs = [need for need in needs if not need[0].unneeded]
-        return next((need[0] for need in needs if outcome.is_settled(*need) and outcome.doom(*need)), None)
+        return next(
+            (need[0] for need in needs if outcome.is_settled(*need) and outcome.cancel_reason(*need)), None
+        )
     event = decode(old.event, type=Event) if old.event else None
     if old.reason == Reason.PREDECESSOR and definition.job.followed and event and event.outcome == "failed":
         return runs.get(tx, event.run or 0)  # when that is mended, the job's next run does this work
@@ -236,8 +238,8 @@ def _doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> RunState |
     return next((each.run for each in found if each), None)
 
 
-def _refuse_if_doomed(tx: Transaction, old: RunState, needs: Sequence[Need]) -> None:
-    if cause := _doomed(tx, old, needs):
+def _refuse_if_blocked(tx: Transaction, old: RunState, needs: Sequence[Need]) -> None:
+    if cause := _blocking_run(tx, old, needs):
         mend = f"To mend that first: nightrun restart {cause.id}. " if cause.reason in FAILURES else ""
         raise Refused(
             f"Run {old.id} follows run {cause.id} ({cause.job}), which did not end as it needed. "

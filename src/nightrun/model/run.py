@@ -19,12 +19,12 @@ class _Word(StrEnum):
         def __eq__(self, other):
             if self is other:
                 return True
-            if type(other) is str and other not in self._value2member_map_ and other.lower() in _MISTAKEN:
+            if type(other) is str and other not in _OWN_TEXTS[type(self)] and other.lower() in _MISTAKEN:
                 _warn(self, other)
             return str.__eq__(self, other)
 
         def __ne__(self, other):
-            if type(other) is str and other not in self._value2member_map_ and other.lower() in _MISTAKEN:
+            if type(other) is str and other not in _OWN_TEXTS[type(self)] and other.lower() in _MISTAKEN:
                 _warn(self, other)
             return str.__ne__(self, other)
 
@@ -66,6 +66,7 @@ class Reason(_Word):
     SKIPPED = "skipped"
 
 
+_OWN_TEXTS = {kind: frozenset(word.value for word in kind) for kind in (Status, Reason)}
 _MISTAKEN = frozenset(
     (
         *Status,

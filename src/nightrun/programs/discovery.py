@@ -85,19 +85,21 @@ def _marked_functions(source: bytes) -> Iterator[str]:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
     statements = list(_top_level(tree))
-    marks = set()
+    decorators = set()
     for node in statements:
         if isinstance(node, ast.Import):
-            marks |= {f"{each.asname or each.name}.program" for each in node.names if each.name == "nightrun"}
+            decorators |= {
+                f"{each.asname or each.name}.program" for each in node.names if each.name == "nightrun"
+            }
         elif isinstance(node, ast.ImportFrom) and node.module == "nightrun":
-            marks |= {each.asname or "program" for each in node.names if each.name in ("program", "*")}
+            decorators |= {each.asname or "program" for each in node.names if each.name in ("program", "*")}
     for node in statements:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                if any(ast.unparse(each).removesuffix("()") in marks for each in node.decorator_list):
+                if any(ast.unparse(each).removesuffix("()") in decorators for each in node.decorator_list):
                     yield node.name
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call(func=called, args=[_])):
-                if ast.unparse(called) in marks:
+                if ast.unparse(called) in decorators:
                     yield name
 
 

@@ -19,7 +19,7 @@ from nightrun.rules.occurrences import deciding
 from nightrun.store.administration import clock
 from nightrun.store.applied import jobs
 from nightrun.store.maintenance import expiry
-from nightrun.store.maintenance.expiry import Kin
+from nightrun.store.maintenance.expiry import RunOutline
 from nightrun.store.reports import figures
 from nightrun.store.transaction import Transaction
 from nightrun.store.triggers import events
@@ -61,10 +61,10 @@ class ExpiredRuns:
             if all(self._is_old(tx, run) and not (self._is_kept(run) or run.id in in_use) for run in family)
         ]
 
-    def _is_kept(self, run: Kin) -> bool:
+    def _is_kept(self, run: RunOutline) -> bool:
         return run.id in self._kept or run in self._needed
 
-    def _is_old(self, tx: Transaction, run: Kin) -> bool:
+    def _is_old(self, tx: Transaction, run: RunOutline) -> bool:
         if run.ended is None or (run.ended, run.id) > self._collected:
             return False
         retention = self._by_job.get(run.job.partition("/")[0])
@@ -77,13 +77,13 @@ class ExpiredRuns:
         return durations.seconds(definition.job.retention) if definition.job.retention else self._retention
 
 
-def _outranked(tx: Transaction, some: Sequence[Kin]) -> list[tuple[int, int]]:
+def _outranked(tx: Transaction, some: Sequence[RunOutline]) -> list[tuple[int, int]]:
     pairs = expiry.other_outcomes(tx, [run.id for run in some])
     found = {run.id: run for run in runs.load_listed(tx, list({number for pair in pairs for number in pair}))}
     return [(one, other) for one, other in pairs if deciding([found[one], found[other]]).id == one]
 
 
-def _families(tx: Transaction, first: Sequence[Kin]) -> list[list[Kin]]:
+def _families(tx: Transaction, first: Sequence[RunOutline]) -> list[list[RunOutline]]:
     known = {run.id: run for run in first}
     tied: dict[int, list[int]] = {}
     new = list(first)
@@ -124,7 +124,7 @@ class NeededOccurrences:
         for name, due in dues:
             self._need_for(dependent[name], due)
 
-    def __contains__(self, run: Kin) -> bool:
+    def __contains__(self, run: RunOutline) -> bool:
         return run.id in self._runs or (run.passed_until or run.for_due or -1) >= self._from.get(run.job, inf)
 
     def _dues(self, run: RunState, definition: Definition) -> Iterator[float]:

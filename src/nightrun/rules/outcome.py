@@ -54,7 +54,7 @@ def is_settled(predecessor: RunState, needs: When) -> bool:
     return predecessor.ended is not None or (needs == "started" and predecessor.started is not None)
 
 
-def doom(predecessor: RunState, needs: When) -> Reason | None:
+def cancel_reason(predecessor: RunState, needs: When) -> Reason | None:
     """Why a successor can never start, now that its predecessor is settled. None if its need is met."""
     if needs == "ended" or (needs == "started" and predecessor.started is not None):
         return None

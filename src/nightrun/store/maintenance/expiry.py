@@ -7,7 +7,7 @@ from nightrun.store.reports.figures import Mark, in_order_of_end
 from nightrun.store.transaction import Transaction
 
 
-class Kin(NamedTuple):
+class RunOutline(NamedTuple):
     """As much of a run as it takes to tell whether it can go."""
 
     id: int
@@ -20,18 +20,18 @@ class Kin(NamedTuple):
     passed_until: float | None
 
 
-_SELECT = f"SELECT {', '.join(Kin._fields)} FROM runs WHERE"
+_SELECT = f"SELECT {', '.join(RunOutline._fields)} FROM runs WHERE"
 _UNFINISHED = "(SELECT status FROM runs WHERE id = successor) <> 'finished'"
 
 
-def ended_after(tx: Transaction, after: Mark, before: float, limit: int) -> list[Kin]:
+def ended_after(tx: Transaction, after: Mark, before: float, limit: int) -> list[RunOutline]:
     """Oldest first."""
     rows = in_order_of_end(lambda where, values: tx.rows(f"{_SELECT} {where}", values), after, before, limit)
-    return [Kin(*row) for row in rows]
+    return [RunOutline(*row) for row in rows]
 
 
-def load(tx: Transaction, numbers: Sequence[int]) -> list[Kin]:
-    return [Kin(*row) for row in tx.rows(f"{_SELECT} id IN each(?)", (tx.each(numbers),))]
+def load(tx: Transaction, numbers: Sequence[int]) -> list[RunOutline]:
+    return [RunOutline(*row) for row in tx.rows(f"{_SELECT} id IN each(?)", (tx.each(numbers),))]
 
 
 def ties(tx: Transaction, numbers: Sequence[int]) -> list[tuple[int, int]]:
