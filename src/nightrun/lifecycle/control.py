@@ -103,12 +103,8 @@ def withdraw(tx: Transaction, chosen: Sequence[RunState]) -> None:
     # One that waits for a retry has run and failed; to call it withdrawn would hide that.
     for run in chosen:
         if run.started:  # without a retry it is a tree job between two spells of work
-            end.cancel(
-                tx,
-                [run],
-                Reason.KILLED,
-                by_user(tx, "Its retry was cancelled" if run.attempt > 1 else "Killed"),
-            )
+            deed = "Its retry was cancelled" if run.attempt > 1 else "Killed"
+            end.cancel(tx, [run], Reason.KILLED, by_user(tx, deed))
     end.cancel(tx, [run for run in chosen if not run.started], Reason.WITHDRAWN, by_user(tx, "Withdrawn"))
 
 

@@ -47,10 +47,8 @@ def ready(
     tx: Transaction, like: RunState, copy: Copy, params: Sequence[str], *, last: bool = False
 ) -> list[int]:
     """Runs that have no condition and need no lock go straight to the queue. `last`: only the commit follows."""
-    like.status, like.queue = (
-        Status.READY,
-        queue_name(like.target, copy.definition.job.named_engine(like.step)),
-    )
+    like.status = Status.READY
+    like.queue = queue_name(like.target, copy.definition.job.named_engine(like.step))
     like.fell_due = like.queued = tx.now
     like.due, like.date = like.due or tx.now, like.date or series.day_of(tx.now, copy.definition)
     if last and len(params) == 1 and not like.parent:

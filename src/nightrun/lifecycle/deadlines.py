@@ -107,9 +107,8 @@ def _awaited_head(plan: Plan, line: Sequence[Definition]) -> RunState | None:
     slot = plan.latest(line[0].name)
     own, head = (slot and plan.get(each.name, slot) for each in (line[0], line[-1]))
     after = [each.job.start.followed for each in line if each.job.start]
-    if not (own and head and own.state == State.WAITING) or any(
-        each and each.when == "failed" for each in after
-    ):
+    handles_failure = any(each and each.when == "failed" for each in after)
+    if handles_failure or not (own and head and own.state == State.WAITING):
         return None
     return head.run if head.run and not own.own_run and not _is_aside(plan, head.run) else None
 

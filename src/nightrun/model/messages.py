@@ -117,9 +117,8 @@ class Done(Struct, array_like=True, tag=True):
     notes: list[str] = []
     counted_peak: int = 0  # the most memory that is known to count against the step's limit
     at: float = inf  # on the machine's monotonic clock
-    tree_progress: TreeProgress | None = (
-        None  # the step has not ended: its next activity needs a clean process
-    )
+    # With this the step has not ended: its next activity needs a clean process.
+    tree_progress: TreeProgress | None = None
 
 
 class Terms(Struct, array_like=True, tag=True):
@@ -198,9 +197,8 @@ class LiveUntil(Struct, array_like=True, tag=True):
     """At this time of the machine's monotonic clock the instance's lease ends, and every work process with it."""
 
     monotonic: float
-    longer: dict[
-        int, float
-    ] = {}  # by process, for those whose runs have been active for longer than the lease
+    # By process, for those whose runs have been active for longer than the lease.
+    longer: dict[int, float] = {}
 
 
 class Withhold(Struct, array_like=True, tag=True):

@@ -34,9 +34,8 @@ class RunState(Struct, gc=False):
     # The occurrence that it counts for. A due time of 0 stands for an extra run before its job's first.
     for_due: float | None = None
     for_date: str | None = None
-    passed_until: float | None = (
-        None  # it stands for all of its job's times up to this, which were passed over
-    )
+    # It stands for all of its job's times up to this, which were passed over.
+    passed_until: float | None = None
     repeats: int | None = None  # the first run that did this work, if it is done again from the top
     backfill: int | None = None  # the first run of the backfill that it is part of
     backfill_at_once: int | None = None  # how many runs of that may be under way together
@@ -96,9 +95,8 @@ class RunState(Struct, gc=False):
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     steps: str | None = None  # in a job of several steps, a JSON list of StepRecord
-    process_history: str | None = (
-        None  # once it has given a work process up without ending, a JSON list of ProcessUse
-    )
+    # Once it has given a work process up without ending, a JSON list of ProcessUse.
+    process_history: str | None = None
     step_results: str | None = None  # in a job of several steps, a JSON object with each one's by its index
     # A JSON object with those that it reads of the jobs in its `after`, as they were when it fell due.
     awaited_results: str | None = None

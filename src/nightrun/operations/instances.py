@@ -34,9 +34,8 @@ def reload(call: Call, instance: str | None = None, *, reason: str | None = None
         raise Refused("No instance is running. To start one: nightrun serve")
     for name in names:
         old = _ask(call, name, reason)
-        if (
-            old.reload_asked
-        ):  # by somebody else, and that successor may have read the settings before a change
+        if old.reload_asked:
+            # Somebody else has asked, and that successor may have read the settings before a change.
             with suppress(Refused):
                 _await_successor(call, old)
             old = _ask(call, name, reason)

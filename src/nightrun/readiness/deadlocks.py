@@ -80,9 +80,8 @@ class _Graph:
                     self._predecessors[edge.successor].append(edge.predecessor)
                     found.add(edge.successor)
         if locking := [run.id for run in level if run.locking]:
-            for name in {
-                request.name for request in locks.requests_of(tx, locking)
-            } - self._capacities.keys():
+            names = {request.name for request in locks.requests_of(tx, locking)}
+            for name in names - self._capacities.keys():
                 self._capacities[name] = locks.capacity(tx, name)
                 line = locks.line(tx, name, self._capacities[name] + _WAITERS)
                 self._requests += line

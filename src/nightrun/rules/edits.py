@@ -186,10 +186,9 @@ class _Change:
     def _follows_clock(self) -> bool:
         """A new interval under a day begins a new series, and a window only leaves times out."""
         was, start = self._was, self._start
-        if start.every and 0 < durations.parse_duration(start.every).seconds < durations.DAY:
-            is_new = not was.every or durations.parse_duration(was.every) != durations.parse_duration(
-                start.every
-            )
+        every = start.every and durations.parse_duration(start.every)
+        if every and 0 < every.seconds < durations.DAY:
+            is_new = not was.every or durations.parse_duration(was.every) != every
             if is_new or not (start.at or start.time):
                 return True
         return was.window != start.window and (_rhythm(was), was.cron) == (_rhythm(start), start.cron)

@@ -59,9 +59,8 @@ class Database(ABC):
 
     def answers(self, instance: InstanceRecord) -> bool:
         """False if it is on this machine, and it or its keeper is frozen."""
-        return not self.sees_lock_of(instance) or presence.has_heartbeat(
-            self.instance_folder, instance.lock_name
-        )
+        is_here = self.sees_lock_of(instance)
+        return not is_here or presence.has_heartbeat(self.instance_folder, instance.lock_name)
 
     def living(self, instances: list[InstanceRecord], now: float) -> list[InstanceRecord]:
         return [instance for instance in instances if self.is_alive(instance, now)]

@@ -23,9 +23,8 @@ class SimulatedPool:
         self._steps: dict[int, tuple[float, Report]] = {}  # by run: when and how its step ends
         self._watched: list[int] = []
         self.changes = 0
-        self.fault: Exception | None = (
-            None  # of the test's own functions, which the dispatcher would only log
-        )
+        # Of the test's own functions, which the dispatcher would only log.
+        self.fault: Exception | None = None
 
     @property
     def idle(self) -> int:

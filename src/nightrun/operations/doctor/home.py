@@ -74,9 +74,8 @@ def _written_secrets(settings: Settings) -> Iterator[str]:
 def file_system(database: Path) -> Iterator[Symptom]:
     """SQLite's log is shared through memory, and its locks must hold."""
     real = database.resolve()
-    mounts = {
-        Path(each.mountpoint): each for each in psutil.disk_partitions(all=True)
-    }  # the last one is on top
+    # Of several at one path, the last is on top.
+    mounts = {Path(each.mountpoint): each for each in psutil.disk_partitions(all=True)}
     mount = next((mounts[path] for path in (real, *real.parents) if path in mounts), None)
     if mount and _NETWORK_FILE_SYSTEM.fullmatch(mount.fstype):
         yield (

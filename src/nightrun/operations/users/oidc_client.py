@@ -39,9 +39,8 @@ def discover(oidc: Oidc, secret: str, home: Path, timeout: float) -> _Client:
     if metadata["issuer"] != oidc.issuer:
         raise ValueError(f"it calls itself {metadata['issuer']}, which `issuer` must match exactly")
     algorithms = metadata.get("id_token_signing_alg_values_supported") or []
-    metadata["id_token_signing_alg_values_supported"] = [each for each in algorithms if each != "none"] or [
-        "RS256"
-    ]
+    signing = [each for each in algorithms if each != "none"]
+    metadata["id_token_signing_alg_values_supported"] = signing or ["RS256"]
     methods = metadata.get("token_endpoint_auth_methods_supported") or []
     if "client_secret_post" in methods and "client_secret_basic" not in methods:
         client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"

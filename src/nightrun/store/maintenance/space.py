@@ -114,10 +114,8 @@ def _copy_log(database: SQLite) -> tuple[int, int]:
     """How many pages it has, and how many are copied. After the last it starts again, and needs no more room."""
     pages = _pages(database)
     if pages.total * pages.size - os.path.getsize(database.label) > _free_bytes(database):
-        return (
-            0,
-            0,
-        )  # trying would take the last room, and the file need not grow once its free pages are gone
+        # Trying would take the last room, and the file need not grow once its free pages are gone.
+        return 0, 0
     ((_, written, copied),) = _outside(database, "PRAGMA wal_checkpoint(PASSIVE)")
     return written, copied
 
