@@ -316,6 +316,38 @@ def test_events_and_tree_runs_are_paged(monitor, system, monkeypatch, path, jobs
     assert "There are no older" in text
 
 
+@pytest.mark.parametrize(
+    ("path", "row"),
+    [
+        ("/jobs", r'href="/jobs/job(\d)"'),
+        ("/days?limit=2", r">job(\d)<"),
+        ("/trees/T1/tasks?activity=copy", r"file(\d)"),
+    ],
+)
+def test_jobs_days_and_tasks_are_paged(monitor, system, monkeypatch, path, row):
+    monkeypatch.setattr("nightrun.web.pages.jobs._LISTED", 2)
+    monkeypatch.setattr(trees, "_TASKS", 2)
+    system.write("tasks.csv", "name\nfile1\nfile2\nfile3\n")
+    system.apply("""
+        jobs: {job1: &job {program: "work:ok", start: {time: "23:00"}}, job2: *job, job3: *job}
+        trees: {big: {activities: {copy: {run: ["true"], tasks: {csv: tasks.csv}}}}}
+    """)
+    if "tasks" in path:
+        (number,) = system.client.tree_execute(system.client.tree_create("big"))
+        system.start()
+        system.until(lambda: system.client.get(number).ended)
+
+    def read(address):
+        text = http.get(address).text
+        links = {label: href for href, label in re.findall(r'href="([^"]*)">(First|Next)<', text)}
+        return sorted(set(re.findall(row, text))), links
+
+    http = monitor.http("viewer")
+    rows, links = read(path)
+    assert (rows, list(links)) == (["1", "2"], ["Next"])
+    assert read(links["Next"].replace("&amp;", "&")) == (["3"], {"First": path})
+
+
 WITH_VARS = """
 vars: {at: "02:00", where: one, team: [a@example.com], box: there}
 jobs:
