@@ -4,13 +4,17 @@ import inspect
 import shlex
 
 import pytest
+from harness import claim
 from monitor import confirm, refresh, serious_findings
 from outside import require_library
 
 from nightrun.client.local import Client
 from nightrun.explain.advice import COMMANDS
+from nightrun.lifecycle import leases
 from nightrun.model.errors import Refused
 from nightrun.model.outbox import Envelope, Stage
+from nightrun.model.state import InstanceRecord
+from nightrun.store.administration import instances
 from nightrun.store.results import outbox
 from nightrun.web.pages import advice, site
 
@@ -188,3 +192,26 @@ def test_a_request_from_the_list_is_no_error(monitor, system, expect):
     confirm(page, "Kill", reason="wrong month")
     expect(page.get_by_role("status")).to_contain_text("awaits another user's approval")
     expect(page.locator("#runs")).to_contain_text("kill requested")
+
+
+@pytest.mark.databases("postgres")
+def test_an_instance_that_is_out_of_touch_is_told_of_once_while_its_run_goes_on(monitor, system):
+    number = system.client.submit(run=["true"])
+    with system.database.transaction("write") as tx:
+        silent = InstanceRecord("app01", "token", "host", 1, tx.now, 2, 0, lease=120)
+        silent.renewed = tx.now + 5 * 3600
+        instances.add(tx, silent)
+        claim(tx, silent, [1], {})
+    system.clock.advance(hours=5, seconds=121)
+
+    def after_silence(seconds):
+        with system.database.transaction("write") as tx:
+            leases.give_up_on(tx, instances.every(tx)[0], seconds)
+            alerts = [row.opened().topic for row in outbox.load(tx, list(range(1, 10)))]
+        return system.client.get(number).status, alerts.count("lost")
+
+    assert after_silence(119) == ("active", 0)
+    assert after_silence(120) == ("active", 1)
+    assert "Instance app01 on host is out of touch" in monitor.http().get("/").text
+    assert after_silence(3599) == ("active", 1)
+    assert after_silence(3600) == ("cancelled", 1)

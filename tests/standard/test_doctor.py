@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -144,6 +145,7 @@ def test_systemd_accepts_the_unit_whatever_the_homes_name(tmp_path, kind):
     home = create_home(tmp_path / 'a "night" 100%z $HOME')
     text = command(home.path, "service", *kind, "--", "--name", "app01")
     assert f'serve --home "{tmp_path}/a \\"night\\" 100%%z $$HOME" --name app01\n' in text
+    assert re.search(r'^ExecReload=.* reload --home ".*" app01$', text, re.MULTILINE)
     assert ("\nUser=" in text) != bool(kind)
     unit = tmp_path / "nightrun.service"
 

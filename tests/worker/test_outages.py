@@ -57,6 +57,14 @@ def part(document: nightrun.Selection[int]):
 
 
 @nightrun.program
+def task(document: int):
+    with open("done", "a") as file:
+        file.write(str(document))
+    if document == 1:
+        cut(2)
+
+
+@nightrun.program
 def parent():
     run = nightrun.current()
     for ask in (
@@ -97,6 +105,20 @@ def test_a_parallel_step_whose_connection_breaks_plans_and_starts_once(proxied):
     assert [run.status for run in proxied.runs()] == ["finished"] * 4
     assert proxied.client.spool(number) == b"part\n" * 3
     assert [(proxied.folder / name).read_text() for name in ("planned", "cuts")] == ["x", "xx"]
+
+
+def test_a_tree_job_whose_connection_breaks_loads_and_does_each_task_once(proxied):
+    proxied.apply("""
+        trees:
+          big: {activities: {copy: {program: "cutting:task", tasks: {program: "cutting:documents"}}}}
+    """)
+    tree = proxied.client.tree_create("big")
+    (number,) = proxied.client.tree_execute(tree)
+    proxied.start()
+    proxied.until(lambda: proxied.client.get(number).ended)
+    assert [task.status for task in proxied.client.tree_tasks(tree, "copy")] == ["finished"] * 3
+    files = [(proxied.folder / name).read_text() for name in ("planned", "done", "cuts")]
+    assert files == ["x", "012", "xxxx"]
 
 
 def test_a_program_s_calls_are_repeated_and_count_once(proxied):
