@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
+from typing import Any
 
 from nightrun.engines import Engine, Setup
 from nightrun.home import Home
@@ -10,15 +11,20 @@ from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.timing import durations
 
 
-def open_engine(
-    home: Home, name: str, wake: Callable[[], None] = lambda: None, keep_open: Sequence[int] = ()
-) -> Engine:
+def engine_table(home: Home, name: str) -> dict[str, Any]:
     table = home.settings.engines.get(name, {"kind": "container"} if name == LOCAL else None)
     if table is None:
         raise BadInput(
             f"There is no engine {name!r}.{did_you_mean(name, home.settings.engines)} "
             f"Add [engines.{name}] to nightrun.toml, and reload the instance."
         )
+    return table
+
+
+def open_engine(
+    home: Home, name: str, wake: Callable[[], None] = lambda: None, keep_open: Sequence[int] = ()
+) -> Engine:
+    table = engine_table(home, name)
     kind, kinds = shared_settings(table).kind, entry_points(group="nightrun.engines")
     own = {key: value for key, value in table.items() if key not in SHARED_KEYS}
     try:

@@ -180,7 +180,7 @@ class CurrentRun:
 
 
 def inherited_from(step: PreparedStep) -> Inherited:
-    return Inherited(step.values.job_env | step.values.step_env, step.python)
+    return Inherited(step.values.env, step.python)
 
 
 _current: CurrentRun | None = None
@@ -198,7 +198,7 @@ def set_current(run: CurrentRun | None) -> None:
 def work_on(run: CurrentRun, step: PreparedStep) -> None:
     """Children inherit this step's `env`, and its secrets are refused. In a tree job it is the activity's."""
     run._step = step
-    step_secrets.enter(step.values.job_env | step.values.step_env, step.env, step.secrets)
+    step_secrets.enter(step.values.env, step.env, step.secrets)
 
 
 def current() -> CurrentRun:

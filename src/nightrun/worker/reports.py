@@ -36,17 +36,24 @@ def skipped_by_code(run: int, code: int) -> Done:
     return skipped(run, f"It ended with return code {code}, which is in 'skip_codes'.", code)
 
 
+def return_code_of(code: int) -> int:
+    """Here and below, `code` is a process's exit code, which is negative for a signal."""
+    return code if code >= 0 else _SIGNALLED - code
+
+
+def how_ended(code: int) -> str:
+    return f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"
+
+
 def command_ended(run: int, step: PreparedStep, code: int) -> Done:
-    """`code` is negative for a signal."""
-    return_code = code if code >= 0 else _SIGNALLED - code
+    return_code = return_code_of(code)
     if return_code in (step.written.skip_codes or ()):
         return skipped_by_code(run, return_code)
     if accepts(step.written.ok, return_code):
         return Done(Report(run, return_code=return_code))
-    how = f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"
     where = f" on {step.host}" if step.host else ""
     advice = _CLOSED_PIPE if code == _SIGNALLED + signal.SIGPIPE else ""
-    return failed(run, f"{step.argv[0]}{where} ended {how}.{advice}", return_code)
+    return failed(run, f"{step.argv[0]}{where} ended {how_ended(code)}.{advice}", return_code)
 
 
 def with_result(done: Done, step: PreparedStep, read: Callable[[], bytes], limit: int) -> Done:

@@ -79,14 +79,14 @@ class Steps:
             from nightrun.worker.filling import fill_in
 
             context = fill_in(values, definition, step, assignment)
-        env, secrets = {}, []
-        for name, value in (values.job_env | values.step_env).items():
+        written_env, env, secrets = values.env, {}, []
+        for name, value in written_env.items():
             if isinstance(value, Secret):
                 value = read_secret(f"env {name}", value, self._home)
                 secrets.append(value)
             env[name] = value
         if secrets or definition.masked:
-            env |= step_secrets.variables(values.job_env | values.step_env, definition.masked)
+            env |= step_secrets.variables(written_env, definition.masked)
         if definition.masked:
             secrets += step_secrets.readable(definition.masked, self._home)
         memory = parse_size(job.memory) if job.memory else 0

@@ -32,6 +32,10 @@ class Values(Struct):
     def params(self) -> dict[str, Any]:
         return {**self.variant, **self.job_params, **self.step_params, **self.run_params}
 
+    @property
+    def env(self) -> dict[str, str | Secret]:
+        return self.job_env | self.step_env
+
 
 def values_of(definition: Definition, step: Step, assignment: Assignment) -> Values:
     job = definition.job

@@ -9,7 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from nightrun.engines import End, Stuck
-from nightrun.engines.installed import open_engine
+from nightrun.engines.installed import engine_table, open_engine
 from nightrun.home import Home
 from nightrun.instance.collector import Polled
 from nightrun.instance.engines.followed_step import FollowedStep
@@ -47,9 +47,9 @@ class Follower:
     def __init__(self, name: str, around: Surroundings) -> None:
         self._wake_up = threading.Event()
         self.engine = open_engine(around.home, name, self._wake_up.set, [around.lock])
-        self.settings = shared_settings(around.home.settings.engines.get(name, {"kind": "container"}))
-        self.live_until = inf  # these two as for the pool
-        self.longer: Mapping[int, float] = {}
+        self.settings = shared_settings(engine_table(around.home, name))
+        self.live_until = inf  # on the monotonic clock: when the lease runs out
+        self.longer: Mapping[int, float] = {}  # by run, a later time for those that have been active for long
         self._name, self._around = name, around
         self._steps = OrderedDict[int, FollowedStep]()  # by run, in the order in which they start
         self._definitions = Steps(around.home.path)
@@ -228,10 +228,8 @@ class Follower:
         """After `_follow`, so that a step which ended in time while nobody watched keeps its result."""
         now = self._around.clock()
         for step in self._each():
-            if step.stopped:
-                continue
             is_seen = not step.is_accepted or (step.prepared and self._follow not in self._faults)
-            if step.timeout and now >= step.due and is_seen:
+            if not step.stopped and step.timeout and now >= step.due and is_seen:
                 self._time_out(step, step.timeout.reason, step.timeout.message)
         stopping = [
             step

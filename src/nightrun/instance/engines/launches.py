@@ -22,8 +22,8 @@ def launch_of(
     result_bytes: int,
     api: Api | None,
 ) -> Launch:
-    job, written = step.definition.job, step.values.job_env | step.values.step_env
-    secrets = {key: step.env[key] for key, value in written.items() if isinstance(value, Secret)}
+    job = step.definition.job
+    secrets = {key: step.env[key] for key, value in step.values.env.items() if isinstance(value, Secret)}
     env = {key: value for key, value in step.env.items() if key not in secrets}
     files: dict[str, bytes] = {}
 

@@ -8,12 +8,11 @@ from msgspec import json, structs
 
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Assignment, Done
-from nightrun.process_tree import signal_name
 from nightrun.programs import borrowing
 from nightrun.programs.lending import python_command
 from nightrun.rules.engines import image_for
 from nightrun.worker.engine.files import BEGUN, Api, StepFile, packed, read_report
-from nightrun.worker.reports import failed
+from nightrun.worker.reports import failed, how_ended, return_code_of
 from nightrun.worker.step import PreparedStep
 
 _MODULE = "nightrun.worker.engine"
@@ -43,8 +42,7 @@ def command(step: PreparedStep, file: str, result: str) -> tuple[list[str], dict
 
 
 def program_ended(run: int, step: PreparedStep, code: int, data: bytes) -> Done:
-    how = f"with return code {code}" if code >= 0 else f"by {signal_name(-code)}"
-    return_code = (code if code >= 0 else 128 - code) or None
+    how, return_code = how_ended(code), return_code_of(code) or None
     if not data:
         where = f"The image {_image(step)}" if _image(step) else "The engine"
         return failed(

@@ -46,7 +46,6 @@ def _read(release: str, path: str) -> tuple[StepFile, Definition]:
 def _prepared(file: StepFile, definition: Definition) -> PreparedStep:
     written = definition.job.all_steps[file.assignment.step]
     env = {name: os.fsdecode(value) for name, value in file.env.items()}
-    as_written = file.values.job_env | file.values.step_env
     return PreparedStep(
         home=Path(file.home or os.getcwd()),
         definition=definition,
@@ -56,7 +55,7 @@ def _prepared(file: StepFile, definition: Definition) -> PreparedStep:
         script=None,
         values=unpacked(file.values),
         env=env,
-        secrets=[env[name] for name, value in as_written.items() if isinstance(value, Secret)],
+        secrets=[env[name] for name, value in file.values.env.items() if isinstance(value, Secret)],
         cwd=file.cwd,
         os_user=None,
         host=None,
