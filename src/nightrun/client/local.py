@@ -32,10 +32,8 @@ class Client(Methods):
         call = self._call
         if not call.database.timeouts.is_wanted:
             return operation.function(call, *args, **kwargs)
-        by_place, by_name = (
-            [*map(_for_each_try, args)],
-            {name: _for_each_try(kwargs[name]) for name in kwargs},
-        )
+        by_place = [_for_each_try(each) for each in args]
+        by_name = {name: _for_each_try(each) for name, each in kwargs.items()}
         function: Callable[..., R] = operation.function
         return call.database.repeated(
             lambda: function(

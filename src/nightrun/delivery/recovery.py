@@ -35,8 +35,9 @@ def recovered_with(tx: Transaction, incident: Incident) -> RunState | None:
     due = max(due_of(troubled) if troubled else 0, due_of(last) if last and is_last_troubled else 0)
     found = incidents.finished_since(tx, incident, due, _CANDIDATES)
     # A job's next run has its number early, so it can be lower than that of a run started by hand.
-    if last and last.status == Status.FINISHED and not is_last_troubled:
-        found += [last] * ((last.ended or 0) >= incident.latest and due_of(last) >= due)
+    has_finished = last and last.status == Status.FINISHED and not is_last_troubled
+    if last and has_finished and (last.ended or 0) >= incident.latest and due_of(last) >= due:
+        found.append(last)
     return next((run for run in found if _is_done(plan, run)), None)
 
 

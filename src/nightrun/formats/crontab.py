@@ -135,10 +135,8 @@ class _Reader:
         if schedule.lower() == "@reboot":
             return Start(event="SYSTEM_START")
         if "#" in schedule.split()[-1]:
-            written, schedule = (
-                schedule,
-                schedule.rpartition(" ")[0] + " " + schedule.split()[-1].split("#")[0],
-            )
+            written = schedule
+            schedule = written.rpartition(" ")[0] + " " + written.split()[-1].split("#")[0]
             self.warnings.append(
                 f"Debian's cron ignores '#' and the rest of that field, so the job has {schedule!r} and runs "
                 f"every week. For one week of the month only, give it cron: {written!r}."

@@ -14,13 +14,7 @@ from nightrun.instance.pulses import Pulses
 from nightrun.ipc.progress_file import ProgressFile
 from nightrun.model import limits
 from nightrun.model.engine import EngineStep
-from nightrun.model.messages import (
-    Chunk,
-    Done,
-    Pulse,
-    Report,
-    Stream,
-)
+from nightrun.model.messages import Chunk, Done, Pulse, Report, Stream
 from nightrun.model.run import Reason
 
 

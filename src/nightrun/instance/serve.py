@@ -186,8 +186,8 @@ class Instance:
 
     def wake(self) -> None:
         """Have the dispatcher take a turn. A commit wakes only the other instances."""
-        with suppress(AttributeError, OSError):  # it has not joined yet, or has stopped already
-            if self._interrupter:
+        if self._interrupter:
+            with suppress(OSError):  # it has stopped already
                 self._interrupter.send(b".")
 
     def run(self, until: Callable[[], bool] = lambda: False) -> None:
@@ -252,11 +252,9 @@ def _killing_leftovers(folder: Path, name: str, own_lock: str) -> Iterator[str]:
 
 def _shorten_timeouts(timeouts: Timeouts, lease: float) -> None:
     """Short waits keep the dispatcher answering to signals and renewing its lease. It tries again anyway."""
-    timeouts.lock, timeouts.idle_transaction, timeouts.answer = (
-        min(lease / 8, 2),
-        min(lease / 4, 5),
-        lease / 4,
-    )
+    timeouts.lock = min(lease / 8, 2)
+    timeouts.idle_transaction = min(lease / 4, 5)
+    timeouts.answer = lease / 4
     timeouts.confirms_commits = False  # it rereads what it owns
 
 

@@ -15,9 +15,10 @@ from nightrun.engines.container.client import Client, sentence
 from nightrun.engines.container.options import Options
 from nightrun.engines.container.watchdog import Watchdog
 from nightrun.model.errors import BadInput, NightrunError
+from nightrun.model.limits import MIB
 
-RESULT_BYTES = 1024 * 1024
-_HELD_BYTES = 1024 * 1024  # then the step waits until its output is taken
+RESULT_BYTES = MIB
+_HELD_BYTES = MIB  # then the step waits until its output is taken
 _CAUSE_BYTES = 4096
 _POLL_SECONDS = 0.2
 _RETRY_SECONDS = 1.0

@@ -16,11 +16,11 @@ from nightrun.engines.slurm.commands import Job
 from nightrun.engines.slurm.settings import Settings
 from nightrun.engines.slurm.step_folder import ENVIRONMENT, NOBODY, SLURM_OUTPUT, StepFolder
 from nightrun.model.errors import BadInput, Refused, Unavailable
+from nightrun.model.limits import KIB, MIB
 
-_MIB = 1024 * 1024
 _SCRIPT = str(Path(__file__).with_name("job.sh"))
-_PIECE_BYTES = 4 * _MIB  # of all steps together
-_SMALLEST_PIECE_BYTES = 16 * 1024
+_PIECE_BYTES = 4 * MIB  # of all steps together
+_SMALLEST_PIECE_BYTES = 16 * KIB
 # Between two calls of squeue, which all of a cluster's users pay for.
 _USUAL_SECONDS, _SHORTEST_SECONDS = 10.0, 1.0
 _OVERDUE_SECONDS = 5.0
@@ -30,7 +30,7 @@ _OUTPUT_MAY_BE_LOST = b"nightrun: The job was cut off, so its last output may be
 
 class Slurm:
     outlives_instance = True
-    result_bytes = _MIB
+    result_bytes = MIB
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._settings = setup, setup.read(Settings)
@@ -146,19 +146,17 @@ class Slurm:
         if launch.cpus:
             words.append(f"--cpus-per-task={ceil(launch.cpus)}")
         if launch.memory:
-            words.append(f"--mem={ceil(launch.memory / _MIB)}M")
+            words.append(f"--mem={ceil(launch.memory / MIB)}M")
         if launch.timeout:
             words.append(f"--time={ceil((launch.timeout + grace + _OVERDUE_SECONDS) / 60)}")
         output = str(folder.path / SLURM_OUTPUT).replace("%", "%%")
         deadline = str(ceil(time.time() + launch.timeout)) if launch.timeout else ""
         return [
             *words,
-            *(
-                f"--job-name={launch.name}",
-                "--no-requeue",
-                f"--export-file={folder.path / ENVIRONMENT}",
-                "--chdir=/",
-            ),
+            f"--job-name={launch.name}",
+            "--no-requeue",
+            f"--export-file={folder.path / ENVIRONMENT}",
+            "--chdir=/",
             *(f"--output={output}", "--open-mode=append", _SCRIPT, str(folder.path), f"{grace:f}", deadline),
         ]
 
@@ -207,7 +205,7 @@ class Slurm:
         return State(waiting="It waits in Slurm's queue.")
 
     def _never_starts(self, folder: StepFolder) -> bool:
-        """Sees to that, since the job of an sbatch that got no answer might still arrive."""
+        """Bar its start, since the job of an sbatch that got no answer might still arrive. False if it is too late."""
         return folder.prevent_start() or not folder.path.exists()
 
     def _ended(self, folder: StepFolder, job: Job | None) -> State:

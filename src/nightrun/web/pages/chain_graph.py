@@ -16,9 +16,7 @@ def lay_out(visit: Visit, chain: RunDetail) -> graph.Graph | None:
             name=name,
             state=each.reason or each.status,
             needs=[(other, each.when.get(other, "finished")) for other in each.after if other in members],
-            detail=durations.spell(durations.between(each.started, each.ended or visit.now))
-            if each.started
-            else "",
+            detail=_took(visit, each),
             warning="late" if each.late else "at risk" if each.at_risk else "",
             address=visit.url("runs", each.id),
             urgency=_urgency(each),
@@ -26,6 +24,12 @@ def lay_out(visit: Visit, chain: RunDetail) -> graph.Graph | None:
         for name, each in members.items()
     ]
     return graph.lay_out(nodes, _path(members), None if visit.query.get("all") else visit.here(all=1))
+
+
+def _took(visit: Visit, member: Member) -> str:
+    if not member.started:
+        return ""
+    return durations.spell(durations.between(member.started, member.ended or visit.now))
 
 
 def _urgency(member: Member) -> int:

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.occurrence import State
+from nightrun.model.text import counted
 from nightrun.model.views.days import JobDay
 from nightrun.operations import backfill, days, nights, runs
 from nightrun.operations.definitions import details
@@ -71,7 +72,7 @@ def start_backfill(visit: Visit) -> Response:
     given = visit.arguments(backfill.backfill)
     count = len(visit.ask(backfill.backfill, **given))
     address = visit.url("days", given["job"], **{"from": given["from_"], "to": given["to"]})
-    return visit.redirect(address, f"The backfill has {count:,} run{'s' * (count != 1)}.")
+    return visit.redirect(address, f"The backfill has {counted(count, 'run', 'runs')}.")
 
 
 def _span(visit: Visit) -> dict[str, Any]:

@@ -46,10 +46,11 @@ def restart(visit: Visit) -> Response:
 
 
 def _fields(choices: RestartChoices) -> list[Field]:
+    """None is required, since the step that needs it may be skipped."""
     return [
         parameter_fields.for_start(
             each.parameter,
             [one.value if one.is_known else one.template for one in each.values if one.source != "default"],
-        )._replace(required=False)  # the step that needs it may be skipped
+        )._replace(required=False)
         for each in choices.parameters
     ]
