@@ -1,5 +1,8 @@
 """`apply` waits for PostgreSQL a few times, however many jobs it has."""
 
+import json
+from functools import partial
+
 import pytest
 from round_trips import RoundTrips
 
@@ -43,3 +46,15 @@ def test_an_apply_takes_at_most_25(system, monkeypatch, count):
         "pruned": of(jobs(1), prune=True),
     }
     assert max(counted.values()) <= 25, str(counted)
+
+
+def test_renaming_many_jobs_takes_no_more_than_renaming_one(system, monkeypatch):
+    trips, counted = RoundTrips(monkeypatch), []
+    for count in (1, 20):
+        job = {"run": "true", "start": {"time": "02:00"}}
+        old = [f"old-{count}-{n}" for n in range(count)]
+        system.apply(json.dumps({"jobs": dict.fromkeys(old, job)}))
+        renamed = json.dumps({"jobs": {f"new-{name}": job | {"renamed_from": name} for name in old}})
+        counted.append(trips.of(partial(system.apply, renamed)))
+    assert {job.name[:3] for job in system.client.jobs("*old-*")} == {"new"}
+    assert counted[1] == counted[0] <= 25

@@ -70,3 +70,12 @@ def test_showing_a_chain_does_not_ask_for_each_member(system, monkeypatch):
         assert len(system.client.show(f"chain-{size}").members) == size
         counts.append(trips.count - before)
     assert counts[0] == counts[1]
+
+
+@pytest.mark.databases("postgres")
+def test_a_long_line_of_followers_and_a_long_backfill_are_read_by_sets(system, monkeypatch):
+    followers = "".join(f"  j{n + 1}: {{run: 'true', start: {{after: j{n}}}}}\n" for n in range(60))
+    system.apply(f"jobs:\n  j0: {{run: 'true', start: {{event: go}}}}\n{followers}")
+    trips = RoundTrips(monkeypatch)
+    assert trips.of(lambda: system.client.why("j60")) <= ALLOWED["why"]
+    assert trips.of(lambda: system.client.backfill("j0", from_="-60d", to="yesterday")) <= MOST

@@ -9,7 +9,7 @@ from nightrun.model.event import Event
 from nightrun.model.job import Definition
 from nightrun.model.messages import Stream
 from nightrun.model.state import InstanceRecord, RunState, System
-from nightrun.readiness.awaited import find_event
+from nightrun.readiness.awaited import find_event, search
 from nightrun.readiness.by_sets import BySets
 from nightrun.readiness.deadlocks import Deadlocks, find_deadlocks
 from nightrun.readiness.plan import Plan
@@ -22,6 +22,7 @@ from nightrun.store.database import Database
 from nightrun.store.reports import figures
 from nightrun.store.results import output
 from nightrun.store.transaction import Transaction
+from nightrun.store.triggers import events
 from nightrun.store.work import definitions, engine_steps, runs
 from nightrun.timing import wall_clock
 
@@ -93,11 +94,14 @@ class Facts:
 
     def raised(self, run: RunState) -> Event | None:
         """The event that the run waits for, if it has been raised."""
-        if not run.awaits or series.awaits_occurrences(run, self.definition(run)):
+        if not self._awaits_event(run):
             return None
         if run.id not in self._raised:
             self._raised[run.id] = find_event(self.tx, run, self.definition(run))[0]
         return self._raised[run.id]
+
+    def _awaits_event(self, run: RunState) -> bool:
+        return bool(run.awaits) and not series.awaits_occurrences(run, self.definition(run))
 
     def dependencies(self, run: RunState) -> list[Dependency]:
         """The occurrences that it has to wait for, as they stand now."""
@@ -134,6 +138,11 @@ class Facts:
     def _read_next_runs(self, names: list[str]) -> dict[str, RunState]:
         found = runs.standing(self.tx, names)
         self.expect(list(found.values()))
+        waiting = [run for run in found.values() if self._awaits_event(run)]
+        raises = events.matching_each(
+            self.tx, [search(run, self.definition(run), run.event_cursor) for run in waiting]
+        )
+        self._raised |= {run.id: None for run, some in zip(waiting, raises, strict=True) if not some}
         return found
 
     def usual_duration(self, run: RunState) -> float | None:

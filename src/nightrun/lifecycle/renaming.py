@@ -13,22 +13,25 @@ from nightrun.store.work import definitions, runs
 
 
 def rename(tx: Transaction, names: Mapping[str, str]) -> None:
-    """`names` has the new name for each old one. The new definitions are to be installed next."""
+    """`names` has the new name for each old one, and no name is both. The new definitions are to be installed next."""
+    if not names:
+        return
+    histories = renaming.definitions_in_history(tx, list(names))
+    # A run that goes on takes the names of its lock, its members and its sub-jobs from its definition.
+    for run in runs.open_with(tx, [number for history in histories.values() for number in history]):
+        copy = definitions.copy_of(with_new_names(definitions.get(tx, run.definition), names))
+        definitions.save(tx, copy)
+        run.job, run.definition = new_name(run.job, names), copy.id
+    for watch in watches.of_jobs(tx, list(names)):
+        brought = (as_raised(job, watch.awaits) for job in (watch.job, new_name(watch.job, names)))
+        renaming.move_events(tx, *brought)
+    awaits = {}
     for old, new in names.items():
-        history = renaming.definitions_in_history(tx, old)
-        # A run that goes on takes the names of its lock, its members and its sub-jobs from its definition.
-        for run in runs.open_with(tx, history):
-            copy = definitions.copy_of(with_new_names(definitions.get(tx, run.definition), names))
-            definitions.save(tx, copy)
-            run.job, run.definition = new_name(run.job, names), copy.id
-        for watch in watches.of_job(tx, old):
-            brought = (as_raised(job, watch.awaits) for job in (watch.job, new_name(watch.job, names)))
-            renaming.move_events(tx, *brought)
         for event in (START_OF_JOB, END_OF_JOB):
             renaming.move_event_params(tx, event, old, new)
-            for run in runs.awaiting(tx, [awaited(event, old)]):
-                run.awaits = awaited(event, new)
+            awaits[awaited(event, old)] = awaited(event, new)
         renaming.move_lock(tx, overlap_lock(old), overlap_lock(new))
-        renaming.move(tx, old, new, history)
-    if names:
-        system.revise(tx)
+    for run in runs.awaiting(tx, list(awaits)):
+        run.awaits = awaits[run.awaits or ""]
+    renaming.move(tx, names, histories)
+    system.revise(tx)

@@ -18,20 +18,8 @@ _BATCH = 8
 
 def find_event(tx: Transaction, run: RunState, definition: Definition) -> tuple[Event | None, int]:
     """With the number of the last event that is of no use to the run."""
-    assert run.awaits
     cursor = run.event_cursor
-    while found := events.matching(
-        tx,
-        events.Search(
-            as_raised(run.job, run.awaits),
-            cursor,
-            since=series.counts_from(definition, run.due),
-            before=run.expires,
-            # What was new when the job began to wait counts, so that one waiter's commit cannot starve another.
-            new_at=definition.anchor if series.takes_history(definition.job.start) else 0,
-            limit=_BATCH,
-        ),
-    ):
+    while found := events.matching(tx, search(run, definition, cursor)):
         job = jobs.get(tx, run.job) if run.standing else None
         for event in found:
             if job and (end := job.dropped_until(event.id)):
@@ -41,6 +29,20 @@ def find_event(tx: Transaction, run: RunState, definition: Definition) -> tuple[
                 return event, cursor
             cursor = event.id
     return None, cursor
+
+
+def search(run: RunState, definition: Definition, cursor: int) -> events.Search:
+    """For the next raises that may release it."""
+    assert run.awaits
+    return events.Search(
+        as_raised(run.job, run.awaits),
+        cursor,
+        since=series.counts_from(definition, run.due),
+        before=run.expires,
+        # What was new when the job began to wait counts, so that one waiter's commit cannot starve another.
+        new_at=definition.anchor if series.takes_history(definition.job.start) else 0,
+        limit=_BATCH,
+    )
 
 
 def _releases(tx: Transaction, event: Event, run: RunState, definition: Definition) -> bool:

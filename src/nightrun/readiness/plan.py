@@ -120,9 +120,11 @@ class Plan:
         return self.before(job, after_all_at(self.tx.now + (0 if self.timed_head(job) else _SAME_INSTANT)))
 
     def new_slot(self, job: str, due: float, date: str) -> Slot:
-        """For a start without a time. Those at one instant, as for files that came together, are kept apart."""
-        # A new plan, since the last one may have just been made.
-        last = Plan(self.tx)._recorded_before(job, after_all_at(due + _SAME_INSTANT))
+        """For a start without a time. Those at one instant, as for files that came together, are kept apart.
+
+        That takes a plan that is newer than the job's last run.
+        """
+        last = self._recorded_before(job, after_all_at(due + _SAME_INSTANT))
         return Slot(max(due, math.nextafter(last.due, math.inf) if last else 0), date)
 
     def slot_for_extra(self, job: str, due: float, date: str) -> tuple[float, str | None]:

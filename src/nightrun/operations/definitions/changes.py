@@ -132,9 +132,10 @@ class Changes:
         self, tx: Transaction, wanted: Mapping[str, str], in_force: Collection[str]
     ) -> dict[str, str]:
         """A job that was removed earlier has still left its history and its known files."""
-        found = {}
+        found, gone = {}, [old for old in wanted if old not in in_force]
+        histories = stored_names.definitions_in_history(tx, gone) if gone else {}
         for old, new in wanted.items():
-            if old in in_force or stored_names.definitions_in_history(tx, old):
+            if old in in_force or histories[old]:
                 found[old] = new
             else:
                 advice = did_you_mean(old, [name for name in in_force if covers(tx.jobs, name)])

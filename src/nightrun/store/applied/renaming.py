@@ -1,6 +1,6 @@
 """Move what is stored under a job's name, or under those of its members and sub-jobs, to another name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import json
 
@@ -24,31 +24,38 @@ def identity(tx: Transaction, name: str) -> str:
     return json.decode(known, type=str) + slash + rest if known else name
 
 
-def definitions_in_history(tx: Transaction, name: str) -> list[int]:
-    """Those of the job's runs. Submitted work and trees may have its name too, but are not its own."""
-    found = [
-        number for (number,) in tx.rows(f"SELECT DISTINCT definition FROM runs WHERE {_OWN}", _own(name))
-    ]
-    definitions.fetch(tx, found)
-    return [number for number in found if (each := definitions.get(tx, number)).saved and not each.tree]
+def definitions_in_history(tx: Transaction, names: Sequence[str]) -> dict[str, list[int]]:
+    """Those of each job's runs. Submitted work and trees may have its name too, but are not its own."""
+    answers = tx.ask([(f"SELECT DISTINCT definition FROM runs WHERE {_OWN}", _own(name)) for name in names])
+    definitions.fetch(tx, [number for rows in answers for (number,) in rows])
+    return {
+        name: [number for (number,) in rows if (each := definitions.get(tx, number)).saved and not each.tree]
+        for name, rows in zip(names, answers, strict=True)
+    }
 
 
-def move(tx: Transaction, old: str, new: str, history: Sequence[int]) -> None:
-    """`history` is what `definitions_in_history` gave."""
-    renamed = (new, len(old) + 1, *_own(old))
-    tx.write(f"UPDATE runs {_RENAME} WHERE {_OWN} AND definition IN each(?)", (*renamed, tx.each(history)))
-    _move_figures(tx, old, new)
-    night_changes.rename(tx, old, new)  # which also keeps the list of the jobs that have some
+def move(tx: Transaction, names: Mapping[str, str], histories: Mapping[str, Sequence[int]]) -> None:
+    """`histories` is what `definitions_in_history` gave."""
+    renamed = {old: (new, len(old) + 1, *_own(old)) for old, new in names.items()}
+    tx.write_many(
+        f"UPDATE runs {_RENAME} WHERE {_OWN} AND definition IN each(?)",
+        [(*values, tx.each(histories[old])) for old, values in renamed.items()],
+    )
+    _move_figures(tx, names)
+    night_changes.rename(tx, names)  # which also keeps the list of the jobs that have some
     for table in schema.tables(tx):
         if "job" in table.columns and table.name not in ("runs", "job_figures"):
             if "job" in table.key:  # a removed job of the new name may have left some
                 taken = f"SELECT ? || substr(job, CAST(? AS INTEGER)) FROM {table.name} WHERE {_OWN}"
-                tx.write(f"DELETE FROM {table.name} WHERE job IN ({taken})", renamed)
-            tx.write(f"UPDATE {table.name} {_RENAME} WHERE {_OWN}", renamed)
-    tx.write("UPDATE watches SET top = ? WHERE top = ?", (new, old))
-    tx.write("UPDATE jobs SET name = ? WHERE name = ?", (new, old))
+                tx.write_many(f"DELETE FROM {table.name} WHERE job IN ({taken})", list(renamed.values()))
+            tx.write_many(f"UPDATE {table.name} {_RENAME} WHERE {_OWN}", list(renamed.values()))
+    pairs = [(new, old) for old, new in names.items()]
+    tx.write_many("UPDATE watches SET top = ? WHERE top = ?", pairs)
+    tx.write_many("UPDATE jobs SET name = ? WHERE name = ?", pairs)
+    known = {each.name: json.decode(each.body, type=str) for each in catalog.entries(tx, [_IDENTITIES])}
+    identities = {new: known.get(old, old) for old, new in names.items()}
     # A later job of the old name is another one.
-    identities = {new: identity(tx, old), old: f"{old}\t{new}\t{tx.now}"}
+    identities |= {old: f"{old}\t{new}\t{tx.now}" for old, new in names.items()}
     catalog.save(
         tx,
         [catalog.Entry(_IDENTITIES, name, json.encode(each).decode()) for name, each in identities.items()],
@@ -67,10 +74,14 @@ def move_event_params(tx: Transaction, name: str, old: str, new: str) -> None:
     tx.write("UPDATE events SET param = ? WHERE name = ? AND param = ?", (new, name, old))
 
 
-def _move_figures(tx: Transaction, old: str, new: str) -> None:
+def _move_figures(tx: Transaction, names: Mapping[str, str]) -> None:
     """They are added to those that the new name has."""
-    rows = tx.rows(f"DELETE FROM job_figures WHERE {_OWN} RETURNING day, job, body", _own(old))
-    moved = {(day, new + job.removeprefix(old)): figures.decode_day(body) for day, job, body in rows}
+    sql = f"DELETE FROM job_figures WHERE {_OWN} RETURNING day, job, body"
+    moved = {
+        (day, new + job.removeprefix(old)): figures.decode_day(body)
+        for (old, new), rows in zip(names.items(), tx.ask([(sql, _own(old)) for old in names]), strict=True)
+        for day, job, body in rows
+    }
     figures.add(tx, Figures(moved))
 
 

@@ -1,5 +1,6 @@
 """The stored performance figures, the runs that are not in them yet, and the usual durations."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -54,15 +55,19 @@ def since(tx: Transaction, day: str, hour: float) -> Figures:
 
 def add(tx: Transaction, new: Figures) -> None:
     total = Figures()
-    for day in {day for day, _ in new.jobs}:
-        names = tx.each([job for each, job in new.jobs if each == day])
-        for job, body in tx.rows(
-            "SELECT job, body FROM job_figures WHERE day = ? AND job IN each(?)", (day, names)
-        ):
-            total.jobs[day, job] = decode_day(body)
-    for hour, body in tx.rows(
-        "SELECT hour, body FROM hour_figures WHERE hour IN each(?)", (tx.each(list(new.hours)),)
-    ):
+    by_day = defaultdict(list)
+    for day, job in new.jobs:
+        by_day[day].append(job)
+    of_day = "SELECT day, job, body FROM job_figures WHERE day = ? AND job IN each(?)"
+    hours, *days = tx.ask(
+        [
+            ("SELECT hour, body FROM hour_figures WHERE hour IN each(?)", (tx.each(list(new.hours)),)),
+            *((of_day, (day, tx.each(jobs))) for day, jobs in by_day.items()),
+        ]
+    )
+    for day, job, body in (row for rows in days for row in rows):
+        total.jobs[day, job] = decode_day(body)
+    for hour, body in hours:
         total.hours[hour] = _decode_hour(body)
     total.merge(new)
     tx.write_many(_SAVE_DAY, [(*key, encode(each)) for key, each in total.jobs.items()])

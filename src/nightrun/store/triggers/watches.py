@@ -53,9 +53,9 @@ def of_workstation(tx: Transaction, workstation: str) -> list[Watch]:
     return _select(tx, "workstation = ?", workstation)
 
 
-def of_job(tx: Transaction, job: str) -> list[Watch]:
-    """Its own and its members'."""
-    return _select(tx, "top = ?", job)
+def of_jobs(tx: Transaction, jobs: Sequence[str]) -> list[Watch]:
+    """Their own and their members'."""
+    return _select(tx, "top IN each(?)", tx.each(jobs))
 
 
 def faulty_since(tx: Transaction, before: float) -> list[Watch]:

@@ -1,6 +1,6 @@
 """Holds, cancels and bypasses that wait for their night."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nightrun.model.night_change import Action, NightChange
 from nightrun.store import statements
@@ -53,8 +53,9 @@ def remove_jobs(tx: Transaction, names: Sequence[str]) -> None:
         _list_jobs(tx)
 
 
-def rename(tx: Transaction, old: str, new: str) -> None:
-    if tx.rows("UPDATE night_changes SET job = ? WHERE job = ? RETURNING date", (new, old)):
+def rename(tx: Transaction, names: Mapping[str, str]) -> None:
+    sql = "UPDATE night_changes SET job = ? WHERE job = ? RETURNING date"
+    if any(tx.ask([(sql, (new, old)) for old, new in names.items()])):
         _list_jobs(tx)
 
 
