@@ -10,10 +10,10 @@ from nightrun.formats.ics import read_ics
 from nightrun.formats.job_file import load_job_file, load_job_files, read_job_file
 from nightrun.home import find_home
 from nightrun.model.errors import BadInput
-from nightrun.model.secret_values import read_secret
 from nightrun.model.step import Secret
 from nightrun.model.text_file import read_text
 from nightrun.rules.sap_systems import with_profile
+from nightrun.secrets.values import read_secret
 
 ICS = (
     "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:1\nDTSTART;VALUE=DATE:20271224\nSUMMARY:Büro\n"

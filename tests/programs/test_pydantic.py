@@ -19,7 +19,7 @@ from pydantic import (
 import nightrun
 from nightrun import testing
 from nightrun.programs.parameters import check_params, parameters_of
-from nightrun.rules.step_secrets import Finder
+from nightrun.secrets.step_secrets import Finder
 
 
 class Line(BaseModel):

@@ -15,8 +15,8 @@ import pytest
 from served import NIGHTRUN
 
 from nightrun import Selection
-from nightrun.rules import step_secrets
-from nightrun.rules.step_secrets import Finder
+from nightrun.secrets import step_secrets
+from nightrun.secrets.step_secrets import Finder
 from nightrun.store.maintenance.schema import tables
 
 SECRET = "canary-71"

@@ -13,14 +13,14 @@ from msgspec import structs
 from nightrun.checks.templates import preview, trial_text
 from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition
-from nightrun.model.secret_values import read_secret
 from nightrun.model.signature import Signature
 from nightrun.model.step import Secret, Step
+from nightrun.programs import code_folders
 from nightrun.programs.isolated import Answers, Inspector, ModuleFault
-from nightrun.rules import code_folders
 from nightrun.rules.engines import image_for, is_elsewhere
 from nightrun.rules.masking import MASK, Secrets
 from nightrun.rules.templates.inspecting import is_templated, reads
+from nightrun.secrets.values import read_secret
 
 # What a variable holds if only a run can tell. Empty text would mean a default, or the root of a path.
 _PLACEHOLDER = "unknown"

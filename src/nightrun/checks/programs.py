@@ -29,7 +29,7 @@ from nightrun.model.job import Definition, Job, JobFile
 from nightrun.model.parallel import RowSource
 from nightrun.model.signature import Signature
 from nightrun.model.step import Step
-from nightrun.rules import code_folders
+from nightrun.programs import code_folders
 from nightrun.rules.applied_vars import fill_vars
 from nightrun.rules.chains import jobs_with_steps
 from nightrun.rules.command_line import words

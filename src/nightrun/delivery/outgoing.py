@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from nightrun.delivery.tracking import Tracked
 from nightrun.model.errors import BadInput
-from nightrun.model.secret_values import read_secret
 from nightrun.model.step import Secret
 from nightrun.model.text import printable
+from nightrun.secrets.values import read_secret
 
 TIMEOUT_SECONDS = 30
 _SUBJECT_LENGTH = 250

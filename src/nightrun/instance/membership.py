@@ -17,7 +17,8 @@ from nightrun.model.errors import Refused
 from nightrun.model.settings import Settings
 from nightrun.model.state import InstanceRecord, RunState
 from nightrun.model.user import UserRecord
-from nightrun.rules import capacity, secret_variables
+from nightrun.rules import capacity
+from nightrun.secrets import secret_variables
 from nightrun.store.administration import instances, presence, system, users
 from nightrun.store.applied import catalog, modes
 from nightrun.store.database import Database

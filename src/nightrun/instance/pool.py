@@ -39,10 +39,10 @@ from nightrun.model.messages import (
     Terms,
 )
 from nightrun.model.run import Reason
-from nightrun.model.secret_values import PRIVATE_VARIABLES
 from nightrun.process_tree import KEEPER_VARIABLE, signal_name
-from nightrun.rules import secret_variables
 from nightrun.rules.masking import Secrets
+from nightrun.secrets import secret_variables
+from nightrun.secrets.values import PRIVATE_VARIABLES
 
 log = logging.getLogger("nightrun")
 

@@ -28,7 +28,7 @@ from nightrun.model.state import INSTANCE_NAME
 from nightrun.operations import zone
 from nightrun.operations.secret_arguments import own_secrets
 from nightrun.process_tree import KEEPER_VARIABLE, kill_unkept
-from nightrun.rules import secret_variables
+from nightrun.secrets import secret_variables
 from nightrun.store.administration import instances, presence
 from nightrun.store.database import Clock, Database
 from nightrun.store.maintenance import space

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.json import decode, encode
 
 from nightrun.model.state import RunState
-from nightrun.rules import code_folders
+from nightrun.programs import code_folders
 from nightrun.rules.resolving import with_members
 from nightrun.store.transaction import Transaction
 from nightrun.store.work import definitions, runs

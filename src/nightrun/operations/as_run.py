@@ -13,7 +13,7 @@ from nightrun.model.messages import Assignment
 from nightrun.model.settings import Settings
 from nightrun.model.state import RunState
 from nightrun.operations.call import Call, Parent
-from nightrun.rules import step_secrets
+from nightrun.secrets import step_secrets
 from nightrun.store.database import Database
 from nightrun.store.opening import TIMEOUT, open_home
 from nightrun.store.repeating import repeated

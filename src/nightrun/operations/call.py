@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from nightrun.home import Home, find_home
 from nightrun.model.step import Secret
 from nightrun.model.user import Actor
-from nightrun.rules import step_secrets
+from nightrun.secrets import step_secrets
 from nightrun.store.administration import system
 from nightrun.store.database import Database
 from nightrun.store.opening import TIMEOUT, open_database, open_home

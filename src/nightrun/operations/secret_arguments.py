@@ -10,7 +10,7 @@ from msgspec import json
 from nightrun.home import Home
 from nightrun.model.errors import BadInput
 from nightrun.operations.call import Call
-from nightrun.rules import secret_variables, step_secrets
+from nightrun.secrets import secret_variables, step_secrets
 from nightrun.store.database import Database
 
 # These name what is there already, or are stored only as a hash. A file has a check of its own.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from nightrun.home import SETTINGS_FILE, Home
 from nightrun.model.errors import BadInput
 from nightrun.model.follows.workstation import Workstation, unknown_workstation, with_local
-from nightrun.model.secret_values import read_secret
+from nightrun.secrets.values import read_secret
 
 
 def workstation_of(home: Home, name: str) -> Workstation:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from nightrun.checks.parallel import unknown_source
 from nightrun.model.errors import NotFound
-from nightrun.model.secret_values import read_secret
 from nightrun.model.settings import Source
 from nightrun.programs.loading import Loaded
+from nightrun.secrets.values import read_secret
 from nightrun.sources.connection import Connection
 
 

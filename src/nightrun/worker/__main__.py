@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import nightrun.programs.hints  # noqa: F401  # every program needs it, so work processes share the keeper's copy
-from nightrun.model.secret_values import KEEPER_PID
 from nightrun.programs import own_code
+from nightrun.secrets.values import KEEPER_PID
 from nightrun.worker.keeper import Keeper
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from nightrun.model import limits
 from nightrun.model.engine import Inherited
 from nightrun.model.errors import BadInput, Refused
 from nightrun.model.messages import Assignment
-from nightrun.rules import step_secrets
+from nightrun.secrets import step_secrets
 from nightrun.worker.progress import Progress
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.values import RaisedEvent, due_of, event_of

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Assignment, Startup
-from nightrun.model.secret_values import PRIVATE_VARIABLES
 from nightrun.model.values import to_json
 from nightrun.programs.startup import startup_variables
+from nightrun.secrets.values import PRIVATE_VARIABLES
 from nightrun.worker.step import PreparedStep
 from nightrun.worker.values import due_of, event_of
 

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from nightrun.model.messages import Startup
-from nightrun.model.secret_values import withhold
 from nightrun.programs.loading import Programs
 from nightrun.programs.startup import take_over
+from nightrun.secrets.values import withhold
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
 from nightrun.worker.work_process import WorkProcess

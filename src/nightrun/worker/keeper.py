@@ -29,9 +29,9 @@ from nightrun.model.messages import (
     ToKeeper,
     Withhold,
 )
-from nightrun.model.secret_values import withhold
 from nightrun.process_tree import ADOPTS_ORPHANS, adopt_orphans
 from nightrun.programs.loading import Programs
+from nightrun.secrets.values import withhold
 from nightrun.worker.channel import Descriptors
 from nightrun.worker.libraries import Libraries
 from nightrun.worker.preloader import Preloader

@@ -9,15 +9,16 @@ from msgspec import DecodeError, Struct, json
 from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition
 from nightrun.model.messages import Assignment
-from nightrun.model.secret_values import read_secret
 from nightrun.model.sizes import parse_size
 from nightrun.model.step import Secret, Step
+from nightrun.programs import code_folders
 from nightrun.programs.loading import Loaded
-from nightrun.rules import code_folders, step_secrets
 from nightrun.rules.command_args import check_args
 from nightrun.rules.command_line import words
 from nightrun.rules.engines import engine_for, image_for
 from nightrun.rules.shell_text import Invocation, invocation
+from nightrun.secrets import step_secrets
+from nightrun.secrets.values import read_secret
 from nightrun.worker.values import Values, values_of
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from nightrun.ipc.progress_file import ProgressPlace
 from nightrun.model.errors import BadInput
 from nightrun.model.messages import Assignment, Done, Progressing, Stale, Startup, Switching, Terms
 from nightrun.model.run import Reason
-from nightrun.model.secret_values import WITHHELD
 from nightrun.process_tree import adopt_orphans, kill_session, signal_when_orphaned
 from nightrun.programs.lending import python_command
 from nightrun.programs.loading import Programs
 from nightrun.programs.startup import names_of
 from nightrun.rules.masking import Secrets
+from nightrun.secrets.values import WITHHELD
 from nightrun.worker import environment, left_running, leftovers, signals
 from nightrun.worker.channel import Channel, Descriptors
 from nightrun.worker.current import CurrentRun, set_current

@@ -38,10 +38,11 @@ from nightrun.operations.access.definitions import require_rights
 from nightrun.operations.call import Call
 from nightrun.operations.definitions import pruning
 from nightrun.operations.definitions.versions import require_version
-from nightrun.rules import edits, secret_variables
+from nightrun.rules import edits
 from nightrun.rules.edits import Move
 from nightrun.rules.renaming import job_of_event, with_new_names
 from nightrun.rules.resolving import used_by, with_members
+from nightrun.secrets import secret_variables
 from nightrun.store.administration import audit, instances, system
 from nightrun.store.applied import catalog
 from nightrun.store.applied import modes as stored_modes

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from nightrun.model.errors import BadInput, NightrunError
 from nightrun.model.oidc import Oidc
-from nightrun.model.secret_values import read_secret
 from nightrun.model.values import clean_text
+from nightrun.secrets.values import read_secret
 
 _TIMEOUT = 10
 # Half of the threads that answer pages, so that a provider that hangs keeps no local user waiting.

@@ -8,7 +8,7 @@ from psycopg import Error, pq
 from psycopg.conninfo import conninfo_to_dict
 
 from nightrun.model.errors import BadInput, did_you_mean
-from nightrun.model.secret_values import DATABASE, with_masked_password, withheld
+from nightrun.secrets.values import DATABASE, with_masked_password, withheld
 
 # With a bare @ or / in a password, libpq takes the rest of it for the host or the database's name.
 _URL = re.compile(r"postgres(?:ql)?://(?:[^@/]*@)?[^@?\0]*(?:\?[^\0]*)?")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from nightrun.model.job import Job
-from nightrun.model.secret_values import DATABASE, with_masked_password
 from nightrun.model.settings import Settings, Source
 from nightrun.model.step import Secret, Step
 from nightrun.model.trees.definition import Activity, Tree
+from nightrun.secrets.values import DATABASE, with_masked_password
 
 # A job may copy one of these with `from_env`, but the others cannot do without it.
 _NEEDED = frozenset(

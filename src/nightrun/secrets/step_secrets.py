@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 
 from nightrun.model.errors import BadInput
-from nightrun.model.secret_values import read_secret
 from nightrun.model.step import Secret, Step
 from nightrun.model.values import is_pydantic_model
-from nightrun.rules import secret_variables
+from nightrun.secrets import secret_variables
+from nightrun.secrets.values import read_secret
 
 VARIABLE = "NIGHTRUN_SECRETS"  # the names of a step's secret variables, for the processes that it starts
 _SOURCES = "NIGHTRUN_SECRET_SOURCES"  # where the secrets come from that its output is masked for, as JSON
