@@ -203,7 +203,7 @@ def test_empty_pages_say_what_to_do_and_bad_input_is_named(monitor, system):
         "/jobs/none": 404,
         "/trees/T9": 404,
         "/users/none": 404,
-        "/calendars?name=none": 404,
+        "/calendars?name=none": 400,
         "/calendars?year=soon": 400,
         "/statistics?since=soon": 400,
         "/audit?before=x": 400,
