@@ -30,7 +30,7 @@ _GROUPS = {
     "doctor": "doctor",
     "check_database": "doctor",
     "backfill": "backfill",
-    "release_runs": "backfill",
+    "release_runs": "releasing 30 runs at one lock",
 }
 _OTHER_PAGES, _OTHER_OPERATIONS = "other pages", "other operations"
 _FIGURES = [*dict.fromkeys(_GROUPS.values()), _OTHER_PAGES, _OTHER_OPERATIONS]
