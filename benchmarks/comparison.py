@@ -34,12 +34,20 @@ class Figure:
     unit: str
     bound: Literal["at least", "above", "at most"]
     target: float
+    near_limit: float | None = None  # how many times worse than the first of the limits it may be
 
     def best(self, values: Sequence[float]) -> float:
         return min(values) if self.bound == "at most" else max(values)
 
     def is_met(self, ratio: float) -> bool:
         return bool(_HOLDS[self.bound](ratio, self.target))
+
+    def beside_limit(self) -> "Figure | None":
+        if self.near_limit is None:
+            return None
+        if self.bound == "at most":
+            return Figure(self.name, self.unit, "at most", self.near_limit)
+        return Figure(self.name, self.unit, "at least", round(1 / self.near_limit, 2))
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Comparison:
     figures: Sequence[Figure]
     ours: Side
     rivals: Sequence[Side]
-    limits: Sequence[Side] = ()  # what the machine can do at all; shown, not judged
+    limits: Sequence[Side] = ()  # what the machine can do at all
     repeat: int = 3  # unless --repeat says otherwise
     tally: "Tally | None" = None  # judges and prints in place of `figures`
 

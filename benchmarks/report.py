@@ -43,7 +43,7 @@ def title(workload: str, comparison: Comparison, repeat: int) -> None:
 
 
 def results(workload: str, comparison: Comparison, samples: Samples) -> list[str]:
-    """Gives one line for the summary for each figure."""
+    """Gives one line for the summary for each target."""
     verdicts = []
     for figure in comparison.figures:
         medians = {}
@@ -56,9 +56,13 @@ def results(workload: str, comparison: Comparison, samples: Samples) -> list[str
                 )
                 print(line.rstrip())
         best = figure.best([medians[side] for side in comparison.rivals if side in medians])
-        verdict = _verdict(figure, medians[comparison.ours] / best)
-        print(f"  {'':<17}{verdict}", flush=True)
-        verdicts.append(f"{verdict:<42}{_heading(workload, comparison)}: {figure.name}")
+        judged = {"": _verdict(figure, medians[comparison.ours] / best)}
+        if near := figure.beside_limit():
+            ratio = medians[comparison.ours] / medians[comparison.limits[0]]
+            judged[", beside the limit"] = _verdict(near, ratio)
+        for beside, verdict in judged.items():
+            print(f"  {'':<17}{verdict}{beside}", flush=True)
+            verdicts.append(f"{verdict:<42}{_heading(workload, comparison)}: {figure.name}{beside}")
     return verdicts
 
 

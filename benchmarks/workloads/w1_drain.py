@@ -28,7 +28,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
             rivals = [sides.pgqueuer(measure), sides.pgqueuer(measure, "PgQueuer, 2 processes", processes=2)]
         yield Comparison(
             f"drain {count:,} runs, {at_once} at once",
-            [Figure("rate", "runs/s", "at least", 2)],
+            [Figure("rate", "runs/s", "at least", 2.5 if at_once == 8 else 2 if database == SQLITE else 3)],
             sides.nightrun(database, measure),
             rivals,
             [sides.bare_loop(database, measure), sides.careful_loop(database, measure)],

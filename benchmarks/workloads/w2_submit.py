@@ -20,7 +20,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
     measure = partial(submit_rate, count=count, in_bulk=False)
     yield Comparison(
         f"submit {count:,} runs, one call each",
-        [Figure("rate", "runs/s", "above", 1)],
+        [Figure("rate", "runs/s", "above", 1, near_limit=1.3)],
         sides.nightrun(database, measure),
         [sides.huey(measure) if database == SQLITE else sides.pgqueuer(measure)],
         [
@@ -32,7 +32,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
     measure = partial(submit_rate, count=count, in_bulk=True)
     yield Comparison(
         f"submit {count:,} runs in one call",
-        [Figure("rate", "runs/s", "at least", 2)],
+        [Figure("rate", "runs/s", "at least", 3)],
         sides.nightrun(database, measure),
         [sides.pgqueuer(measure)],  # also beside SQLite, since Huey has no bulk submit
     )

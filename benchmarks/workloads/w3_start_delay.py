@@ -18,7 +18,7 @@ def comparisons(database: str, scale: float) -> Iterator[Comparison]:
     huey = sides.huey(measure, "Huey, polling every 1 ms", poll=0.001)
     yield Comparison(
         "from submit to start",
-        [Figure("p50", "ms", "at most", 0.5), Figure("p99", "ms", "at most", 0.5)],
+        [Figure(name, "ms", "at most", 1, near_limit=1.3) for name in ("p50", "p99")],
         sides.nightrun(database, measure),
         [huey if database == SQLITE else sides.pgqueuer(measure)],
         [sides.bare_loop(database, measure)],
