@@ -27,3 +27,16 @@ def test_a_run_between_two_steps_is_not_lost_with_a_successor_that_stops(system,
         if ends == "after the stop":
             end_first_step()
     assert system.statuses([number]) == ["finished"]
+
+
+def test_an_instance_is_stopping_from_the_moment_that_it_loses_its_name(system):
+    def states():
+        return {each.name: each.state for each in system.client.status().instances}
+
+    old = system.start()
+    clocks = {"clock": system.clock, "monotonic": system.clock.monotonic}
+    with Instance(system.home, "one", replaces=old.member.record.token, **clocks):
+        assert states() == {"one": "running", "one~1": "stopping"}
+    old.dispatcher.reread()
+    old.dispatcher.turn()
+    assert states() == {"one": "running"}

@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from nightrun.model.state import InstanceRecord
+from nightrun.model.state import REPLACED, InstanceRecord
 from nightrun.store import statements
 from nightrun.store.transaction import Query, Transaction
 
@@ -40,7 +40,9 @@ def mark_out_of_touch(tx: Transaction, instance: InstanceRecord) -> bool:
 
 
 def rename(tx: Transaction, instance: InstanceRecord, name: str) -> None:
-    tx.write("UPDATE instances SET name = ?, reload_asked = FALSE WHERE token = ?", (name, instance.token))
+    """It is stopping for as long as it has given up its own name."""
+    sql = "UPDATE instances SET name = ?, stopping = ?, reload_asked = FALSE WHERE token = ?"
+    tx.write(sql, (name, REPLACED in name, instance.token))
 
 
 def ask_for_reload(tx: Transaction, instance: InstanceRecord) -> None:
