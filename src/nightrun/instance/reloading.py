@@ -1,7 +1,7 @@
 """A reload: an instance starts its successor, which takes its name once it is fit to work.
 
 The process that was started first stays until the last successor has ended, so that a shell, a container or systemd
-goes on seeing one service. It passes each stop on by closing a pipe, and they all die with it.
+goes on seeing one service. It passes each stop on to them, and they all die with it.
 """
 
 import logging
@@ -50,14 +50,17 @@ class Reloader:
         told = os.environ.pop(_VARIABLE, None)
         self.handover = json.decode(told, type=Handover) if told else None
         self.has_succeeded = False
-        self._closed_for_stop: list[int] = []
+        self._unsent_stops: list[int] = []
         self._first_end: socket.socket | None = None
         if self.handover:
             self._lifeline, self._stops = self.handover.lifeline, self.handover.stops
         else:
             self._first_end, theirs = socket.socketpair()
             self._lifeline = theirs.detach()
-            self._stops, self._closed_for_stop = map(list, zip(os.pipe(), os.pipe(), strict=True))
+            self._stops = []
+            for ours, theirs in (socket.socketpair(), socket.socketpair()):
+                self._unsent_stops.append(ours.detach())
+                self._stops.append(theirs.detach())
 
     @contextmanager
     def starting(self, stop: Callable[[], None]) -> Iterator[None]:
@@ -118,8 +121,8 @@ class Reloader:
         return clean_text(said.strip().removeprefix("Error: "), 2000) or silent
 
     def pass_on_stop(self) -> None:
-        if self._closed_for_stop:
-            os.close(self._closed_for_stop.pop(0))
+        if self._unsent_stops:
+            os.write(self._unsent_stops.pop(0), b".")
 
     def end(self, *, was_replaced: bool) -> bool:
         """Called when this instance has left. False if the last successor did not stop in order."""
@@ -133,9 +136,12 @@ class Reloader:
             return bool(successors.read())
 
     def _heed_first(self, stop: Callable[[], None]) -> None:
-        for pipe in self._stops:
-            if self._lifeline in select.select([self._lifeline, pipe], [], [])[0]:
-                break
+        """A stop is a byte that nobody takes, so all see it. A socket that closes without one tells of a death."""
+        for descriptor in self._stops:
+            with socket.socket(fileno=os.dup(descriptor)) as first:
+                if not first.recv(1, socket.MSG_PEEK):
+                    break
             stop()
-        select.select([self._lifeline], [], [])
+        else:
+            select.select([self._lifeline], [], [])
         os.kill(os.getpid(), signal.SIGKILL)
