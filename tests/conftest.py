@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -65,6 +66,10 @@ def pytest_runtest_logreport(report):
 def pytest_collection_modifyitems(items):
     passed = set(Path(PASSED).read_text().splitlines()) if PASSED else set()
     items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage walks through thousands of tests
 
 
 def pytest_generate_tests(metafunc):

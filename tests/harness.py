@@ -1,10 +1,13 @@
 """A home with a client, an instance that the test turns by hand, and a clock that the test sets."""
 
 import datetime as dt
+import os
 import select
+import tempfile
 import textwrap
 import time
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 from msgspec import structs
 
@@ -14,7 +17,7 @@ from nightrun.instance.dispatcher import POLL_SECONDS
 from nightrun.instance.serve import Instance
 from nightrun.lifecycle.claim import activate, choose
 from nightrun.operations.call import Call
-from nightrun.store.opening import open_home
+from nightrun.store.opening import open_database, open_home
 
 PROGRAMS = '''
 import os
@@ -95,6 +98,9 @@ class System:
         self.write("work.py", PROGRAMS)
         self.clock = Clock()
         self.home = find_home(folder)
+        if not (database_url or os.path.exists(self.home.database)):
+            Path(self.home.database).touch(mode=0o600)
+            Path(self.home.database).write_bytes(_migrated_file())
         self.database = open_home(self.home, clock=self.clock)
         self.client = self.local = Client(Call(self.database, self.home, "ada"))
         self.instances = []
@@ -140,22 +146,24 @@ class System:
             self.web.close()
         self.local.close()
 
-    def turn(self):
+    def turn(self, longest_sleep=0):
         """As in production. A short sleep passes at once; the poll comes only when the test moves the clock."""
         for instance in self.instances:
             dispatcher = instance.dispatcher
             if 0 < dispatcher.seconds_to_look < POLL_SECONDS / 4:
                 self.clock.elapsed += dispatcher.seconds_to_look + 1e-6
             _await_notifications(instance)
-            dispatcher.turn(longest_sleep=0)
+            dispatcher.turn(longest_sleep / len(self.instances))
 
     def until(self, condition, seconds=30):
-        give_up = time.monotonic() + seconds
+        """It looks ever more rarely, to leave the cores to the processes. A report still wakes it at once."""
+        began = time.monotonic()
         self.turn()
         while not condition():
-            assert time.monotonic() < give_up, f"still waiting; the runs are {self.table()}"
+            waited = time.monotonic() - began
+            assert waited < seconds, f"still waiting; the runs are {self.table()}"
             time.sleep(0.001)
-            self.turn()
+            self.turn(min(waited, 0.05) if waited > 0.02 else 0)
 
     def settle(self):
         """Turn until nothing changes any more and no run is active but those that wait at a closed gate."""
@@ -205,6 +213,14 @@ class System:
 
     def table(self):
         return [(run.id, run.job, outcome(run), run.message) for run in self.runs()][-30:]
+
+
+@cache
+def _migrated_file():
+    """A new SQLite database, which is cheaper to copy than to make."""
+    with tempfile.TemporaryDirectory() as folder:
+        open_database(f"{folder}/new.db").close()
+        return Path(folder, "new.db").read_bytes()
 
 
 def _await_notifications(instance):

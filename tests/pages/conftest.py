@@ -8,7 +8,7 @@ from outside import require, require_library
 @pytest.fixture(scope="module")
 def browser():
     """Per module, because Playwright keeps an event loop running that other tests cannot live with."""
-    program, api = require("chromium"), require_library("playwright.sync_api")
+    program, api = require("chromium-headless-shell"), require_library("playwright.sync_api")
     api.expect.set_options(timeout=30_000)
     with api.sync_playwright() as playwright:
         started = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
