@@ -3,6 +3,7 @@
 import pytest
 
 from nightrun import BadInput, Refused
+from nightrun.readiness.plan import Plan
 
 NIGHT = """
     jobs:
@@ -139,3 +140,13 @@ def test_a_date_may_be_a_word_which_counts_in_the_jobs_zone(system):
         *system.client.backfill("far", from_="2027-03-01", to="today"),
     ]
     assert [system.client.get(each).date.day for each in numbers] == [1, 1, 2]
+
+
+@pytest.mark.databases("sqlite")
+def test_a_long_line_of_followers_is_not_walked_once_for_each_of_them(system, monkeypatch):
+    followers = "".join(f"  j{n}: {{run: 'true', start: {{after: j{n - 1}}}}}\n" for n in range(1, 200))
+    system.apply(f"jobs:\n  j0: {{run: 'true', start: {{time: '18:00'}}}}\n{followers}")
+    asked, definition = [], Plan.definition
+    monkeypatch.setattr(Plan, "definition", lambda plan, job: asked.append(job) or definition(plan, job))
+    assert [start.job for start in system.client.forecast(job="j199", count=1)] == ["j199"]
+    assert 200 <= len(asked) < 2000

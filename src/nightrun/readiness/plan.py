@@ -4,7 +4,7 @@ import datetime as dt
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby, takewhile
 from typing import NamedTuple
@@ -59,6 +59,7 @@ class Plan:
         self._gaps = ByTime(partial(occurrences.runs_around, tx, by="passed_until"), 2, 16)
         self._loaded: dict[str, _Loaded] = {}
         self._lines: dict[str, list[Definition]] = {}
+        self._heads: dict[str, Definition] = {}
         self._found: dict[tuple[str, Slot], Occurrence | None] = {}
         self._is_behind: dict[str, bool] = {}
         self._scheduled: set[tuple[str, Slot]] = set()  # known to be coming
@@ -81,15 +82,25 @@ class Plan:
     def line(self, job: str) -> list[Definition]:
         """The job and those that it only follows, up to the one whose occurrences they all have."""
         if job not in self._lines:
-            line: dict[str, Definition] = {}
-            name = job
-            while name not in line and name not in self._lines and (definition := self.definition(name)):
-                line[name] = definition
-                if not (followed := definition.job.followed):
-                    break
-                name = followed.job
+            line, name = self._walk(job, self._lines)
             self._lines[job] = [*line.values(), *self._lines.get(name, ())]
         return self._lines[job]
+
+    def head(self, job: str) -> Definition | None:
+        """The last of its `line`. Asking this of all jobs in a line takes one walk along it."""
+        line, name = self._walk(job, self._heads)
+        if line:
+            self._heads |= dict.fromkeys(line, self._heads.get(name) or line[next(reversed(line))])
+        return self._heads.get(job)
+
+    def _walk(self, name: str, known: Container[str]) -> tuple[dict[str, Definition], str]:
+        """Along its line up to a job that is known, and the name at which it has stopped."""
+        line: dict[str, Definition] = {}
+        while name not in line and name not in known and (definition := self.definition(name)):
+            line[name] = definition
+            if followed := definition.job.followed:
+                name = followed.job
+        return line, name
 
     def next_run(self, job: str) -> RunState | None:
         return self._standing.get(job)
@@ -100,7 +111,8 @@ class Plan:
 
     def timed_head(self, job: str) -> Definition | None:
         """The definition whose due times the job has, if it has any."""
-        return next((each for each in self.line(job)[-1:] if each.job.start and each.job.start.timed), None)
+        head = self.head(job)
+        return head if head and head.job.start and head.job.start.timed else None
 
     def before(self, job: str, slot: Slot) -> Slot | None:
         found = [self._recorded_before(name, slot) for name in self._recorders(job)]
@@ -355,7 +367,7 @@ class Plan:
             names = [need.job for each in read.values() if (need := each.job.followed)]
 
     def _recorders(self, job: str) -> set[str]:
-        return {job, *(each.name for each in self.line(job)[-1:])}
+        return {job, head.name} if (head := self.head(job)) else {job}
 
     def _coming(self, definition: Definition) -> list[Schedule]:
         start, standing = definition.job.start, self.next_run(definition.name)
