@@ -28,7 +28,9 @@ from nightrun.store.results.output import Piece
 from nightrun.store.transaction import Transaction
 
 _SHORT_BYTES = 64 * limits.KIB  # so much of a run's output is stored with the turn
-_BATCH_BYTES = 4 * limits.MIB  # with so much waiting for the writer, the runs that it is from wait too
+# With so much waiting for the writer, the runs that it is from wait too. A larger batch would hold SQLite's
+# write lock for so long that other runs feel it.
+_BATCH_BYTES = limits.MIB
 _MOST_BYTES = 16 * limits.MIB
 
 
