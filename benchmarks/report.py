@@ -51,9 +51,7 @@ def results(workload: str, comparison: Comparison, samples: Samples) -> list[str
             if values := [each[figure.name] for each in rounds if figure.name in each]:
                 medians[side] = statistics.median(values)
                 spread = f"{_number(min(values))} to {_number(max(values))}" if len(values) > 1 else ""
-                line = (
-                    f"  {figure.name:<17}{side.label:<40}{_number(medians[side]):>9} {figure.unit:<7}{spread}"
-                )
+                line = f"  {figure.name:<16} {side.label:<40}{_number(medians[side]):>9} {figure.unit:<7}{spread}"
                 print(line.rstrip())
         best = figure.best([medians[side] for side in comparison.rivals if side in medians])
         judged = {"": _verdict(figure, medians[comparison.ours] / best)}
