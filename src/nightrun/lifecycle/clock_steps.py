@@ -37,8 +37,8 @@ def _mend(tx: Transaction, step: float, ahead: list[RunState], *, every_job: boo
     plan, names = Plan(tx), {run.job for run in ahead}
     chosen = [job for job in jobs.every(tx).values() if every_job or job.name in names]
     # Within a day, the others keep their next time, so that they do not run twice.
-    chosen = [job for job in chosen if step > DAY or _is_frequent(plan.line(job.name)[-1], tx.now)]
-    heads = {job.name: plan.line(job.name)[-1] for job in chosen}
+    chosen = [job for job in chosen if step > DAY or _is_frequent(plan.head(job.name), tx.now)]
+    heads = {job.name: plan.head(job.name) for job in chosen}
     for job in chosen:
         series.bring_back_anchor(tx, job, step)
         _plan_anew(tx, job, heads[job.name])

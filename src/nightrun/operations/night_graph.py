@@ -40,7 +40,7 @@ def night_graph(call: Call, run: RunName, *, date: str | dt.date | None = None) 
         plan = Plan(tx)
         job, slot = _named(plan, run)
         if date is not None:
-            slot = _on_date(plan, job, arguments.day(date, plan.line(job)[-1].zone, tx.now))
+            slot = _on_date(plan, job, arguments.day(date, plan.head(job).zone, tx.now))
         slot = slot or plan.latest(job) or next(plan.after(job, after_all_at(tx.now)), None)
         return graph_of(plan, job, slot, zone)
 

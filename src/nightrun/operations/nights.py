@@ -142,7 +142,7 @@ class _Named:
         for step in self.member.split("/") if slash else ():
             self.line.append(_member_of(self.line[-1], step))
         self.name = self.line[-1].name
-        self.first, self.last = _days(days, self.plan.line(job)[-1].zone, tx.now)
+        self.first, self.last = _days(days, self.plan.head(job).zone, tx.now)
         self.span = f"on {self.first}" if self.first == self.last else f"from {self.first} to {self.last}"
 
     def changes(self) -> list[NightChange]:

@@ -86,12 +86,12 @@ class Plan:
             self._lines[job] = [*line.values(), *self._lines.get(name, ())]
         return self._lines[job]
 
-    def head(self, job: str) -> Definition | None:
-        """The last of its `line`. Asking this of all jobs in a line takes one walk along it."""
+    def head(self, job: str) -> Definition:
+        """The last of its `line`, for a job that exists. Asking this of all jobs in a line takes one walk along it."""
         line, name = self._walk(job, self._heads)
         if line:
             self._heads |= dict.fromkeys(line, self._heads.get(name) or line[next(reversed(line))])
-        return self._heads.get(job)
+        return self._heads[job]
 
     def _walk(self, name: str, known: Container[str]) -> tuple[dict[str, Definition], str]:
         """Along its line up to a job that is known, and the name at which it has stopped."""
@@ -111,7 +111,7 @@ class Plan:
 
     def timed_head(self, job: str) -> Definition | None:
         """The definition whose due times the job has, if it has any."""
-        head = self.head(job)
+        head = self.head(job) if self.job(job) else None
         return head if head and head.job.start and head.job.start.timed else None
 
     def before(self, job: str, slot: Slot) -> Slot | None:
@@ -367,7 +367,7 @@ class Plan:
             names = [need.job for each in read.values() if (need := each.job.followed)]
 
     def _recorders(self, job: str) -> set[str]:
-        return {job, head.name} if (head := self.head(job)) else {job}
+        return {job, self.head(job).name} if self.job(job) else {job}
 
     def _coming(self, definition: Definition) -> list[Schedule]:
         start, standing = definition.job.start, self.next_run(definition.name)

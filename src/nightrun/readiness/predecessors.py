@@ -222,7 +222,7 @@ class _Need:
             return None
         if found.state == State.SKIPPED and not (found.run and found.run.unneeded):
             return None
-        first = min(plan.runs_of(plan.line(job)[-1].name, slot), key=lambda run: run.id, default=None)
+        first = min(plan.runs_of(plan.head(job).name, slot), key=lambda run: run.id, default=None)
         is_dated = first and first.by_hand and slot.due < min(first.created, self._oldest_end)
         return None if is_dated else found
 

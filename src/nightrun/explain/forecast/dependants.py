@@ -87,7 +87,7 @@ class Dependants:
         plan.load_changes(list(found))
 
         def next_due(job: Definition) -> float:
-            run = self.standing.get((plan.head(job.name) or job).name)
+            run = self.standing.get(plan.head(job.name).name)
             return (run and run.due) or math.inf
 
         self._usual.expect(

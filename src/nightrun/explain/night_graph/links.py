@@ -135,4 +135,4 @@ class Links:
 
     def _head(self, job: str) -> str:
         """All that follow one job have its times, which are then read once."""
-        return self._plan.line(job)[-1].name
+        return self._plan.head(job).name
