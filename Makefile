@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --ed
 # Tests start thousands of processes. Where Python may not write bytecode, each would compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q src
 
-.PHONY: install demo test lint docs site bench chaos stored-data
+.PHONY: install demo test lint docs site bench chaos stored-data constraints
 
 install: .venv/installed
 
@@ -31,6 +31,11 @@ site: .venv/installed-site
 stored-data: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m stored_data
 
+# Installs the newest libraries that pyproject.toml allows, and pins them.
+constraints: $(BIN)/pip
+	$(INSTALL) '.[dev,site]' --upgrade --upgrade-strategy=eager
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
 # To choose workloads or a database: make bench ARGS="W1 W3 --database sqlite"
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -49,10 +54,10 @@ $(BIN)/pip:
 	$(INSTALL) .
 	@touch $@
 
-.venv/installed-site: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[site]'
+.venv/installed-site: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[site]' --constraint constraints.txt
 	@touch $@ .venv/installed
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[dev]'
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]' --constraint constraints.txt
 	@touch $@ .venv/installed

@@ -130,11 +130,19 @@ def test_a_request_that_offers_an_upgrade_keeps_its_body(system, http):
         number = http.post("/jobs/a/start", content=content, headers=offer).json()
         assert http.get(f"/runs/{number}", headers=offer).json()["params"] == {"value": "given"}
     at_once = (
-        f"POST /api/v1/events HTTP/1.1\r\nauthorization: Bearer {system.web.token}\r\n"
+        f"POST /api/v1/events HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {system.web.token}\r\n"
         'connection: close, upgrade\r\nupgrade: h2c\r\ncontent-length: 12\r\n\r\n{"name":"A"}'
     )
     assert raw(system, at_once.encode()).startswith(b"HTTP/1.1 204")
-    assert raw(system, b"CONNECT /healthz HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 400")
+    assert b"not a proxy" in raw(system, b"CONNECT /healthz HTTP/1.1\r\nhost: x\r\n\r\n")
+
+
+def test_a_request_names_one_host_unless_it_is_of_http_1_0(system):
+    assert raw(system, b"GET /healthz HTTP/1.0\r\n\r\n").startswith(b"HTTP/1.1 200")  # as HAProxy checks
+    for hosts in (b"", b"host: a\r\nhost: b\r\n"):
+        answer = raw(system, b"GET /healthz HTTP/1.1\r\n%s\r\n" % hosts)
+        assert answer.startswith(b"HTTP/1.1 400")
+        assert b"Host" in answer
 
 
 def test_too_many_files_are_refused_unread(http):

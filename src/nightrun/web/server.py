@@ -55,10 +55,10 @@ class _Protocol(HttpToolsProtocol):
         self._stop_expecting()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         is_all_head, cycle = self._head_bytes is not None, self.cycle
         self._unset_keepalive_if_required()
-        self._parse(data)
+        self._parse(bytes(data))
         if is_all_head and self.cycle is cycle and self._head_bytes is not None:
             self._head_bytes += len(data)
             self._expect_head()
@@ -74,9 +74,9 @@ class _Protocol(HttpToolsProtocol):
                 data = self._head_without_upgrade() + data[offer.args[0] :]
                 self.parser = HttpRequestParser(self)
             except HttpParserError as error:
-                cause = error.__context__
+                cause = error.__context__ or error
                 self.send_400_response(
-                    str(cause) if isinstance(cause, BadInput) else "This is not valid HTTP."
+                    str(cause) if isinstance(cause, BadInput) else f"This is not valid HTTP: {cause}."
                 )
                 return
 
