@@ -188,6 +188,25 @@ def test_an_api_that_is_away_delays_work_and_loses_none(far):
     assert state.end.reason == "lost"
 
 
+def test_a_pod_is_not_lost_because_the_kubeconfig_was_switched(far, tmp_path):
+    steps = [far.start(name, "echo one; sleep 2; echo two", needs_spool=True) for name in ("kept", "killed")]
+    far.until(lambda: all(each.spool for each in steps))
+    far.engine.close()
+    before, (other, token) = (tmp_path / "kubeconfig").read_text(), new_account(far.cluster)
+    far.cluster.write_kubeconfig(tmp_path / "kubeconfig", far.relay.port, {"token": token}, other)
+    far.engine, (kept, killed) = far.new_engine(), steps
+    far.until(lambda: kept.waiting or kept.end)
+    assert f"last seen in the namespace '{far.namespace}'" in kept.waiting
+    assert f"looks in the namespace '{other}'" in kept.waiting
+    far.engine.stop(["killed"])
+    far.until(lambda: killed.end)
+    far.engine.close()
+    (tmp_path / "kubeconfig").write_text(before)
+    far.engine = far.new_engine()
+    far.until_ended()
+    assert (kept.spool, kept.log, kept.end) == (b"one\ntwo\n", b"", End(0))
+
+
 def test_output_that_is_gone_is_marked(far):
     steps = [
         far.start(name, "echo one; sleep 2; echo two", needs_spool=True) for name in ("rotated", "removed")

@@ -59,8 +59,8 @@ def test_kubeconfigs_are_merged_as_by_kubectl(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("KUBECONFIG", f"{first}:{tmp_path}/absent:{second}")
     cluster = {"server": "https://127.0.0.1:1"}
-    assert find_context(None, None) == (cluster, {"tokenFile": f"{tmp_path}/b/token"}, "n")
-    assert find_context(None, "two") == (cluster, {}, "default")
+    assert find_context(None, None) == (cluster, {"tokenFile": f"{tmp_path}/b/token"}, "n", "one")
+    assert find_context(None, "two") == (cluster, {}, "default", "two")
     with pytest.raises(BadInput, match=r"no context 'twoo'\. Did you mean 'two'"):
         find_context(None, "twoo")
     with pytest.raises(BadInput, match="No such file"):
@@ -131,6 +131,16 @@ def test_a_server_that_throttles_is_left_alone(scripted, engine_of):
         with pytest.raises(Refused, match="429: Too many requests"):
             engine.start(Launch(name="a", job="a", run=1, argv=["true"], image="a"))
     assert len(scripted.paths) == 1
+
+
+def test_a_new_login_keeps_to_the_context_of_the_first(scripted, tmp_path):
+    scripted.answers = [(401, {"message": "Expired"}), (200, b"pods")]
+    config = tmp_path / "config"
+    with closing(Api(config, None, None)) as api:
+        with pytest.raises(Unavailable, match="401"):
+            api.call("GET", "pods")
+        config.write_text(config.read_text().replace("current-context: c", "current-context: other"))
+        assert api.call("GET", "pods") == b"pods"
 
 
 def test_a_watch_that_is_too_old_begins_with_a_new_list(scripted, engine_of):

@@ -42,6 +42,11 @@ class Api:
         self._namespace = self._namespace or self._logged_in().namespace
         return self._namespace
 
+    @property
+    def place(self) -> str:
+        """Where it looks for pods."""
+        return f"the namespace '{self.namespace}' at {self._logged_in().client.base_url}"
+
     def call(self, method: str, path: str, body: object = None, **query: str) -> bytes:
         with self.stream(method, path, body, query) as answer:
             return answer.read()
@@ -81,8 +86,10 @@ class Api:
         with self._lock:
             if not self._login or time.time() >= self._login.expires:
                 try:
+                    context = find_context(self._kubeconfig, self._context)
                     # The former client is not closed, since other threads may still read from it.
-                    self._login = log_in(find_context(self._kubeconfig, self._context))
+                    self._login = log_in(context)
+                    self._context = context.name  # it stays, as the namespace does
                 except BadInput as error:  # no fault of a step, which waits until it is mended
                     raise Unavailable(str(error)) from None
             return self._login

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct, json, structs
 
 from nightrun.engines import Launch, Setup, State, Stuck
 from nightrun.engines.kubernetes import manifests, room
 from nightrun.engines.kubernetes.api import Api, Rejected
 from nightrun.engines.kubernetes.log_reader import LogReader
-from nightrun.engines.kubernetes.pod import MESSAGE_BYTES, Pod
+from nightrun.engines.kubernetes.pod import GONE, MESSAGE_BYTES, Pod
 from nightrun.engines.kubernetes.watch import PodWatch, Seen
 from nightrun.model.errors import BadInput, Refused, Unavailable
 
@@ -27,6 +27,10 @@ _LIVE_READERS, _LAST_READERS = 32, 8
 _NAMES_AT_ONCE = 50
 _OPENING_SECONDS = 1.0
 _EVENT_SECONDS = 3.0
+_ELSEWHERE = (
+    "Its pod was last seen in {there}, but this instance looks in {here}. Set the engine's 'context' and "
+    "'namespace' to the first, and reload. If the pod is gone, kill the run."
+)
 
 
 class Settings(Struct, forbid_unknown_fields=True):
@@ -81,7 +85,22 @@ class Kubernetes:
             raise Refused(str(error)) from None
 
     def follow(self, cursors: Mapping[str, str]) -> Mapping[str, State]:
-        seen = self._pods.look(cursors)
+        """A cursor has two lines: where the pod was last seen, and the position in its log."""
+        here, seen = self._api.place, self._pods.look(cursors)
+        places = {name: cursor.partition("\n")[0] or here for name, cursor in cursors.items()}
+        positions = {name: cursor.partition("\n")[2] for name, cursor in cursors.items()}
+        elsewhere = {
+            name: State(waiting=_ELSEWHERE.format(there=places[name], here=here))
+            for name, each in seen.items()
+            if each.end is GONE and places[name] != here and name not in self._stopped
+        }
+        states = self._follow({name: seen[name] for name in seen if name not in elsewhere}, positions)
+        return elsewhere | {
+            name: structs.replace(state, cursor=f"{here}\n{state.cursor or positions[name]}")
+            for name, state in states.items()
+        }
+
+    def _follow(self, seen: Mapping[str, Seen], cursors: Mapping[str, str]) -> dict[str, State]:
         self._opened &= cursors.keys()
         self._stopped &= cursors.keys()  # another instance may be the one that removes them
         for name, reader in list(self._readers.items()):

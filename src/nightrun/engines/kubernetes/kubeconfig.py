@@ -22,6 +22,7 @@ class Context(NamedTuple):
     cluster: Entry
     user: Entry
     namespace: str
+    name: str | None = None  # a pod's service account has none
 
 
 def find_context(kubeconfig: Path | None, name: str | None) -> Context:
@@ -91,7 +92,7 @@ def _from_files(files: list[Path], name: str | None) -> Context:
             f"{place}: the cluster '{context['cluster']}' needs a 'server' that begins with https://."
         )
     user = entry("user", context["user"]) if context.get("user") else {}
-    return Context(cluster, user, context.get("namespace") or "default")
+    return Context(cluster, user, context.get("namespace") or "default", name)
 
 
 def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:
