@@ -108,6 +108,18 @@ def test_a_failure_needs_attention_beyond_the_period_until_it_is_mended(system):
     assert attention(system) == {}
 
 
+def test_a_job_that_keeps_failing_does_not_push_out_the_failures_of_others(system, monkeypatch):
+    monkeypatch.setattr("nightrun.store.reports.tonight.EARLIER_FAILURES", 3)
+    load, bill = fail_tonight(system)
+    system.write("input", "")
+    system.clock.advance(minutes=1)
+    noisy = [system.client.submit("work:fail") for _ in range(4)]
+    system.settle()
+    for day in (2, 3):
+        system.at(f"2027-03-0{day} 23:30")
+    assert attention(system) == {"load": (load, 1), "bill": (bill, 1), "work:fail": (noisy[-1], 3)}
+
+
 def test_old_and_new_failures_of_a_job_share_a_line_and_are_dismissed_together(system):
     fail_tonight(system)
     for day in (2, 3):

@@ -227,4 +227,5 @@ ALTER TABLE output ADD COLUMN full_size BIGINT;
 
 -- These are explained in store/reports/tonight.py.
 CREATE INDEX runs_failed ON runs (ended) WHERE reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed;
+CREATE INDEX runs_failed_of_job ON runs ((job || ''), (ended + 0)) WHERE reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed;
 CREATE INDEX activities_with_errors ON activities (tree) WHERE error > 0;

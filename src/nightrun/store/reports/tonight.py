@@ -1,6 +1,7 @@
 """What ended lately or is still open. The work grows with that stretch, not with the history.
 
-Failures that ended earlier still need attention, and a fixed number of them is looked at.
+Failures that ended earlier still need attention, and a fixed number of them is looked at. So is each job's
+latest, since one job that fails every minute would push out all others.
 """
 
 from nightrun.model.run import Reason
@@ -15,9 +16,20 @@ EARLIER_FAILURES = 1000
 _IS_OWN = "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 # `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
 _FAILED = f"ended >= ? AND reason || '' IN ({runs.FAILURE_REASONS}) AND NOT dismissed AND {_IS_OWN}"
-_UNDISMISSED = "reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed"  # as in the index runs_failed
+_UNDISMISSED = "reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed"  # as in the indexes runs_failed*
 _LATEST_EARLIER = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
-_FAILED_EARLIER = f"id IN ({_LATEST_EARLIER}) AND {_IS_OWN}"
+_FIRST_JOB = (
+    f"SELECT job || '' FROM runs WHERE {_UNDISMISSED} AND job || '' > {{}} ORDER BY job || '' LIMIT 1"
+)
+_LATEST_OF_EACH_JOB = (
+    f"""WITH RECURSIVE names (hop) AS (SELECT ({_FIRST_JOB.format("''")}) UNION ALL """
+    f"SELECT ({_FIRST_JOB.format('hop')}) FROM names WHERE hop IS NOT NULL) "
+    f"SELECT (SELECT id FROM runs WHERE {_UNDISMISSED} AND job || '' = hop AND ended + 0 < ? "
+    "ORDER BY ended + 0 DESC LIMIT 1) FROM names"
+)
+_FAILED_EARLIER = (
+    f"id IN ({_LATEST_OF_EACH_JOB} UNION ALL SELECT id FROM ({_LATEST_EARLIER}) AS latest) AND {_IS_OWN}"
+)
 # A follower without an occurrence depends on the run that it followed, and a tree's job on the tree's tasks.
 _DEPENDS_ON_OTHERS = (
     f"(for_date || '' IS NULL AND reason || '' = '{Reason.PREDECESSOR}' AND event IS NOT NULL) "
@@ -56,7 +68,7 @@ def failures(tx: Transaction, since: float) -> list[RunState]:
     """Those of which only other jobs' runs or the plan can tell whether they still stand."""
     both = f"SELECT id FROM runs WHERE {_FAILED} AND {_DEPENDS} UNION ALL "
     both += f"SELECT id FROM runs WHERE {_FAILED_EARLIER} AND {_DEPENDS_EARLIER}"
-    return runs.select_listed(tx, f"id IN ({both})", (since, since, EARLIER_FAILURES))
+    return runs.select_listed(tx, f"id IN ({both})", (since, since, since, EARLIER_FAILURES))
 
 
 def dismiss_all(tx: Transaction, job: str) -> None:
@@ -74,7 +86,7 @@ def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[T
     )
     kind = f"CASE reason WHEN '{Reason.PREDECESSOR}' THEN 'predecessor' ELSE 'failed' END"
     tests: list[tuple[str, str, tuple[float, ...]]] = [
-        (kind, earlier, (since, EARLIER_FAILURES)),
+        (kind, earlier, (since, since, EARLIER_FAILURES)),
         (kind, lately, (since,)),
         ("'approval'", "id IN (SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
         ("'tasks'", _GOES_PAST_ERRORS, ()),
