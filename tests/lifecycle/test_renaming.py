@@ -297,8 +297,6 @@ def test_a_prune_that_would_drop_raises_needs_force(system):
         ):
             system.apply(jobs(new=ON_EVENT), project="p", prune=True, dry_run=dry_run)
     assert [job.name for job in system.client.jobs()] == ["idle", "old"]
-    with pytest.raises(BadInput, match="Add --prune"):
-        system.apply(jobs(new=ON_EVENT), force=True)
     system.apply(jobs(new=f"renamed_from: old, {ON_EVENT}"), project="p", prune=True)
     system.apply(jobs(newer=ON_EVENT), project="p", prune=True, force=True)
     assert [job.name for job in system.client.jobs()] == ["newer"]

@@ -12,7 +12,7 @@ from nightrun.formats.typed_yaml import read_typed
 from nightrun.formats.yaml_tree import Node, read_tree
 from nightrun.model import limits
 from nightrun.model.errors import BadInput
-from nightrun.model.job import VARS, JobFile
+from nightrun.model.job import GIVEN_VAR_SOURCE, VARS, JobFile
 from nightrun.model.text_file import read_text
 from nightrun.model.values import to_json
 
@@ -24,7 +24,7 @@ def load_vars(files: Sequence[str | Path], single: Mapping[str, Any] | None) -> 
         sources = overridden(sources, [_load(file)])
     if single:
         values = json.decode(to_json(dict(single), "The vars", limits.BULK_BODY_BYTES))
-        sources = overridden(sources, [Source(JobFile(vars=values), "--var")])
+        sources = overridden(sources, [Source(JobFile(vars=values), GIVEN_VAR_SOURCE)])
     return sources
 
 

@@ -161,6 +161,7 @@ EVENTS, EVENT_PROFILES = "events", "event_profiles"
 TREES = "trees"
 
 BUILT_IN = "nightrun."  # how the names of nightrun's own programs begin
+GIVEN_VAR_SOURCE = "--var"  # with it begins the source of a var that was given beside the job files
 VAR_SET_SOURCE = "var set"  # in place of a file's name, until a file has the var again
 STANDARD_SOURCE = "the standard jobs"  # in place of a file's name, until a user changes one
 

@@ -87,7 +87,28 @@ def test_apply_says_once_that_it_undoes_a_var_set(system):
     assert """undoes a 'var set': var 'where' was set to "three", and becomes "one".""" in warning
     system.client.set_var("where", "two")
     assert system.apply(FILE, vars={"where": "two"}).warnings == []
-    assert system.apply(FILE).warnings == []
+    assert system.apply(FILE, force=True).warnings == []
+
+
+def test_a_forgotten_option_does_not_give_production_the_values_of_the_files(system):
+    production = system.write("production.yml", "at: 05:00\n")
+    system.apply(FILE, vars_files=[production])
+    for options in ({}, {"dry_run": True}, {"vars": {"where": "two"}}):
+        with pytest.raises(
+            Refused, match=r"""var 'at' would become "02:00", but was given as "05:00" with --var"""
+        ):
+            system.apply(FILE, **options)
+    system.apply("jobs: {other: {run: 'true'}}")
+    assert due(system) == "05:00+0000"
+    system.apply(FILE, force=True)
+    assert due(system) == "02:00+0000"
+    system.apply(FILE.replace("02:00", "03:00"))
+
+    system.apply(FILE.replace("02:00", "03:00"), vars={"at": "03:00"})  # the same, but now given
+    with pytest.raises(Refused, match="--force"):
+        system.apply(FILE)
+    system.client.set_var("at", "04:00")
+    assert due(system) == "04:00+0000"
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def apply(
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
-        force: prune even if that drops waiting raises, or another job would start on the same files again
+        force: go ahead even if pruning loses raises or known files, or the job files' vars replace given ones
         reason: why, for the audit trail
 
     Example:
@@ -107,7 +107,7 @@ def apply_files(
         dry_run: show the difference and how the next starts would move, and change nothing
         project: the project that these definitions belong to
         prune: remove the project's definitions that are no longer in the files
-        force: prune even if that drops waiting raises, or another job would start on the same files again
+        force: go ahead even if pruning loses raises or known files, or the job files' vars replace given ones
         reason: why, for the audit trail
     """
     from nightrun.formats.job_file import read_job_files
@@ -174,8 +174,6 @@ def apply_sources(
 
     if prune and project is None:
         raise BadInput("--prune removes a project's definitions, so it needs --project NAME.")
-    if force and not prune:
-        raise BadInput("--force only lets --prune go ahead. Add --prune, or leave --force out.")
     if project is not None and (cause := check_name(project, "a project")):
         raise BadInput(cause)
     installed = Installed(call.home)
@@ -183,6 +181,8 @@ def apply_sources(
     # transaction, and again if somebody else has applied meanwhile.
     for _ in range(_ATTEMPTS):
         coming = Changes(call, sources, given_vars, installed, project, prune, edit)
+        if not force:
+            coming.refuse_forgotten_vars()
         writing = coming.has_work and not dry_run
         with call.write(reason) if writing else call.read() as tx:
             if writing and not coming.still_holds(tx):

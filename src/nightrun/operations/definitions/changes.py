@@ -12,13 +12,14 @@ from nightrun.checks.review import Review
 from nightrun.explain.forecast import changes as forecast_changes
 from nightrun.formats import parts
 from nightrun.formats.job_file import Source, write_job_file
-from nightrun.formats.vars_file import overridden
+from nightrun.formats.vars_file import overridden, values_of
 from nightrun.home import Home
 from nightrun.lifecycle import locks, modes, renaming, series
 from nightrun.model.delivery_settings import unreachable
 from nightrun.model.errors import Problem, Refused, did_you_mean
 from nightrun.model.job import (
     CALENDARS,
+    GIVEN_VAR_SOURCE,
     JOBS,
     LOCKS,
     MODES,
@@ -67,7 +68,7 @@ class Changes:
         edit: Edit | None,
     ) -> None:
         self._zone, zone, self._patterns = call.zone, call.zone.key, call.actor.jobs
-        sources = overridden(files, given_vars)
+        sources, self._given_vars = overridden(files, given_vars), values_of(given_vars)
         with call.read() as tx:
             entries, self._jobs = catalog.with_jobs(tx, parts.KINDS)
             in_force = _in_force(self._jobs)
@@ -182,14 +183,16 @@ class Changes:
         old, source = self._old.get(former), self._origins[key]
         owner = old.project if old else None
         new = Entry(*key, parts.encode(value), project or owner, clean_text(source.place))
+        if key.kind == VARS and key.name in self._given_vars and not _was_given(new):
+            new = new._replace(source=f"--vars {new.source}")
         if self._editor:
             new = new._replace(
                 source=old.source if old else None, edited_by=self._editor[0], edited=self._editor[1]
             )
         if old and key == former and (old.body, owner) == (new.body, new.project):
             was_by_hand = old.edited_by or old.source == VAR_SET_SOURCE != new.source
-            if was_by_hand and not self._editor:  # the file has caught up with that
-                self._entries.append(new)
+            if (was_by_hand or _was_given(old) != _was_given(new)) and not self._editor:
+                self._entries.append(new)  # only its source has changed
             return
         if owner and owner != project and not self._editor:
             outcome = f"it moves to project {project!r}" if project else "its next apply may undo this change"
@@ -304,6 +307,17 @@ class Changes:
         coming = [(self._before.get(new.name), new) for new in self._definitions]
         pruning.refuse_losses(tx, [self._jobs[name] for name in self._removed_jobs], coming, self._home)
 
+    def refuse_forgotten_vars(self) -> None:
+        """One forgotten option would give production the values of the test system."""
+        for new in self._entries:
+            old, is_from_files = self._old.get(new.key), not (_was_given(new) or new.source == VAR_SET_SOURCE)
+            if old and _was_given(old) and is_from_files and old.body != new.body:
+                raise Refused(
+                    f"{self._origins[new.key].where(new.key.path)}: {new.key} would become "
+                    f"{clean_text(new.body, 200)}, but was given as {clean_text(old.body, 200)} with {old.source}. "
+                    "Give it again, or add --force to take the value in the job files."
+                )
+
     def still_holds(self, tx: Transaction) -> bool:
         entries, self._jobs = catalog.with_jobs(tx, parts.KINDS)
         return entries == list(self._old.values()) and _in_force(self._jobs) == self._in_force
@@ -353,6 +367,10 @@ class Changes:
             job = key.name if key.kind == JOBS else None
             subjects.append((subject + self._overwritten.get(key, ""), job, str(key)))
         audit.add_each(tx, "edit" if self._editor else "apply", subjects)
+
+
+def _was_given(entry: Entry) -> bool:
+    return entry.kind == VARS and (entry.source or "").startswith(GIVEN_VAR_SOURCE)
 
 
 def _values(old: Entry | None, new: Entry | None) -> str:
