@@ -196,7 +196,7 @@ def test_a_pod_is_not_lost_because_the_kubeconfig_was_switched(far, tmp_path):
     far.cluster.write_kubeconfig(tmp_path / "kubeconfig", far.relay.port, {"token": token}, other)
     far.engine, (kept, killed) = far.new_engine(), steps
     far.until(lambda: kept.waiting or kept.end)
-    assert f"last seen in the namespace '{far.namespace}'" in kept.waiting
+    assert f"was seen in the namespace '{far.namespace}'" in kept.waiting
     assert f"looks in the namespace '{other}'" in kept.waiting
     far.engine.stop(["killed"])
     far.until(lambda: killed.end)

@@ -105,7 +105,7 @@ def scripted(tmp_path):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.paths.append(self.path)
-            status, body = server.answers.pop(0) if server.answers else (503, {})
+            status, body = server.answer(self.path)
             self.send_response(status)
             self.send_header("Retry-After", "30")
             self.end_headers()
@@ -115,6 +115,7 @@ def scripted(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.paths = []
+        server.answer = lambda path: server.answers.pop(0) if server.answers else (503, {})
         (tmp_path / "config").write_text(
             "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\n"
             f"clusters: [{{name: c, cluster: {{server: 'http://127.0.0.1:{server.server_port}'}}}}]"
@@ -141,6 +142,37 @@ def test_a_new_login_keeps_to_the_context_of_the_first(scripted, tmp_path):
             api.call("GET", "pods")
         config.write_text(config.read_text().replace("current-context: c", "current-context: other"))
         assert api.call("GET", "pods") == b"pods"
+
+
+def test_a_pod_is_not_lost_because_its_context_now_leads_to_another_cluster(scripted, engine_of, tmp_path):
+    """As when a kubeconfig is overwritten by one with the same names. The watch of the first lasts a while."""
+    watch_ends = threading.Event()
+
+    def answer(path):
+        if "watch=true" in path:
+            watch_ends.wait(60)
+            return 410, {"message": "Too old"}
+        if "/pods/" in path:
+            return 404, {"reason": "NotFound", "message": "No such pod"}
+        pods = [] if path.startswith("/other") else [{"metadata": {"name": "a"}}]
+        return 200, {"metadata": {"resourceVersion": "1"}, "items": pods}
+
+    scripted.answer, config, port = answer, tmp_path / "config", scripted.server_port
+    expired = json.dumps({"status": {"token": "t", "expirationTimestamp": "2000-01-01T00:00:00Z"}})
+    users = [{"name": "u", "user": {"exec": {"command": "echo", "args": [expired]}}}]
+    config.write_text(
+        config.read_text().replace("{cluster: c}", "{cluster: c, user: u}") + f"\nusers: {json.dumps(users)}"
+    )
+    engine = engine_of(kubeconfig="config")
+    cursor = until(lambda: engine.follow({"a": ""}).get("a")).cursor
+    until(lambda: len(scripted.paths) > 1)
+    config.write_text(config.read_text().replace(f":{port}", f":{port}/other"))
+    cursor = engine.follow({"a": cursor})["a"].cursor
+    watch_ends.set()
+    until(lambda: engine.follow({"a": cursor})["a"].waiting != "Its pod waits for a node.")
+    state = engine.follow({"a": cursor})["a"]
+    assert not state.end
+    assert f"looks in the namespace 'default' at http://127.0.0.1:{port}/other" in state.waiting
 
 
 def test_a_watch_that_is_too_old_begins_with_a_new_list(scripted, engine_of):

@@ -28,7 +28,7 @@ _NAMES_AT_ONCE = 50
 _OPENING_SECONDS = 1.0
 _EVENT_SECONDS = 3.0
 _ELSEWHERE = (
-    "Its pod was last seen in {there}, but this instance looks in {here}. Set the engine's 'context' and "
+    "Its pod was seen in {there}, but this instance looks in {here}. Set the engine's 'context' and "
     "'namespace' to the first, and reload. If the pod is gone, kill the run."
 )
 
@@ -85,8 +85,12 @@ class Kubernetes:
             raise Refused(str(error)) from None
 
     def follow(self, cursors: Mapping[str, str]) -> Mapping[str, State]:
-        """A cursor has two lines: where the pod was last seen, and the position in its log."""
-        here, seen = self._api.place, self._pods.look(cursors)
+        """A cursor has two lines: where the pod was first seen, and the position in its log.
+
+        The first stays, since a new login may lead elsewhere while the watch still tells of the former place.
+        """
+        seen = self._pods.look(cursors)
+        here = self._api.place  # after the look, which may have logged in anew
         places = {name: cursor.partition("\n")[0] or here for name, cursor in cursors.items()}
         positions = {name: cursor.partition("\n")[2] for name, cursor in cursors.items()}
         elsewhere = {
@@ -96,7 +100,7 @@ class Kubernetes:
         }
         states = self._follow({name: seen[name] for name in seen if name not in elsewhere}, positions)
         return elsewhere | {
-            name: structs.replace(state, cursor=f"{here}\n{state.cursor or positions[name]}")
+            name: structs.replace(state, cursor=f"{places[name]}\n{state.cursor or positions[name]}")
             for name, state in states.items()
         }
 
