@@ -145,6 +145,12 @@ def test_a_request_names_one_host_unless_it_is_of_http_1_0(system):
         assert b"Host" in answer
 
 
+def test_a_request_that_trips_the_server_is_not_told_its_inner_error(system):
+    answer = raw(system, b"GET http://127.0.0.1 HTTP/1.1\r\nhost: x\r\n\r\n")  # it has no path
+    assert answer.startswith(b"HTTP/1.1 400")
+    assert b'"This is not valid HTTP."' in answer
+
+
 def test_too_many_files_are_refused_unread(http):
     answer = http.post("/check", json={"files": dict.fromkeys(map(str, range(limits.FILES_SENT + 1)), "[")})
     assert "the limit is 5,000" in answer.json()["message"]

@@ -74,10 +74,7 @@ class _Protocol(HttpToolsProtocol):
                 data = self._head_without_upgrade() + data[offer.args[0] :]
                 self.parser = HttpRequestParser(self)
             except HttpParserError as error:
-                cause = error.__context__ or error
-                self.send_400_response(
-                    str(cause) if isinstance(cause, BadInput) else f"This is not valid HTTP: {cause}."
-                )
+                self.send_400_response(_refusal(error.__context__ or error))
                 return
 
     def _head_without_upgrade(self) -> bytes:
@@ -120,6 +117,13 @@ class _Protocol(HttpToolsProtocol):
         if self._deadline:
             self._deadline.cancel()
             self._deadline = None
+
+
+def _refusal(cause: BaseException) -> str:
+    """The parser passes on whatever a callback has raised, also what is not meant for a caller."""
+    if isinstance(cause, HttpParserError):
+        return f"This is not valid HTTP: {cause}."
+    return str(cause) if isinstance(cause, BadInput) else "This is not valid HTTP."
 
 
 def make_server(database: Database, home: Home) -> uvicorn.Server:
