@@ -1,9 +1,13 @@
 """What operators and tests see of steps on engines."""
 
+from types import SimpleNamespace
+
 import pytest
 from served import until
 
 from nightrun import testing
+from nightrun.engines.kubernetes.engine import _ELSEWHERE
+from nightrun.explain.why import engines
 from nightrun.model.errors import Forbidden
 
 WAITS = "shell: echo begun; until [ -e gate ]; do sleep 0.05; done"
@@ -100,3 +104,10 @@ def test_why_gives_the_cause_of_the_engine(site_of):
     number = site.job("run: [echo]")
     until(lambda: causes(site, number) == ["engine waits", "running"])
     assert "The engine 'far' says: FileExistsError" in site.client.why(number).text
+
+
+def test_why_keeps_the_way_out_at_the_end_of_a_long_cause():
+    place = f"the namespace 'nightly-batch' at https://{'0' * 32}.gr7.eu-central-1.clusters.example"
+    step = SimpleNamespace(engine="far", waiting=_ELSEWHERE.format(there=place, here=place))
+    (finding,) = engines.waiting(step)
+    assert finding.sentence.endswith("kill the run.")

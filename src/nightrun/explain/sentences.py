@@ -61,10 +61,10 @@ def by_whom(facts: Facts, action: str, subject: RunState | str) -> str:
     return f" by {user} {since(facts, time)} ago" + (f": {one_line(reason)}" if reason else ".")
 
 
-def one_line(text: str) -> str:
+def one_line(text: str, length: int = _LINE_LENGTH) -> str:
     """Users' text, cut short, and without anything that could pose as another line or steer a terminal."""
     text = without_colours(text)
-    cut = text[:_LINE_LENGTH] + "..." * (len(text) > _LINE_LENGTH)
+    cut = text[:length] + "..." * (len(text) > length)
     return "".join(
         char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in cut
     ).rstrip()

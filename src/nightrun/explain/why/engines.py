@@ -15,6 +15,7 @@ from nightrun.rules.engines import offers_of
 from nightrun.store.work import engine_steps, queue
 
 _COUNTED = 1000
+_CAUSE_LENGTH = 1000  # it may name several addresses before the way out
 
 
 def not_offered(engine: str, takers: Sequence[InstanceRecord]) -> Finding:
@@ -58,7 +59,7 @@ def full(facts: Facts, run: RunState, engine: str, takers: Sequence[InstanceReco
 
 def waiting(step: EngineStep) -> Iterator[Finding]:
     if step.waiting:
-        sentence = f"The engine '{step.engine}' says: {one_line(step.waiting)}"
+        sentence = f"The engine '{step.engine}' says: {one_line(step.waiting, _CAUSE_LENGTH)}"
         yield Finding(cause=Cause.ENGINE_WAITS, subject=step.engine, sentence=sentence)
 
 
