@@ -68,11 +68,11 @@ class Outlook:
 
     def _expect_all_before(self, run: RunState) -> None:
         """An estimate goes down one line of runs after the other, but they are read level by level."""
-        level, waiting = [run], list[RunState]()
-        while level and len(waiting) < _FOLLOWED:
+        level, waiting = [run], 0
+        while level and waiting < _FOLLOWED:
             self._facts.expect(level)
             new = [each for each in level if each.id not in self._earlier and _waits(each)]
-            waiting += new
+            waiting += len(new)
             self._lines.expect(name for each in new for name in self._locks_of(each))
             level = list({earlier.id: earlier for each in new for earlier, _ in self._before(each)}.values())
 

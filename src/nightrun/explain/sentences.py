@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nightrun.explain.facts import Facts
 from nightrun.model.run import Status
 from nightrun.model.state import RunState
-from nightrun.model.text import without_colours
+from nightrun.model.text import counted, without_colours
 from nightrun.store.reports.history import sees_run
 from nightrun.timing.durations import spell
 
@@ -40,6 +40,12 @@ def described(facts: Facts, run: RunState) -> str:
     usual = facts.usual_duration(run)
     usually = "" if usual is None else f", usually {spell(usual)}"
     return f"{run.id} ({run.job}, {since(facts, run.started)}{usually})"
+
+
+def place_in_line(ahead: int, most_counted: int) -> str:
+    if ahead >= most_counted:
+        return f"At least {most_counted:,} runs are ahead of it."
+    return f"{counted(ahead, 'run is', 'runs are')} ahead of it." if ahead else "It is next in line."
 
 
 def since(facts: Facts, instant: float | None) -> str:

@@ -30,7 +30,7 @@ class Ends:
         self._night, self._jobs, self._usual, self._now = night, jobs, usual, now
         self.spans: dict[Node, Span] = {}
 
-    def add(self, node: Node, word: str) -> Span:
+    def add(self, node: Node, word: str) -> None:
         """After all that it waits for. `word` is what its state is shown as."""
         found, needs = self._night.occurrences[node], self._night.needs[node]
         met = [(self._met(other, need), other) for other, need in needs]
@@ -45,7 +45,6 @@ class Ends:
         else:
             span = self._begun(found)._replace(last_need=last)
         self.spans[node] = span
-        return span
 
     def deadline(self, node: Node) -> float | None:
         found, definition = self._night.occurrences[node], self._jobs[node.job]

@@ -5,7 +5,7 @@ from math import inf
 
 from nightrun.explain.advice import shell_advice
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import LISTED, listed, one_line
+from nightrun.explain.sentences import LISTED, listed, one_line, place_in_line
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.engine import EngineStep, queue_name
 from nightrun.model.state import InstanceRecord, RunState
@@ -43,10 +43,7 @@ def full(facts: Facts, run: RunState, engine: str, takers: Sequence[InstanceReco
             return
         found.append((at_once, busy, ahead))
     at_once, busy, ahead = max(found)
-    if ahead >= _COUNTED:
-        details = [f"At least {_COUNTED:,} runs are ahead of it."]
-    else:
-        details = [f"{counted(ahead, 'run is', 'runs are')} ahead of it." if ahead else "It is next in line."]
+    details = [place_in_line(ahead, _COUNTED)]
     if there := sorted(facts.on_engine(engine), key=lambda each: (each.step_started, each.id)):
         details.append(f"Longest there: {listed(facts, there[: LISTED + 1])}.")
     yield Finding(

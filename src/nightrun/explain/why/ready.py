@@ -7,12 +7,11 @@ from msgspec import structs
 
 from nightrun.explain.advice import advice, shell_advice
 from nightrun.explain.facts import Facts
-from nightrun.explain.sentences import by_whom, described, when
+from nightrun.explain.sentences import by_whom, described, place_in_line, when
 from nightrun.explain.why import engines, modes
 from nightrun.model import limits
 from nightrun.model.blocker import Cause, Finding
 from nightrun.model.state import ANYWHERE, GROUP, InstanceRecord, RunState
-from nightrun.model.text import counted
 from nightrun.rules import capacity
 from nightrun.rules.engines import awaited_engine, offers_of
 from nightrun.store.work import queue
@@ -171,10 +170,7 @@ def _no_process(
             f"{sentence}; the idle {'one is' if idle == 1 else 'ones are'} reserved for class A"
             f"{modes.set_by(facts, instance, 'reserved_for_a')}."
         )
-    if ahead >= _COUNTED:
-        line = f"At least {_COUNTED:,} runs are ahead of it."
-    else:
-        line = f"{counted(ahead, 'run is', 'runs are')} ahead of it." if ahead else "It is next in line."
+    line = place_in_line(ahead, _COUNTED)
     if busy:
         line += f" Longest running: {described(facts, min(busy, key=lambda each: (each.started, each.id)))}."
     finding.details.append(line)

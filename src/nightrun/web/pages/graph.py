@@ -54,7 +54,7 @@ class Graph(NamedTuple):
     in_view: str
 
 
-def lay_out(nodes: Sequence[Node], path: Sequence[str] = (), unfolded: str | None = None) -> Graph:
+def lay_out(nodes: Sequence[Node], path: Sequence[str], unfolded: str | None) -> Graph:
     """A node stands one column after the last that it waits for.
 
     With `unfolded`, the address of the whole drawing, a long column gets one box for all of a state.

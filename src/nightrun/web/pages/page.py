@@ -155,9 +155,9 @@ class Visit:
             sessions.set_cookie(self.request, answer, "notice", text, 30)
         return answer
 
-    def download(self, name: str, content: bytes | str | Iterator[bytes], media_type: str) -> Response:
+    def download(self, name: str, content: bytes | Iterator[bytes], media_type: str) -> Response:
         headers = saved_as(name)
-        if isinstance(content, bytes | str):
+        if isinstance(content, bytes):
             return Response(content, headers=headers, media_type=media_type)
         first = next(content, b"")  # while an error can still be a page
         return StreamingResponse(chain([first], content), headers=headers, media_type=media_type)
