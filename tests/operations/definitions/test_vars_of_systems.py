@@ -111,6 +111,32 @@ def test_a_forgotten_option_does_not_give_production_the_values_of_the_files(sys
     assert due(system) == "04:00+0000"
 
 
+@pytest.mark.databases("sqlite")
+def test_a_var_stays_given_while_it_keeps_its_value(system):
+    system.apply(FILE, vars={"at": "05:00"})
+    exported = system.client.export(["load"])
+    system.apply(exported)
+    system.apply(exported, project="p")
+    system.client.set_var("at", "05:00")
+    with pytest.raises(Refused, match="var 'at' would become"):
+        system.apply(FILE, project="p")
+
+
+@pytest.mark.databases("sqlite", "http")
+def test_check_needs_no_given_vars(system):
+    system.apply(FILE, vars={"at": "05:00"})
+    assert system.client.check([system.folder / "jobs.yaml"]).jobs == ["load", "copy"]
+
+
+@pytest.mark.databases("sqlite")
+def test_a_refusal_names_all_that_force_would_lose(system):
+    waiting = FILE + "  old: {run: 'true', start: {event: GO}}\n"
+    system.apply(waiting, vars={"at": "05:00", "where": "two"}, project="p")
+    system.client.raise_event("GO")
+    with pytest.raises(Refused, match=r"(?s)1 waiting raise.*var 'at'.*var 'where'"):
+        system.apply(FILE, project="p", prune=True)
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [

@@ -11,7 +11,7 @@ from nightrun.checks.names import check_name
 from nightrun.checks.programs import Installed
 from nightrun.formats import parts
 from nightrun.home import Home
-from nightrun.model.errors import BadInput, Unavailable
+from nightrun.model.errors import BadInput, Refused, Unavailable, refuse_all
 from nightrun.model.job import JOBS, VAR_SET_SOURCE, Edit, JobFile
 from nightrun.model.views.definitions import Applied, Checked
 from nightrun.operations.call import Call
@@ -134,7 +134,7 @@ def check_files(call: Call, files: Mapping[str, str], *, vars: Mapping[str, Any]
     return Checked(
         files=[source.place for source in sources],
         jobs=[name for source in sources for name in source.content.jobs],
-        warnings=apply_sources(call, sources, load_vars((), vars), dry_run=True).warnings,
+        warnings=apply_sources(call, sources, load_vars((), vars), dry_run=True, force=True).warnings,
     )
 
 
@@ -181,15 +181,14 @@ def apply_sources(
     # transaction, and again if somebody else has applied meanwhile.
     for _ in range(_ATTEMPTS):
         coming = Changes(call, sources, given_vars, installed, project, prune, edit)
-        if not force:
-            coming.refuse_forgotten_vars()
         writing = coming.has_work and not dry_run
         with call.write(reason) if writing else call.read() as tx:
             if writing and not coming.still_holds(tx):
                 continue
             coming.refuse_too_small_locks(tx)
-            if prune and not force:
-                coming.refuse_losses(tx)
+            if not force:  # in one refusal, since --force lifts them all
+                pruned = coming.pruning_losses(tx) if prune else []
+                refuse_all([*pruned, *coming.forgotten_vars()], Refused)
             coming.warn_of_moved_starts(tx)
             if writing:
                 coming.write(tx)

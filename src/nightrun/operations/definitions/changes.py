@@ -185,6 +185,8 @@ class Changes:
         new = Entry(*key, parts.encode(value), project or owner, clean_text(source.place))
         if key.kind == VARS and key.name in self._given_vars and not _was_given(new):
             new = new._replace(source=f"--vars {new.source}")
+        elif old and _was_given(old) and old.body == new.body:  # as when an export is applied
+            new = new._replace(source=old.source)
         if self._editor:
             new = new._replace(
                 source=old.source if old else None, edited_by=self._editor[0], edited=self._editor[1]
@@ -303,20 +305,20 @@ class Changes:
     def _removed_jobs(self) -> list[str]:
         return [key.name for key in self._removed if key.kind == JOBS]
 
-    def refuse_losses(self, tx: Transaction) -> None:
+    def pruning_losses(self, tx: Transaction) -> list[str]:
         coming = [(self._before.get(new.name), new) for new in self._definitions]
-        pruning.refuse_losses(tx, [self._jobs[name] for name in self._removed_jobs], coming, self._home)
+        return pruning.losses(tx, [self._jobs[name] for name in self._removed_jobs], coming, self._home)
 
-    def refuse_forgotten_vars(self) -> None:
+    def forgotten_vars(self) -> list[str]:
         """One forgotten option would give production the values of the test system."""
-        for new in self._entries:
-            old, is_from_files = self._old.get(new.key), not (_was_given(new) or new.source == VAR_SET_SOURCE)
-            if old and _was_given(old) and is_from_files and old.body != new.body:
-                raise Refused(
-                    f"{self._origins[new.key].where(new.key.path)}: {new.key} would become "
-                    f"{clean_text(new.body, 200)}, but was given as {clean_text(old.body, 200)} with {old.source}. "
-                    "Give it again, or add --force to take the value in the job files."
-                )
+        return [
+            f"{self._origins[new.key].where(new.key.path)}: {new.key} would become "
+            f"{clean_text(new.body, 200)}, but was given as {clean_text(old.body, 200)} with {old.source}. "
+            "Give it again, or add --force to take the value in the job files."
+            for new in self._entries
+            if (old := self._old.get(new.key)) and _was_given(old)
+            if not (_was_given(new) or new.source == VAR_SET_SOURCE)
+        ]
 
     def still_holds(self, tx: Transaction) -> bool:
         entries, self._jobs = catalog.with_jobs(tx, parts.KINDS)

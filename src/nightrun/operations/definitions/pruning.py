@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from nightrun.formats import file_trace
-from nightrun.model.errors import Refused, refuse_all
 from nightrun.model.event import FILE, Event, as_raised
 from nightrun.model.job import Definition
 from nightrun.model.run import WAITING
@@ -23,15 +22,15 @@ _COUNTED = 10_000
 _TEMPLATE = re.compile(r"\{\{.*?\}\}")
 
 
-def refuse_losses(
+def losses(
     tx: Transaction,
     pruned: Sequence[JobState],
     coming: Sequence[tuple[Definition | None, Definition]],
     home: str | None,
-) -> None:
+) -> list[str]:
     """`coming` are the jobs that the same apply adds or changes, each as it was and as it will be."""
     if not pruned:
-        return
+        return []
     known = {job.name: job for job in pruned}
     new_paths = [
         (new.name, path)
@@ -53,7 +52,7 @@ def refuse_losses(
             refusals.append(
                 f"Job {heir!r} would start again on what job {name!r} has had: {files}. {way_out}"
             )
-    refuse_all(refusals, Refused)
+    return refusals
 
 
 def _waiting_raises(
