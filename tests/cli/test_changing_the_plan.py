@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from nightrun.client.local import Client
+from nightrun.model.errors import Refused
+from nightrun.operations.call import Call
+
 pytestmark = pytest.mark.databases("sqlite")
 
 
@@ -33,3 +37,19 @@ def test_a_bypass_takes_its_result_as_json_and_shows_in_lists(home, cli):
     assert done["result"] == {"rows": 0}
     assert "finished, bypassed" in cli("runs").stdout
     assert "finished, bypassed" in cli("show", done["id"]).stdout
+
+
+@pytest.mark.databases("sqlite")
+def test_approving_a_bypass_does_not_wait_for_the_members_turn(cli, home):
+    home.apply("""
+        jobs:
+          pay:
+            protected: true
+            members:
+              one: {run: "true"}
+              two: {run: "true", start: {after: one}}
+    """)
+    home.client.start("pay")
+    with pytest.raises(Refused, match="Another user must approve"):
+        Client(Call(home.database, home.home, "bo")).bypass("pay/two", reason="paid by hand")
+    assert "will be bypassed" in cli("approve", "pay/two").output

@@ -8,7 +8,7 @@ from nightrun.cli.derived import derive
 from nightrun.cli.layouts import runs as layout
 from nightrun.home import find_home
 from nightrun.model.errors import Unavailable
-from nightrun.model.run import Run
+from nightrun.model.run import WAITING, Run
 from nightrun.model.settings import Settings
 from nightrun.model.text import printable
 from nightrun.operations import control, runs, why
@@ -22,7 +22,9 @@ _IN_DOUBT = "It is not known whether"  # as an error says when the answer to a c
 
 def _waiting(operation: Operation[..., Run]) -> Any:
     def perform(_: object, as_json: bool, **typed: Any) -> None:
-        results.show(_ended(_asked(operation, typed)), layout.state, as_json)
+        run = _asked(operation, typed)
+        is_to_come = run.bypassed and run.status in WAITING  # an approved bypass waits for the run's turn
+        results.show(run if is_to_come else _ended(run), layout.state, as_json)
 
     return derive(operation, perform)
 
