@@ -40,7 +40,7 @@ def backfill(
     *,
     from_: str | dt.date,
     to: str | dt.date,
-    only: Literal["missing", "failed"] | None = None,
+    only: Only | None = None,
     at_once: int | None = None,
     stop_on_failure: bool = False,
     alone: bool = False,
@@ -100,7 +100,7 @@ def preview_backfill(
     *,
     from_: str | dt.date,
     to: str | dt.date,
-    only: Literal["missing", "failed"] | None = None,
+    only: Only | None = None,
     at_once: int | None = None,
 ) -> list[BackfillStart]:
     """List the runs that a backfill would make, each with the state of its occurrence. Nothing is started.

@@ -22,7 +22,7 @@ _LISTED = 10
 def find(tx: Transaction, run: RunName) -> RunState:
     """A name means the latest run that fell due, else the next."""
     if _is_number(run):
-        found = runs.get(tx, int(run)) if len(str(run)) < 19 else None
+        found = runs.get(tx, number) if (number := as_number(run)) else None
         if found is None or not history.sees_run(tx, found):
             raise NotFound(f"There is no run {str(run)[:30]}. To list runs: nightrun runs")
         return found
@@ -62,7 +62,7 @@ def _find_member(tx: Transaction, chain: RunState, name: str) -> RunState:
 
 def load(tx: Transaction, named: Sequence[RunName]) -> list[RunState]:
     """Those that are named by number, at once. A write transaction then has them at hand."""
-    return runs.load(tx, [int(run) for run in named if _is_number(run) and len(str(run)) < 19])
+    return runs.load(tx, [number for run in named if (number := as_number(run))])
 
 
 def find_all(tx: Transaction, named: Sequence[RunName]) -> list[RunState]:
@@ -119,6 +119,11 @@ def find_job(tx: Transaction, name: str) -> JobState:
         return job
     advice = did_you_mean(name, jobs.seen(tx)) or " To list jobs: nightrun jobs"
     raise NotFound(f"There is no job '{name}'.{advice}")
+
+
+def as_number(run: RunName) -> int | None:
+    """None for a name, and for a number that is too large for the database."""
+    return int(run) if _is_number(run) and len(str(run)) < 19 else None
 
 
 def _is_number(run: RunName) -> bool:

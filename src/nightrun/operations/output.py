@@ -31,8 +31,8 @@ def read_output(
         position: 0, or where the last stretch said to go on.
         timeout: How many seconds to wait for more, if there is none yet.
     """
-    if stream not in ("log", "spool") or not 0 <= position < arguments.PAST_NUMBERS:
-        raise BadInput("The stream is 'log' or 'spool', and the position is 0 or one that a read gave.")
+    if not 0 <= position < arguments.PAST_NUMBERS:
+        raise BadInput("The position is 0 or one that a read gave.")
     for _ in polls(timeout):
         with call.read() as tx:
             found = lookup.find(tx, run)
@@ -73,8 +73,8 @@ def last_lines(
         find: Only lines that hold this text, in any case.
         count: At most this many.
     """
-    if stream not in ("log", "spool") or not 1 <= count <= _MOST_LINES:
-        raise BadInput(f"The stream is 'log' or 'spool', and the count is from 1 to {_MOST_LINES:,}.")
+    if not 1 <= count <= _MOST_LINES:
+        raise BadInput(f"The count is from 1 to {_MOST_LINES:,}.")
     with call.read() as tx:
         number = lookup.find(tx, run).id
         if deletion := output_notes.deletion(tx, number, stream):

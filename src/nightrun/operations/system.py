@@ -212,13 +212,10 @@ def _audited_run(tx: Transaction, run: RunName) -> int:
     try:
         return lookup.find(tx, run).id
     except NotFound:
-        text = str(run)
-        job = (
-            trail.job_of_run(tx, int(text)) if text.isascii() and text.isdigit() and len(text) < 19 else None
-        )
+        job = trail.job_of_run(tx, number) if (number := lookup.as_number(run)) else None
         if job is None or not covers(tx.jobs, job):
             raise
-        return int(text)
+        return int(run)
 
 
 def _set_paused(call: Call, paused: bool, reason: str | None) -> None:

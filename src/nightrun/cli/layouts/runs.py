@@ -224,7 +224,7 @@ def deliveries(found: Sequence[Delivery]) -> Iterator[str]:
             each.status,
             each.ended or each.next_try,
             each.to,
-            _delivery_note(each),
+            each.error or each.subject,
         )
         for each in found
     ]
@@ -237,7 +237,3 @@ def _deliveries_of(run: RunDetail) -> Iterator[str]:
     if sum(run.delivery_counts.values()) > len(run.deliveries):
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(run.delivery_counts.items()))
         yield f"In all {counts}. To list them: nightrun deliveries --run {run.id}"
-
-
-def _delivery_note(delivery: Delivery) -> str | None:
-    return delivery.error or delivery.subject

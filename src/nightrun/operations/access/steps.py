@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nightrun.model.errors import Forbidden
+from nightrun.operations import lookup
 from nightrun.operations.access.arguments import check_raise
 from nightrun.operations.call import Call
 from nightrun.store.work import runs
@@ -46,7 +47,7 @@ def check_request(call: Call, own: int, operation: str, given: Mapping[str, Any]
         named = [] if named is None else named
     with call.read() as tx:
         for each in map(str, named if isinstance(named, list) else [named]):
-            run = runs.get(tx, int(each)) if each.isascii() and each.isdigit() and len(each) < 19 else None
+            run = runs.get(tx, number) if (number := lookup.as_number(each)) else None
             if not run or own not in (above.id for above in (run, *runs.ancestors(tx, run))):
                 raise Forbidden(
                     f"A program on an engine reaches only its own run and that run's children. "

@@ -152,8 +152,6 @@ def set_var(call: Call, name: str, value: str, *, reason: str | None = None) -> 
     """
     from nightrun.formats.job_file import Source
 
-    if not isinstance(value, str):
-        raise BadInput(f"var {name!r}: the value must be text. Set a list or a mapping in a job file.")
     return apply_sources(call, [Source(JobFile(vars={name: value}), VAR_SET_SOURCE)], reason=reason)
 
 
