@@ -91,6 +91,16 @@ night:
     assert list(played.outcomes("night/count").values()) == ["finished", "finished", "skipped"]
 
 
+def test_a_name_may_hold_an_at_sign(play):
+    played = play(
+        '\nbackup@db1: {start: {time: "02:00"}, run: x}',
+        failures=["backup@db1@2027-03-02"],
+        durations={"backup@db1": "1h"},
+    )
+    assert list(played.outcomes("backup@db1").values()) == ["finished", "error", "finished"]
+    assert f"{played.runs()[0].ended:%H:%M}" == "03:00"
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -74,7 +74,9 @@ class Scenario:
             if not isinstance(given, Mapping):
                 raise BadInput(f"{option} takes a mapping from names of jobs, not {given!r}.")
             for key, value in given.items():
-                name, dated, day = str(key).partition("@")
+                name, dated, day = str(key).rpartition("@")
+                if not dated or key in names or key in chains:  # a name may hold an @ itself
+                    name, dated = str(key), ""
                 if name in chains:
                     raise BadInput(f"{option}: {name!r} is a chain. Name one of its members: {name}/MEMBER.")
                 if name not in names:
