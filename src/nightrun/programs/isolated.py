@@ -44,9 +44,9 @@ class ModuleFault(str):
     """A cause that lies in what a module did on import, and so may depend on its variables or its folder."""
 
 
-def library_faults(home: Path, names: Iterable[str], *, seconds: float = IMPORT_SECONDS) -> dict[str, str]:
+def library_faults(home: Path, names: Iterable[str]) -> dict[str, str]:
     """Those of the libraries of `preload` that cannot be imported, each with the cause."""
-    with closing(Inspector(home, seconds=seconds)) as inspector:
+    with closing(Inspector(home)) as inspector:
         answers = inspector.inspect(names, {}, home, are_libraries=True)
     return {name: str(cause) for name, cause in answers.items() if cause}
 

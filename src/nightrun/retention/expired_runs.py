@@ -111,7 +111,6 @@ class NeededOccurrences:
         # Runs with `--alone` are there for the job itself, and not for its successors.
         self._tx, self._plan, self._releasing = tx, Plan(tx), Plan(tx, releasing=True)
         self._from: dict[str, float] = {}  # by job, the due time from which all are needed
-        self._clock = clock.read(tx)
         in_force = definitions.of_jobs(tx, jobs.every(tx).values())
         self._runs = {run.id for run in self._plan.last_runs(list(in_force)).values()}
         dependent = {
