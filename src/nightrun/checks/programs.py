@@ -128,19 +128,18 @@ class Installed:
         for each in wanted:
             self._answers.pop(each, None)
 
-    def answer(self, where: ImportContext | None, program: str) -> Signature | str:
-        """The program's signature, or why it cannot be loaded. None is for one that no job runs."""
-        wanted = where or NO_JOB, program
+    def answer(self, where: ImportContext, program: str) -> Signature | str:
+        """The program's signature, or why it cannot be loaded."""
+        wanted = where, program
         while (answer := self._answers.get(wanted)) is None:  # another thread may forget it
             self.inspect([wanted])
         return answer
 
     def best(self, places: Mapping[str, Sequence[ImportContext]]) -> dict[str, Signature | str]:
         """For programs that several jobs run, or none: each one's signature, if it loads in any of its places."""
-        self.inspect((each[0] if each else NO_JOB, program) for program, each in places.items())
-        answers = {
-            program: self.answer(each[0] if each else None, program) for program, each in places.items()
-        }
+        first = [(each[0] if each else NO_JOB, program) for program, each in places.items()]
+        self.inspect(first)
+        answers = {program: self.answer(where, program) for where, program in first}
         others = [
             (where, name) for name in places if isinstance(answers[name], str) for where in places[name]
         ]

@@ -62,7 +62,8 @@ class Review:
     ) -> None:
         self.given, self.origins = places(sources)
         self._has_files = bool(sources)
-        own, applied = parts.join(self.given).jobs, parts.join(saved).jobs
+        before = parts.join(saved)
+        own, applied = parts.join(self.given).jobs, before.jobs
         refuse_all(
             [
                 self.origins[Key(JOBS, name)].locate(placed_problem)
@@ -90,22 +91,21 @@ class Review:
         self._content = parts.join(self._filled)
         self.refilled: set[Key] = set()  # the applied jobs and trees in which a changed var alters a key
         self._reached: dict[Key, Key] = {}
-        self._check(saved)
+        self._check(saved, before)
         refuse_all(self._faults)
 
-    def _check(self, saved: Parts) -> None:
+    def _check(self, saved: Parts, before: JobFile) -> None:
         sound = [key for key in self.given if key.kind == CALENDARS or self._is_valid(key)]
         modes = {
             name: each for name, each in self._content.modes.items() if Key(MODES, name) not in self._broken
         }
         for name, problem in check_timetable(modes, [key.name for key in sound if key.kind == MODES]):
             self._passes(Key(MODES, name), [problem])
-        self._reached = self._reached_by_changes(saved, sound)
-        before = parts.join(saved).vars
+        self._reached = self._reached_by_changes(saved, before, sound)
         self.refilled = {
             key
             for key in self._reached
-            if key in self._unfilled and self._filled[key] != fill_vars(saved[key], before)[0]
+            if key in self._unfilled and self._filled[key] != fill_vars(saved[key], before.vars)[0]
         }
         sound += [key for key in self._reached if key not in self.refilled or self._is_valid(key)]
         if self.removed and not self._faults:
@@ -173,14 +173,13 @@ class Review:
     def _is_changed(self, key: Key) -> bool:
         return key in self.given or key in self.refilled
 
-    def _reached_by_changes(self, saved: Parts, given: Iterable[Key]) -> dict[Key, Key]:
+    def _reached_by_changes(self, saved: Parts, before: JobFile, given: Iterable[Key]) -> dict[Key, Key]:
         """The applied definitions that use a changed one, each with that one."""
         changed = {
             key
             for key in given
             if key.kind != JOBS and key in saved and parts.encode(self.given[key]) != parts.encode(saved[key])
         }
-        before = parts.join(saved)
         staying = [key for key in self._parts if changed and key not in self.given]
         return {key: min(used) for key in staying if (used := changed & uses(key, saved[key], before))}
 
@@ -189,7 +188,7 @@ class Review:
         if problems := self._unfilled.get(key, []):
             return self._passes(key, problems)
         if key.kind != JOBS:
-            problems = list(check_shared(key, value))
+            problems = check_shared(key, value)
         elif key in self.given and (cause := check_job_name(key.name)):
             problems = [Problem((), cause)]
         else:

@@ -66,13 +66,13 @@ class Worker:
         self.timeout = durations.seconds(job.timeout) if job.timeout else 0
         # What only a task's fields can fill in is left open for now.
         written = job.steps[0]
-        named = (
+        self.named = (
             ()
             if written.program
             else used_names("params", [written.run, written.args, written.env, written.stdin])
         )
         given = job.params | written.params | _decode(self._assignment.params)
-        self.open_names = sorted(name for name in named if name not in given)
+        self.open_names = sorted(name for name in self.named if name not in given)
         self.step = self._prepare({name: name for name in self.open_names}, {})
         if self.step.secrets:
             tools.channel.agree(Terms([*map(os.fsencode, self.step.secrets)]))

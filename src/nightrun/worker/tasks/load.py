@@ -14,7 +14,6 @@ from nightrun.model.errors import BadInput, did_you_mean
 from nightrun.model.trees.state import ActivityState, TreeJobState
 from nightrun.model.values import to_json
 from nightrun.operations.secret_arguments import refuse_in_json
-from nightrun.rules.templates.inspecting import used_names
 from nightrun.sources.fields import Row, Rows, find_field
 from nightrun.sources.origins import Origins
 from nightrun.sources.rows import rows
@@ -116,9 +115,7 @@ def _interruptible(run: CurrentRun, now: bool = True) -> Iterator[None]:
 def _wanted(worker: Worker) -> list[str]:
     """The names that the work can take from a task; first those that it gets from nowhere else."""
     if not worker.loaded:
-        written = worker.step.written
-        named = used_names("params", [written.run, written.args, written.env, written.stdin])
-        return sorted(named, key=lambda name: (name not in worker.open_names, name))
+        return sorted(worker.named, key=lambda name: (name not in worker.open_names, name))
     parameters = worker.loaded.signature.parameters
     return [
         each.name
