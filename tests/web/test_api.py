@@ -1,5 +1,6 @@
 """The HTTP API as any program sees it."""
 
+import json
 import socket
 
 import pytest
@@ -7,7 +8,9 @@ from web_server import token_for
 
 from nightrun.client.local import Client, every_operation
 from nightrun.model import limits
+from nightrun.model.state import InstanceRecord
 from nightrun.operations.operation import operation
+from nightrun.store.administration import instances
 
 pytestmark = pytest.mark.databases("sqlite")
 
@@ -167,6 +170,26 @@ def test_a_deeply_nested_body_is_refused(system, http, depth):
 
 def test_brackets_in_text_are_not_nesting(http):
     assert http.post("/runs", json={"program": "work:ok", "params": {"value": "[{" * 500}}).json() == 1
+
+
+@pytest.mark.databases("postgres")
+def test_metrics_add_up_the_engines_that_each_instance_has_for_itself(system, http):
+    offers = json.dumps(
+        {
+            "box": {"at_once": 3, "outlives_instance": False},
+            "cluster": {"at_once": 50, "outlives_instance": True},
+        }
+    )
+    with system.database.transaction("write") as tx:
+        for name in ("one", "two"):
+            record = InstanceRecord(
+                name, name, "far", 1, tx.now, 2, 0, lease=120, renewed=tx.now, engines=offers
+            )
+            instances.add(tx, record)
+    assert {
+        'nightrun_engine_at_once{engine="box"} 6.0',
+        'nightrun_engine_at_once{engine="cluster"} 50.0',
+    } <= set(http.get(f"{system.web.url}/metrics").text.splitlines())
 
 
 def test_metrics(system, http):

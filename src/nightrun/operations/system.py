@@ -267,7 +267,7 @@ def _instance_view(
         reserved_for_a=record.reserved_for_a,
         processes=[processes[number] for number in sorted(processes)],
         engines=[
-            EngineUse(name=name, at_once=each.at_once, busy=busy.get(name, 0))
+            EngineUse(name=name, at_once=each.at_once, busy=busy.get(name, 0), shared=each.outlives_instance)
             for name, each in offers.items()
         ],
     )

@@ -19,6 +19,7 @@ class EngineUse(Struct, kw_only=True):
     name: str
     at_once: int
     busy: int  # the steps that count against `at_once`, also those that other instances follow
+    shared: bool = False  # with the instances that have an engine of this name; else each has its own
 
 
 class InstanceState(Struct, kw_only=True):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -82,16 +83,13 @@ class _State:
         yield _gauge("work_processes", "Runs it can work on at once.", "name", sizes)
         busy = {each.name: sum(one.run is not None for one in each.processes) for each in state.instances}
         yield _gauge("work_processes_busy", "Runs it is working on.", "name", busy)
-        engines = [one for each in state.instances for one in each.engines]
-        yield _gauge(
-            "engine_at_once",
-            "Steps it takes at once.",
-            "engine",
-            {each.name: each.at_once for each in engines},
-        )
-        yield _gauge(
-            "engine_busy", "Steps that are on it.", "engine", {each.name: each.busy for each in engines}
-        )
+        at_once, on_engine = Counter[str](), Counter[str]()
+        for one in (one for each in state.instances for one in each.engines if one.shared or up[each.name]):
+            if not (one.shared and one.name in at_once):
+                at_once[one.name] += one.at_once
+                on_engine[one.name] += one.busy
+        yield _gauge("engine_at_once", "Steps it takes at once.", "engine", at_once)
+        yield _gauge("engine_busy", "Steps that are on it.", "engine", on_engine)
 
 
 def _gauge(name: str, text: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:
