@@ -18,7 +18,7 @@ _NOTICE = 90 * DAY
 
 
 def next_starts(
-    old: Definition | None, new: Definition | None, next_run: RunState | None, move: Move | None, now: float
+    old: Definition | None, new: Definition | None, next_run: RunState | None, move: Move | None
 ) -> tuple[list[dt.datetime], list[dt.datetime]]:
     """A few due times under each of the two definitions, from the first in which they differ."""
     if new and not move:

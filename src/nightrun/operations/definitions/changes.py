@@ -277,12 +277,12 @@ class Changes:
     def compare_starts(self, tx: Transaction) -> None:
         """Add to each job's change how its next starts would move."""
         starts = {
-            new.name: forecast_changes.next_starts(self._before.get(new.name), new, run, move, tx.now)
+            new.name: forecast_changes.next_starts(self._before.get(new.name), new, run, move)
             for new, run, move in self._moves(tx)
         }
         for name, run in runs.standing(tx, self._removed_jobs).items():
             if run.for_due:
-                starts[name] = forecast_changes.next_starts(self._applied[name], None, run, None, tx.now)
+                starts[name] = forecast_changes.next_starts(self._applied[name], None, run, None)
         for name, (before, after) in starts.items():
             if before != after:
                 change = self._changes[Key(JOBS, name)]
