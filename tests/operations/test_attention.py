@@ -111,11 +111,14 @@ def test_a_failure_needs_attention_beyond_the_period_until_it_is_mended(system):
 def test_a_job_that_keeps_failing_does_not_push_out_the_failures_of_others(system, monkeypatch):
     monkeypatch.setattr("nightrun.store.reports.tonight.EARLIER_FAILURES", 3)
     load, bill = fail_tonight(system)
+    system.at("2027-03-02 23:30")
     system.write("input", "")
+    system.client.restart("load")
+    system.settle()
     system.clock.advance(minutes=1)
     noisy = [system.client.submit("work:fail") for _ in range(4)]
     system.settle()
-    for day in (2, 3):
+    for day in (3, 4):
         system.at(f"2027-03-0{day} 23:30")
     assert attention(system) == {"load": (load, 1), "bill": (bill, 1), "work:fail": (noisy[-1], 3)}
 

@@ -18,7 +18,7 @@ from nightrun.rules.engines import awaited_engine
 from nightrun.store.reports import history
 from nightrun.store.reports import tonight as stored
 from nightrun.store.transaction import Row, Transaction
-from nightrun.store.work import damaged_runs, definitions, runs
+from nightrun.store.work import approvals, damaged_runs, definitions, runs
 from nightrun.timing.wall_clock import local
 
 _READY_FOR_LONG = 15 * 60
@@ -38,6 +38,8 @@ def tonight(call: Call, *, since: Moment = "24h") -> Tonight:
     zone = call.zone
     with call.read() as tx:
         begin = arguments.instant(since, zone, tx.now, past=True)
+        tx.remember_answers()
+        tx.ask([*stored.query_counts(begin), *stored.query_spans(begin, _MOST_SPANS), approvals.EVERY])
         troubles = [each for each in _troubles(tx, begin) if _is_seen(call, tx, each[1])]
         shown = troubles[:_MOST_ATTENTION]
         found = runs.load_listed(tx, [number for _, number, _ in shown])

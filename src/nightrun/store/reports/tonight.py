@@ -1,35 +1,23 @@
 """What ended lately or is still open. The work grows with that stretch, not with the history.
 
-Failures that ended earlier still need attention, and a fixed number of them is looked at. So is each job's
-latest, since one job that fails every minute would push out all others.
+Failures that ended earlier still need attention, and a fixed number of them is looked at. So are a few of each
+saved job, since one job that fails every minute would push out all others.
 """
 
 from nightrun.model.run import Reason
 from nightrun.model.state import IN_PROCESS, RunState
 from nightrun.model.views.tonight import Trouble
-from nightrun.store.transaction import Row, Transaction
+from nightrun.store.transaction import Query, Row, Transaction
 from nightrun.store.work import runs
 
 EARLIER_FAILURES = 1000
+_EARLIER_OF_JOB = 10
 
 # A child's failure is told as its parent's, or the parent has got over it.
 _IS_OWN = "(SELECT ended FROM runs AS whole WHERE whole.id = runs.parent) IS NULL"
 # `|| ''` and `+ 0` keep the planner off the indexes that hold all history.
 _FAILED = f"ended >= ? AND reason || '' IN ({runs.FAILURE_REASONS}) AND NOT dismissed AND {_IS_OWN}"
 _UNDISMISSED = "reason NOT IN ('withdrawn', 'skipped') AND NOT dismissed"  # as in the indexes runs_failed*
-_LATEST_EARLIER = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
-_FIRST_JOB = (
-    f"SELECT job || '' FROM runs WHERE {_UNDISMISSED} AND job || '' > {{}} ORDER BY job || '' LIMIT 1"
-)
-_LATEST_OF_EACH_JOB = (
-    f"""WITH RECURSIVE names (hop) AS (SELECT ({_FIRST_JOB.format("''")}) UNION ALL """
-    f"SELECT ({_FIRST_JOB.format('hop')}) FROM names WHERE hop IS NOT NULL) "
-    f"SELECT (SELECT id FROM runs WHERE {_UNDISMISSED} AND job || '' = hop AND ended + 0 < ? "
-    "ORDER BY ended + 0 DESC LIMIT 1) FROM names"
-)
-_FAILED_EARLIER = (
-    f"id IN ({_LATEST_OF_EACH_JOB} UNION ALL SELECT id FROM ({_LATEST_EARLIER}) AS latest) AND {_IS_OWN}"
-)
 # A follower without an occurrence depends on the run that it followed, and a tree's job on the tree's tasks.
 _DEPENDS_ON_OTHERS = (
     f"(for_date || '' IS NULL AND reason || '' = '{Reason.PREDECESSOR}' AND event IS NOT NULL) "
@@ -46,6 +34,17 @@ _HAS_LATER_RUN = (
     "AND (later.ended + 0 IS NULL OR later.ended + 0 > runs.ended "
     "OR (later.ended + 0 = runs.ended AND later.id + 0 > runs.id)) LIMIT 1) IS NOT NULL"
 )
+_WAS_TAKEN_UP = f"CASE WHEN for_date || '' IS NULL THEN {runs.TRIED_AGAIN} ELSE {_HAS_LATER_RUN} END"
+_LATEST_OF_ALL = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
+_LATEST_OF_JOB = (
+    f"SELECT id FROM runs WHERE id IN (SELECT id FROM runs WHERE {_UNDISMISSED} AND job || '' = jobs.name || '' "
+    f"AND ended + 0 < ? ORDER BY ended + 0 DESC LIMIT {_EARLIER_OF_JOB}) "
+    f"AND NOT {_WAS_TAKEN_UP} ORDER BY ended + 0 DESC LIMIT 1"
+)
+_FAILED_EARLIER = (
+    f"id IN (SELECT ({_LATEST_OF_JOB}) FROM jobs UNION ALL SELECT id FROM ({_LATEST_OF_ALL}) AS latest) "
+    f"AND {_IS_OWN}"
+)
 # Of each tree run with tasks in error, its latest job that has not failed itself.
 _GOES_PAST_ERRORS = (
     "id IN (SELECT max(run) FROM tree_jobs WHERE tree IN (SELECT tree FROM activities WHERE error > 0) "
@@ -59,9 +58,13 @@ _SPAN = (
 
 def counts(tx: Transaction, since: float) -> list[tuple[str, str, int]]:
     """For each job, how many runs have each status or, if cancelled, each reason."""
-    each = "SELECT job || '', coalesce(reason, status), count(*) FROM runs WHERE {} GROUP BY 1, 2"
-    waiting, ended = tx.ask([(each.format("ended IS NULL"), ()), (each.format("ended >= ?"), (since,))])
+    waiting, ended = tx.ask(query_counts(since))
     return waiting + ended
+
+
+def query_counts(since: float) -> list[Query]:
+    each = "SELECT job || '', coalesce(reason, status), count(*) FROM runs WHERE {} GROUP BY 1, 2"
+    return [(each.format("ended IS NULL"), ()), (each.format("ended >= ?"), (since,))]
 
 
 def failures(tx: Transaction, since: float) -> list[RunState]:
@@ -80,10 +83,7 @@ def dismiss_all(tx: Transaction, job: str) -> None:
 def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[Trouble, str, int, int]]:
     """Troubles and jobs, each with the latest run and how many there are. It leaves out the `failures`."""
     lately = f"{_FAILED} AND NOT {_DEPENDS} AND NOT {runs.TRIED_AGAIN}"
-    earlier = (
-        f"{_FAILED_EARLIER} AND NOT {_DEPENDS_EARLIER} "
-        f"AND NOT CASE WHEN for_date || '' IS NULL THEN {runs.TRIED_AGAIN} ELSE {_HAS_LATER_RUN} END"
-    )
+    earlier = f"{_FAILED_EARLIER} AND NOT {_DEPENDS_EARLIER} AND NOT {_WAS_TAKEN_UP}"
     kind = f"CASE reason WHEN '{Reason.PREDECESSOR}' THEN 'predecessor' ELSE 'failed' END"
     tests: list[tuple[str, str, tuple[float, ...]]] = [
         (kind, earlier, (since, since, EARLIER_FAILURES)),
@@ -101,14 +101,14 @@ def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[T
 
 def spans(tx: Transaction, since: float, limit: int) -> tuple[list[Row], list[Row]]:
     """The runs that have a work process with some of those that wait for another, and those that ended last."""
-    between = (
-        f"{_SPAN} ended IS NULL AND process_history IS NOT NULL AND (queue IS NULL OR queue <> ?) LIMIT ?"
-    )
-    at_work, waiting, ended = tx.ask(
-        [
-            (f"{_SPAN} ended IS NULL AND queue = ?", (IN_PROCESS,)),
-            (between, (IN_PROCESS, limit)),
-            (f"{_SPAN} ended >= ? ORDER BY ended DESC LIMIT ?", (since, limit)),
-        ]
-    )
+    at_work, waiting, ended = tx.ask(query_spans(since, limit))
     return at_work + waiting, ended
+
+
+def query_spans(since: float, limit: int) -> list[Query]:
+    between = "ended IS NULL AND process_history IS NOT NULL AND (queue IS NULL OR queue <> ?) LIMIT ?"
+    return [
+        (f"{_SPAN} ended IS NULL AND queue = ?", (IN_PROCESS,)),
+        (f"{_SPAN} {between}", (IN_PROCESS, limit)),
+        (f"{_SPAN} ended >= ? ORDER BY ended DESC LIMIT ?", (since, limit)),
+    ]
