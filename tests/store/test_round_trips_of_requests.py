@@ -11,8 +11,8 @@ from benchmarks.busy_night import BusyNight
 from nightrun.home import create_home, find_home
 
 MOST = 25
-# These ask more, but as much at any size. Lower a number when you can.
-ALLOWED = {"why": 27, "/": 27, "/runs/{run}": 33}
+# This asks more, but as much at any size. Lower its number when you can.
+ALLOWED = {"/runs/{run}": 31}
 # A released run takes its place in a lock's line by itself.
 FOR_EACH_RUN = {"release_runs": 1}
 # Sets grow eightfold, and some are read only for many jobs, so a larger installation may need a few more.
@@ -77,5 +77,15 @@ def test_a_long_line_of_followers_and_a_long_backfill_are_read_by_sets(system, m
     followers = "".join(f"  j{n + 1}: {{run: 'true', start: {{after: j{n}}}}}\n" for n in range(60))
     system.apply(f"jobs:\n  j0: {{run: 'true', start: {{event: go}}}}\n{followers}")
     trips = RoundTrips(monkeypatch)
-    assert trips.of(lambda: system.client.why("j60")) <= ALLOWED["why"]
+    assert trips.of(lambda: system.client.why("j60")) <= MOST
     assert trips.of(lambda: system.client.backfill("j0", from_="-60d", to="yesterday")) <= MOST
+
+
+@pytest.mark.databases("postgres")
+def test_why_finds_the_one_failure_among_many_predecessors_at_once(system, monkeypatch):
+    before = [*system.client.submit_many("work:ok", [{}] * 40), system.client.submit("work:fail")]
+    last = system.client.submit("work:ok", after=before)
+    system.start()
+    system.settle()
+    assert f"It began with run {before[-1]} " in system.client.why(last).text
+    assert RoundTrips(monkeypatch).of(lambda: system.client.why(last)) <= MOST

@@ -85,7 +85,7 @@ def _place_in_parent(tx: Transaction, old: RunState) -> tuple[int | None, float 
     first = runs.get(tx, runs.first_try(old))
     if not (first and first.parent and (born_of := runs.get(tx, first.parent))):
         return None, None
-    parent, *above = (runs.lineage(tx, each)[-1] for each in (born_of, *runs.ancestors(tx, born_of)))
+    parent, *above = (each[-1] for each in runs.lineages(tx, [born_of, *runs.ancestors(tx, born_of)]))
     if part := splits.part_of(tx, first):
         split = splits.of(tx, parent).get(part.step)
         is_kept = bool(split and split.planner == part.planner)

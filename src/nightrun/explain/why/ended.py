@@ -112,16 +112,13 @@ def _blamed_child(facts: Facts, run: RunState) -> RunState | None:
 
 
 def failed_predecessor(tx: Transaction, run: RunState) -> RunState | None:
-    numbers = [edge.predecessor for edge in edges.arriving(tx, run.id)]
-    if run.event and (trigger := decode(run.event, type=Event).run):
-        numbers.append(trigger)
-    earlier = (runs.get(tx, number) for number in numbers)
-    return next((each for each in earlier if each and each.reason and sees_run(tx, each)), None)
+    trigger = decode(run.event, type=Event).run if run.event else None
+    return next((each for each in edges.cancelled_before(tx, run.id, trigger) if sees_run(tx, each)), None)
 
 
 def _advise(facts: Facts, run: RunState, root: RunState, found: Finding) -> None:
     """Only the latest of a run's restarts can be restarted."""
-    own, first = (runs.lineage(facts.tx, each)[-1] for each in (run, root))
+    own, first = (each[-1] for each in runs.lineages(facts.tx, [run, root]))
     if work := facts.definition(root).tree:
         purpose = "A tree's jobs are not restarted. To see which tasks are left"
         found.advise(advice(purpose, "tree_show", tree=tree_id(work.tree)))

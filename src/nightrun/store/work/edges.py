@@ -43,6 +43,13 @@ def arriving(tx: Transaction, successor: int) -> list[Edge]:
     return [Edge(*row) for row in tx.rows(sql, (successor,))]
 
 
+def cancelled_before(tx: Transaction, successor: int, trigger: int | None) -> list[RunState]:
+    """A run's cancelled predecessors and, last, the run whose end set it going, if that was cancelled."""
+    before = "SELECT predecessor FROM edges WHERE successor = ? UNION ALL SELECT ?"
+    found = runs.select(tx, f"id IN ({before}) AND reason || '' IS NOT NULL", (successor, trigger or 0))
+    return sorted(found, key=lambda run: (run.id == trigger, run.id))
+
+
 def open_predecessors(tx: Transaction, successor: int, limit: int) -> list[int]:
     """Some of the runs that a run still waits for."""
     rows = tx.rows(

@@ -297,8 +297,13 @@ def first_try(run: RunState) -> int:
 
 def lineage(tx: Transaction, run: RunState) -> list[RunState]:
     """A run with those it restarts and those that restart it, oldest first."""
-    origin = run.origin or run.id
-    if first := tx.runs.by_number.get(origin):
-        return [first, *select(tx, _RESTARTS, (origin,))]
-    firsts, later = tx.ask([query("id = ?", (origin,)), query(_RESTARTS, (origin,))])
-    return from_rows(tx, firsts + later)
+    return lineages(tx, [run])[0]
+
+
+def lineages(tx: Transaction, found: Sequence[RunState]) -> list[list[RunState]]:
+    origins, known = [run.origin or run.id for run in found], tx.runs.by_number
+    queries = [query("id = ?", (origin,)) for origin in {*origins} - known.keys()]
+    queries += [query(_RESTARTS, (origin,)) for origin in {*origins}]
+    every: list[RunState] = [known[origin] for origin in {*origins} & known.keys()]
+    every += from_rows(tx, [row for rows in tx.ask(queries) for row in rows])
+    return [[run for run in every if origin in (run.id, run.origin)] for origin in origins]
