@@ -211,10 +211,13 @@ def _was_run_since(tx: Transaction, old: RunState) -> bool:
 
 def _needs(tx: Transaction, run: RunState) -> list[Need]:
     """Its predecessors, each as its latest restart, or as the repeat that has mended that."""
+    needs = {
+        edge.predecessor: edge.needs for edge in edges.arriving(tx, run.id) if edge.needs != edges.MATCHED
+    }
+    before = runs.load(tx, list(needs))
     return [
-        (_as_mended(tx, runs.lineage(tx, predecessor)[-1]), edge.needs)
-        for edge in edges.arriving(tx, run.id)
-        if edge.needs != edges.MATCHED and (predecessor := runs.get(tx, edge.predecessor))
+        (_as_mended(tx, lineage[-1]), needs[predecessor.id])
+        for predecessor, lineage in zip(before, runs.lineages(tx, before), strict=True)
     ]
 
 

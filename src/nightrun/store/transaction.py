@@ -92,7 +92,7 @@ class Transaction(ABC):
             return [list(self.answers[sql, *values]) for sql, values in queries]
         for sql, _ in queries:
             self._precede(sql)
-        return self._ask(queries)
+        return self._ask(queries) if queries else []
 
     def write(self, sql: str, values: Sequence[Any] = ()) -> None:
         """Run a statement without a result. It may be sent later, but before the next query."""

@@ -302,8 +302,9 @@ def lineage(tx: Transaction, run: RunState) -> list[RunState]:
 
 def lineages(tx: Transaction, found: Sequence[RunState]) -> list[list[RunState]]:
     origins, known = [run.origin or run.id for run in found], tx.runs.by_number
-    queries = [query("id = ?", (origin,)) for origin in {*origins} - known.keys()]
-    queries += [query(_RESTARTS, (origin,)) for origin in {*origins}]
-    every: list[RunState] = [known[origin] for origin in {*origins} & known.keys()]
-    every += from_rows(tx, [row for rows in tx.ask(queries) for row in rows])
-    return [[run for run in every if origin in (run.id, run.origin)] for origin in origins]
+    by_origin: dict[int, list[RunState]] = {each: [known[each]] if each in known else [] for each in origins}
+    queries = [query("id = ?", (origin,)) for origin, first in by_origin.items() if not first]
+    queries += [query(_RESTARTS, (origin,)) for origin in by_origin]
+    for run in from_rows(tx, [row for rows in tx.ask(queries) for row in rows]):
+        by_origin[run.origin or run.id].append(run)
+    return [by_origin[origin] for origin in origins]
