@@ -3,6 +3,7 @@
 import pytest
 
 from nightrun import BadInput, Refused
+from nightrun.explain.forecast.dependants import Dependants
 from nightrun.readiness.plan import Plan
 
 NIGHT = """
@@ -58,13 +59,16 @@ def test_it_promises_nothing_that_was_withdrawn_started_early_or_disabled(system
     assert system.client.forecast("backup") == []
 
 
-def test_a_successor_is_listed_until_its_series_ends(system):
+def test_a_successor_is_listed_until_its_series_ends(system, monkeypatch):
+    looked_at, starts = [], Dependants.starts
+    monkeypatch.setattr(Dependants, "starts", lambda *given: looked_at.append(given) or starts(*given))
     system.apply("""
         jobs:
           poll: {start: {every: 1h}, run: "true"}
           load: {start: {after: poll, until: 2027-03-01 14:00}, run: "true"}
     """)
     assert [each.due.hour for each in system.client.forecast("load")] == [13, 14]
+    assert len(looked_at) < 5
 
 
 def test_a_dry_run_shows_how_the_next_starts_would_change(system):

@@ -131,7 +131,7 @@ class Dependants:
             job, released, after, fate = coming.popleft()
             if (span := self._run(job, released, after, night, fate)) and not alone:
                 for successor, need in self._successors.get(job.name, ()):
-                    if span.meets(need) < _series_end(successor):
+                    if span.meets(need) < series_end(successor):
                         coming.append((successor, span.meets(need), job.name, span.fate_for(need)))
         return night.rows
 
@@ -335,6 +335,6 @@ def _spell(awaited: Awaited) -> str:
     return f"{awaited.job} of {awaited.due:%a %Y-%m-%d %H:%M}"
 
 
-def _series_end(job: Definition) -> float:
+def series_end(job: Definition) -> float:
     until = job.job.start and job.job.start.until
     return windows.series_end(until, wall_clock.zone(job.zone)) if until else math.inf

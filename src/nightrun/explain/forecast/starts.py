@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from nightrun.explain.forecast.dependants import Dependants
+from nightrun.explain.forecast.dependants import Dependants, series_end
 from nightrun.model.calendar import UNKNOWN_TIME, NotCovered
 from nightrun.model.errors import BadInput
 from nightrun.model.job import Definition
@@ -42,14 +42,16 @@ def planned_starts(
     """By due time, each followed by what it sets going. With a name, only that job's own."""
     nights = Plan(tx, releasing=True)
     in_force = _enabled(nights) if name is None else _leading_to(nights, name)
+    # No later time can set the named job going.
+    last = min([until, *(series_end(each) for each in in_force.values() if name and each.job.followed)])
     timed = [each for each in in_force.values() if each.job.start and each.job.start.timed]
     # Standard jobs would drown the users' own. One counts when it is named, or when a job follows it.
     unlisted = set() if name else catalog.standard_jobs(tx) - _followed(in_force)
     timed = [each for each in timed if each.name not in unlisted]
     dependants = Dependants(nights, in_force, members=name is None)
     standing, plan = dependants.standing, modes.plan(tx, zone)
-    of_each = [_times(each, standing.get(each.name), after, until, tx.now) for each in timed]
-    of_each += [_mode_times(each, plan, after, until) for each in in_force.values()]
+    of_each = [_times(each, standing.get(each.name), after, last, tx.now) for each in timed]
+    of_each += [_mode_times(each, plan, after, last) for each in in_force.values()]
     of_each.append(_extra_times(tx, in_force, after, until))
     # A whole period is quicker job by job, and sorted afterwards.
     times = heapq.merge(*of_each, key=itemgetter(0, 1)) if count else chain.from_iterable(of_each)
@@ -66,7 +68,7 @@ def planned_starts(
             if tx.jobs:
                 following = [each for each in following if covers(tx.jobs, each.job)]
             yield from following
-            # A job's `until` or window may keep it from following a series that itself has no end.
+            # A job's window may keep it from following a series that itself has no end.
             fruitless = 0 if following else fruitless + 1
             if until == math.inf and fruitless > _FRUITLESS:
                 return
