@@ -164,3 +164,16 @@ def test_several_runs_are_updated_together_by_their_numbers(measured, monkeypatc
     meter = Meter(monkeypatch)
     update("late")
     assert not (wrong := meter.excess()), "\n".join(wrong)
+
+
+@pytest.mark.databases("postgres")
+def test_tonight_does_not_go_through_the_jobs_for_each_run(measured):
+    measured.client.tonight()  # so that its plans are made while the tables are empty
+    jobs = "".join(f"  j{n}: {{run: 'true', start: {{time: '23:00'}}}}\n" for n in range(200))
+    measured.apply(f"jobs:\n{jobs}")
+    asked, rows = "SELECT pg_stat_get_xact_numscans('runs_failed_of_job'::regclass)", []
+    with measured.database.transaction("read") as tx:
+        rows += tx.rows(asked)
+        tonight.troubled(tx, tx.now, tx.now)
+        rows += tx.rows(asked)
+    assert rows[1][0] - rows[0][0] <= 200

@@ -3,7 +3,7 @@
 SQL is written once, with `?` for values. Two spellings take a whole set as one value, made by `each`:
 `column IN each(?)`, and `FROM each(?)`, whose one column is `value`, in the order given.
 That column is text on PostgreSQL, so numbers need `CAST(value AS BIGINT)`.
-`column IN listed(SELECT ...)`, at a statement's end, looks up each row that the subquery gives.
+`column IN listed(SELECT ...)` looks up each row that the subquery gives.
 """
 
 import re

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 from msgspec import json
@@ -51,14 +51,23 @@ END"""
 
 @cache
 def statement(sql: str) -> bytes:
-    # A plain IN might be joined by reading a whole index.
-    sql = re.sub(r"IN listed(\(.*\))$", r"= ANY(ARRAY\1)", sql)
+    sql = _with_arrays(sql)
     sql = sql.replace("NOT IN each(?)", "<> ALL(?)").replace("IN each(?)", "= ANY(?)")
     sql = sql.replace("FROM each(?)", "FROM unnest(?::text[]) AS value")
     numbers = count(1)
     return re.sub(
         r"'[^']*'|\?", lambda part: f"${next(numbers)}" if part[0] == "?" else part[0], sql
     ).encode()
+
+
+def _with_arrays(sql: str) -> str:
+    """For `IN listed(...)`. A plain IN might be joined by reading a whole index."""
+    before, found, rest = sql.partition("IN listed")
+    if not found:
+        return sql
+    depths = accumulate({"(": 1, ")": -1}.get(character, 0) for character in rest)
+    end = list(depths).index(0) + 1
+    return f"{before}= ANY(ARRAY{_with_arrays(rest[:end])}){_with_arrays(rest[end:])}"
 
 
 @cache

@@ -37,17 +37,17 @@ _HAS_LATER_RUN = (
 _WAS_TAKEN_UP = f"CASE WHEN for_date || '' IS NULL THEN {runs.TRIED_AGAIN} ELSE {_HAS_LATER_RUN} END"
 _LATEST_OF_ALL = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
 _LATEST_OF_JOB = (
-    f"SELECT id FROM runs WHERE id IN (SELECT id FROM runs WHERE {_UNDISMISSED} AND job || '' = jobs.name || '' "
-    f"AND ended + 0 < ? ORDER BY ended + 0 DESC LIMIT {_EARLIER_OF_JOB}) "
-    f"AND NOT {_WAS_TAKEN_UP} ORDER BY ended + 0 DESC LIMIT 1"
+    f"SELECT id FROM (SELECT * FROM runs WHERE {_UNDISMISSED} AND job || '' = jobs.name || '' "
+    f"AND ended + 0 < ? ORDER BY ended + 0 DESC LIMIT {_EARLIER_OF_JOB}) AS runs "
+    f"WHERE NOT {_WAS_TAKEN_UP} ORDER BY ended DESC LIMIT 1"
 )
 _FAILED_EARLIER = (
-    f"id IN (SELECT ({_LATEST_OF_JOB}) FROM jobs UNION ALL SELECT id FROM ({_LATEST_OF_ALL}) AS latest) "
+    f"id IN listed(SELECT ({_LATEST_OF_JOB}) FROM jobs UNION ALL SELECT id FROM ({_LATEST_OF_ALL}) AS latest) "
     f"AND {_IS_OWN}"
 )
 # Of each tree run with tasks in error, its latest job that has not failed itself.
 _GOES_PAST_ERRORS = (
-    "id IN (SELECT max(run) FROM tree_jobs WHERE tree IN (SELECT tree FROM activities WHERE error > 0) "
+    "id IN listed(SELECT max(run) FROM tree_jobs WHERE tree IN (SELECT tree FROM activities WHERE error > 0) "
     "AND (SELECT reason FROM runs AS own WHERE own.id = tree_jobs.run) IS NULL GROUP BY tree)"
 )
 _SPAN = (
@@ -71,7 +71,7 @@ def failures(tx: Transaction, since: float) -> list[RunState]:
     """Those of which only other jobs' runs or the plan can tell whether they still stand."""
     both = f"SELECT id FROM runs WHERE {_FAILED} AND {_DEPENDS} UNION ALL "
     both += f"SELECT id FROM runs WHERE {_FAILED_EARLIER} AND {_DEPENDS_EARLIER}"
-    return runs.select_listed(tx, f"id IN ({both})", (since, since, since, EARLIER_FAILURES))
+    return runs.select_listed(tx, f"id IN listed({both})", (since, since, since, EARLIER_FAILURES))
 
 
 def dismiss_all(tx: Transaction, job: str) -> None:
@@ -88,7 +88,7 @@ def troubled(tx: Transaction, since: float, ready_before: float) -> list[tuple[T
     tests: list[tuple[str, str, tuple[float, ...]]] = [
         (kind, earlier, (since, since, EARLIER_FAILURES)),
         (kind, lately, (since,)),
-        ("'approval'", "id IN (SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
+        ("'approval'", "id IN listed(SELECT run FROM approvals) AND ended + 0 IS NULL", ()),
         ("'tasks'", _GOES_PAST_ERRORS, ()),
         ("'late'", "ended IS NULL AND late", ()),
         ("'at risk'", "ended IS NULL AND at_risk AND NOT late", ()),

@@ -46,7 +46,7 @@ def arriving(tx: Transaction, successor: int) -> list[Edge]:
 def cancelled_before(tx: Transaction, successor: int, trigger: int | None) -> list[RunState]:
     """A run's cancelled predecessors and, last, the run whose end set it going, if that was cancelled."""
     before = "SELECT predecessor FROM edges WHERE successor = ? UNION ALL SELECT ?"
-    found = runs.select(tx, f"id IN ({before}) AND reason || '' IS NOT NULL", (successor, trigger or 0))
+    found = runs.select(tx, f"id IN listed({before}) AND reason || '' IS NOT NULL", (successor, trigger or 0))
     return sorted(found, key=lambda run: (run.id == trigger, run.id))
 
 
