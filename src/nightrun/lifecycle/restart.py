@@ -211,14 +211,12 @@ def _was_run_since(tx: Transaction, old: RunState) -> bool:
 
 def _needs(tx: Transaction, run: RunState) -> list[Need]:
     """Its predecessors, each as its latest restart, or as the repeat that has mended that."""
-    needs = {
-        edge.predecessor: edge.needs for edge in edges.arriving(tx, run.id) if edge.needs != edges.MATCHED
-    }
-    before = runs.load(tx, list(needs))
-    return [
-        (_as_mended(tx, lineage[-1]), needs[predecessor.id])
-        for predecessor, lineage in zip(before, runs.lineages(tx, before), strict=True)
+    needs = [
+        (edge.predecessor, edge.needs) for edge in edges.arriving(tx, run.id) if edge.needs != edges.MATCHED
     ]
+    before = runs.load(tx, [number for number, _ in needs])
+    latest = {each.id: lineage[-1] for each, lineage in zip(before, runs.lineages(tx, before), strict=True)}
+    return [(_as_mended(tx, latest[number]), when) for number, when in needs if number in latest]
 
 
 def _as_mended(tx: Transaction, run: RunState) -> RunState:

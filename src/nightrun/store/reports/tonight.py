@@ -37,8 +37,8 @@ _HAS_LATER_RUN = (
 _WAS_TAKEN_UP = f"CASE WHEN for_date || '' IS NULL THEN {runs.TRIED_AGAIN} ELSE {_HAS_LATER_RUN} END"
 _LATEST_OF_ALL = f"SELECT id FROM runs WHERE {_UNDISMISSED} AND ended < ? ORDER BY ended DESC LIMIT ?"
 _LATEST_OF_JOB = (
-    f"SELECT id FROM (SELECT * FROM runs WHERE {_UNDISMISSED} AND job || '' = jobs.name || '' "
-    f"AND ended + 0 < ? ORDER BY ended + 0 DESC LIMIT {_EARLIER_OF_JOB}) AS runs "
+    f"SELECT id FROM (SELECT id, job, for_due, for_date, origin, repeats, ended FROM runs WHERE {_UNDISMISSED} "
+    f"AND job || '' = jobs.name || '' AND ended + 0 < ? ORDER BY ended + 0 DESC LIMIT {_EARLIER_OF_JOB}) AS runs "
     f"WHERE NOT {_WAS_TAKEN_UP} ORDER BY ended DESC LIMIT 1"
 )
 _FAILED_EARLIER = (
